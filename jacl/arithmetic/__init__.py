@@ -1,0 +1,1 @@
+"""Multipliers, rounding rules and profiles: the only place that rounds."""

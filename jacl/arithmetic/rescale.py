@@ -1,0 +1,164 @@
+"""The rules by which runtimes multiply an integer by a real number.
+
+Each rule is a pytree of NumPy operands, scalar or per channel, and is called on the accumulators.
+"""
+
+from typing import Any, Protocol, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jacl.arithmetic.multipliers import split_multiplier, split_words
+from jacl.arithmetic.rounding import high_multiply, high_word, rounding_shift, spread
+from jacl.core.errors import require
+from jacl.core.pytree import pytree, static
+
+INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
+
+
+class Rescale(Protocol):
+    def __call__(self, accumulators: jax.Array) -> jax.Array:
+        """Return the rescaled values as int32."""
+
+
+def _int32(values: Any) -> np.ndarray:
+    return np.asarray(values).astype(np.int32)
+
+
+@pytree
+class DoubleRounding:
+    """gemmlowp's rule: shift left, wrapping; a Q31 product, ties up; shift right, ties away from zero."""
+
+    multiplier: Any
+    left_shift: Any
+    right_shift: Any
+    saturates: bool = static()
+
+    @classmethod
+    def of(cls, multiplier: Any, shift: Any) -> Self:
+        saturates = bool(np.any(np.asarray(multiplier) == INT32_MIN))
+        left, right = np.maximum(np.negative(shift), 0), np.maximum(shift, 0)
+        return cls(_int32(multiplier), _int32(left), _int32(right), saturates)
+
+    def __call__(self, accumulators: jax.Array) -> jax.Array:
+        product = high_multiply(accumulators << spread(self.left_shift, accumulators), self.multiplier)
+        if self.saturates:  # Only the product that overflows comes out as -2**31.
+            product = jnp.where(product == INT32_MIN, np.int32(INT32_MAX), product)
+        return rounding_shift(product, self.right_shift)
+
+
+@pytree
+class BoundedDoubleRounding:
+    """`DoubleRounding` in one multiply, for accumulators that stay below 2**29 after the left shift.
+
+    With `h = (4 * a * multiplier) >> 32` the Q31 product is `(h + 1) >> 1`, and the right shift merges
+    with that one: `(h + 1 + 2**shift - 2 * (h < 0)) >> (shift + 1)`. `negative_nudge` is None where the
+    caller discards negative results, as a ReLU does.
+    """
+
+    multiplier: Any
+    left_shift: Any
+    nudge: Any
+    negative_nudge: Any
+    right_shift: Any
+
+    @classmethod
+    def of(cls, multiplier: Any, shift: Any, rectified: bool) -> Self:
+        vanishes = shift >= 30  # The product is below 2**29, so it rounds to zero.
+        multiplier, shift = np.where(vanishes, 0, multiplier), np.where(vanishes, 0, shift)
+        left, right = np.maximum(-shift, 0), np.maximum(shift, 0).astype(np.int64)
+        nudge = np.where(right > 0, 1 + (1 << right), 1)
+        negative_nudge = None if rectified else _int32(np.where(right > 0, nudge - 2, nudge))
+        return cls(_int32(multiplier), _int32(left + 2), _int32(nudge), negative_nudge, _int32(right + 1))
+
+    def __call__(self, accumulators: jax.Array) -> jax.Array:
+        shifted = accumulators << spread(self.left_shift, accumulators)
+        high = high_word(shifted, spread(self.multiplier, shifted))
+        nudge = spread(self.nudge, high)
+        if self.negative_nudge is not None:
+            nudge = lax.select(high < 0, spread(self.negative_nudge, high), nudge)
+        return (high + nudge) >> spread(self.right_shift, high)
+
+
+def double_rounding(multiplier: Any, shift: Any, bound: Any = None, rectified: bool = False) -> Rescale:
+    """Return the cheapest exact form of gemmlowp's rule, given a proven `bound` on `abs(accumulator)`."""
+    multiplier, shift = np.asarray(multiplier), np.asarray(shift)
+    if bound is not None and np.all(bound * 2.0 ** np.maximum(-shift, 0) < 2**29):
+        return BoundedDoubleRounding.of(multiplier, shift, rectified)
+    return DoubleRounding.of(multiplier, shift)
+
+
+@pytree
+class Float64Rounding:
+    """The product in float64, ties away from zero. It takes int32 or int64 accumulators."""
+
+    doubled_multiplier_words: Any
+
+    @classmethod
+    def of(cls, real: Any) -> Self:
+        return cls(split_words(2 * np.asarray(real, np.float64)))
+
+    def __call__(self, accumulators: jax.Array) -> jax.Array:
+        # Truncating twice the product needs no float addition, which a compiler could fuse with the
+        # multiplication and so skip the product's own rounding.
+        with jax.enable_x64(True):
+            multiplier = lax.bitcast_convert_type(self.doubled_multiplier_words, np.float64)
+            doubled = accumulators.astype(np.float64) * jnp.broadcast_to(multiplier, accumulators.shape)
+            halves = jnp.clip(doubled.astype(np.int32), -(2**30), 2**30)
+        return (halves + 1 + (halves >> 31)) >> 1
+
+
+@pytree
+class Q15Rounding:
+    """The 16x8 rule: the multiplier cut to 16 bits, a 64-bit product and one rounding, ties up."""
+
+    multiplier: Any
+    right_shift: Any
+
+    @classmethod
+    def of(cls, real: Any) -> Self:
+        multiplier, shift = split_multiplier(real)
+        require(np.all(shift > -15), "the multiplier", np.max(real), "16-bit layers need it below 2**14")
+        return cls(_int32(np.minimum((multiplier + 2**15) >> 16, 2**15 - 1)), _int32(shift + 15))
+
+    def __call__(self, accumulators: jax.Array) -> jax.Array:
+        multiplier, shift = spread(self.multiplier, accumulators), spread(self.right_shift, accumulators)
+        with jax.enable_x64(True):
+            product = accumulators.astype(np.int64) * multiplier.astype(np.int64)
+            halves = product >> (shift - 1).astype(np.int64)
+            return ((halves + 1) >> 1).astype(np.int32)
+
+
+@pytree
+class IntegerScaling:
+    """ACL's QUANTIZE_DOWN: `((a + offset) * multiplier) >> shift`, wrapping and flooring."""
+
+    offset: Any
+    multiplier: Any
+    right_shift: Any
+
+    def __call__(self, accumulators: jax.Array) -> jax.Array:
+        product = (accumulators + spread(self.offset, accumulators)) * spread(self.multiplier, accumulators)
+        return product >> spread(self.right_shift, product)
+
+
+@pytree
+class Unscaled:
+    """A multiplier of exactly 1, on values so small that no rule wraps them."""
+
+    def __call__(self, accumulators: jax.Array) -> jax.Array:
+        return accumulators
+
+
+def rescale_by(rule: str, real: Any, bound: Any = None, rectified: bool = False) -> Rescale:
+    """Return the rule named "double", "f64" or "q15" for a real multiplier."""
+    require(np.all(real < 2.0**30), "the multiplier", np.max(real), "the ratio of scales must be below 2**30")
+    if rule == "f64":
+        return Float64Rounding.of(real)
+    if rule == "q15":
+        return Q15Rounding.of(real)
+    if bound is not None and np.all(real == 1) and np.all(bound < 2**30):
+        return Unscaled()
+    return double_rounding(*split_multiplier(real), bound, rectified)

@@ -1,0 +1,1 @@
+"""Types, errors and the operator wrapper. Nothing here computes."""

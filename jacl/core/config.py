@@ -1,0 +1,180 @@
+"""The base of all configs, and field types that turn loose spellings into one normal form.
+
+A field's type is `Annotated[accepted spellings, reader]`. The reader takes the field's name and
+value, and returns the normal form or raises.
+"""
+
+import dataclasses
+import functools
+import math
+import numbers
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, TypeVar, dataclass_transform
+
+import numpy as np
+
+from jacl.core import dtypes
+from jacl.core.errors import invalid, naming, require
+from jacl.core.quantization import Quantization, read_integer
+
+Reader = Callable[[str, Any], Any]
+_Config = TypeVar("_Config", bound="Config")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+class Config:
+    """A frozen, hashable set of an operator's static options."""
+
+    def __post_init__(self) -> None:
+        with naming(type(self).__name__):
+            for field in dataclasses.fields(self):
+                (reader,) = field.type.__metadata__  # type: ignore[union-attr]
+                object.__setattr__(self, field.name, reader(field.name, getattr(self, field.name)))
+
+    @functools.cached_property
+    def _key(self) -> tuple[Any, ...]:
+        # As floats, 0.0 equals -0.0 and NaN differs from itself; their spellings compare properly.
+        values = (getattr(self, field.name) for field in dataclasses.fields(self))
+        return tuple(value.hex() if isinstance(value, float) else value for value in values)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Config) and type(other) is type(self) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+def config(cls: type[_Config]) -> type[_Config]:
+    """Make a subclass of `Config` a frozen, keyword-only dataclass."""
+    return dataclasses.dataclass(frozen=True, kw_only=True, eq=False)(cls)
+
+
+def is_sequence(value: Any) -> bool:
+    """Tell lists, tuples and arrays with an axis from scalars."""
+    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
+
+
+def optional(reader: Reader) -> Reader:
+    """Let a field also be None."""
+    return lambda name, value: None if value is None else reader(name, value)
+
+
+def choice(*names: str) -> Reader:
+    """Read one of `names`, in either letter case."""
+    by_lower_case = {name.lower(): name for name in names}
+
+    def read(name: str, value: Any) -> str:
+        known = isinstance(value, str) and value.lower() in by_lower_case
+        require(known, name, value, f"it must be {dtypes.either(map(repr, names))}")
+        return by_lower_case[value.lower()]
+
+    return read
+
+
+def integer(low: int = -(2**31), high: int = 2**31 - 1) -> Reader:
+    """Read an integer from `low` to `high`."""
+
+    def read(name: str, value: Any) -> int:
+        number = read_integer(name, value)
+        require(number >= low, name, number, f"it must be at least {low}")
+        require(number <= high, name, number, f"it must be at most {high}")
+        return number
+
+    return read
+
+
+def sequence(reader: Reader) -> Reader:
+    """Read a tuple of items. A single item stands for a tuple of one."""
+    return lambda name, value: tuple(reader(name, item) for item in (value if is_sequence(value) else [value]))
+
+
+def one_or_many(reader: Reader) -> Reader:
+    """Read a single item, or a tuple with an item for each channel."""
+    return lambda name, value: (sequence(reader) if is_sequence(value) else reader)(name, value)
+
+
+def pair(reader: Reader) -> Reader:
+    """Read two items. A single item stands for both."""
+
+    def read(name: str, value: Any) -> tuple[Any, Any]:
+        items = value if is_sequence(value) else (value, value)
+        require(len(items) == 2, name, value, "it must be one value or a pair")
+        return reader(name, items[0]), reader(name, items[1])
+
+    return read
+
+
+def interval(reader: Reader) -> Reader:
+    """Read `(low, high)` with `low <= high`."""
+
+    def read(name: str, value: Any) -> tuple[Any, Any]:
+        require(is_sequence(value) and len(value) == 2, name, value, "it must be a pair (low, high)")
+        low, high = reader(name, value[0]), reader(name, value[1])
+        require(low <= high, name, value, "its low end must not exceed its high end")
+        return low, high
+
+    return read
+
+
+def read_flag(name: str, value: Any) -> bool:
+    """Read True or False."""
+    require(isinstance(value, int | np.bool_ | np.integer) and value in (0, 1), name, value, "it must be a bool")
+    return bool(value)
+
+
+def read_float(name: str, value: Any) -> float:
+    """Read a real number that is not NaN."""
+    require(isinstance(value, numbers.Real) and not math.isnan(value), name, value, "it must be a number")
+    return float(value) + 0.0  # Adding zero turns -0.0 into 0.0.
+
+
+def read_dtype(name: str, value: Any) -> np.dtype:
+    """Read anything that NumPy takes for a dtype."""
+    try:
+        if value is not None:
+            return np.dtype(value)
+    except TypeError:
+        pass
+    raise invalid(name, value, "it must be a dtype")
+
+
+def _read_padding(name: str, value: Any) -> Any:
+    if isinstance(value, str):
+        return choice("valid", "same")(name, value)
+    widths = pair(pair(integer(0)))(name, value)
+    return "valid" if widths == ((0, 0), (0, 0)) else widths
+
+
+def _read_output(name: str, value: Any) -> Quantization:
+    require(isinstance(value, Quantization), name, value, "it must be a Quantization, a FixedPoint or None")
+    require(value.axis is None, name, value, "it must have one scale, not one for each channel")
+    return value
+
+
+ACTIVATION_RANGES = {"relu": (0.0, math.inf), "relu6": (0.0, 6.0), "relu_n1_to_1": (-1.0, 1.0)}
+
+
+def _read_activation(name: str, value: Any) -> Any:
+    if not is_sequence(value):
+        return choice(*ACTIVATION_RANGES)(name, value)
+    bounds = interval(read_float)(name, value)
+    return next((known for known, span in ACTIVATION_RANGES.items() if span == bounds), bounds)
+
+
+def activation_range(activation: "Activation") -> tuple[float, float]:
+    """Return the real interval to which a fused activation clamps."""
+    if activation is None:
+        return -math.inf, math.inf
+    return ACTIVATION_RANGES[activation] if isinstance(activation, str) else (activation[0], activation[1])
+
+
+Flag = Annotated[bool, read_flag]
+Int32 = Annotated[int, integer()]
+Count = Annotated[int, integer(1)]
+Pair = Annotated[int | Sequence[int], pair(integer(1))]
+Padding = Annotated[str | int | Sequence[int | Sequence[int]], _read_padding]
+Layout = Annotated[str, choice("NHWC", "NCHW")]
+Activation = Annotated[str | Sequence[float] | None, optional(_read_activation)]
+Output = Annotated[Quantization | None, optional(_read_output)]
+Precision = Annotated[str, choice("highest", "high", "default")]

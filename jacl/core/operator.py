@@ -1,0 +1,143 @@
+"""The wrapper that turns a planning function into a public operator."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+
+from jacl.core.config import Config
+from jacl.core.errors import ValidationError, invalid, naming, require
+from jacl.core.explanation import Explanation, Target, explain
+from jacl.core.plan import Plan
+from jacl.core.quantization import fit
+from jacl.core.spec import Spec, spec_of, values_of
+
+REGISTRY: dict[str, "Operator"] = {}
+
+
+class Operator:
+    """A pure, jitted function of arrays and a static config.
+
+    It wraps a planner: a function with the operator's signature that receives a `Spec` in place of
+    each array, checks them, and returns a `Plan`. Plans are cached, so a repeated call costs a
+    dictionary look-up and a jitted call.
+    """
+
+    __name__: str
+
+    def __init__(self, planner: Callable[..., Plan], static: Mapping[str, Callable[..., Any]]) -> None:
+        functools.update_wrapper(self, planner)
+        signature = inspect.signature(planner)
+        self.config_type: type[Config] = signature.parameters["config"].annotation
+        self._planner = planner
+        self._static = static
+        self._defaults = {name: parameter.default for name, parameter in signature.parameters.items()}
+        self._array_names = [name for name in self._defaults if name != "config" and name not in static]
+        self.__signature__ = _public_signature(signature, self._array_names)
+        self._cached_plan = functools.lru_cache(maxsize=4096)(self._make_plan)
+        REGISTRY[self.__name__] = self
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        arguments = self._bind(args, kwargs)
+        plan = self._plan(arguments)
+        return plan.output.wrap(plan.compute(*self._values(arguments), *plan.operands))
+
+    def validate(self, *args: Any, out: Any = None, **kwargs: Any) -> Any:
+        """Check a call without computing, and return what `jax.eval_shape` would.
+
+        Arrays may be given as `jax.ShapeDtypeStruct`s, bare or inside a `QuantizedArray`. If `out` is
+        given, the result must have its shape, dtype and quantization.
+        """
+        output = self._plan(self._bind(args, kwargs)).output
+        if out is not None:
+            with naming(self.__name__):
+                expected = spec_of("out", out)
+                require(expected == output, "out", expected, f"the result is {output}")
+        return output.abstract()
+
+    def explain(self, *args: Any, platform: str | None = None, **kwargs: Any) -> Explanation:
+        """Say which kernel a call runs, and why not the others.
+
+        `platform` is "cpu" or "cuda". By default it is where the first array lives, or JAX's default.
+        """
+        arguments = self._bind(args, kwargs)
+        plan, values = self._plan(arguments), self._values(arguments)
+        with naming(self.__name__):
+            target = Target.of(values[0], platform)
+        return explain(jax.make_jaxpr(plan.compute)(*values, *plan.operands), target)
+
+    def __repr__(self) -> str:
+        return f"<jacl operator {self.__name__}>"
+
+    def __reduce__(self) -> str:
+        return self.__name__
+
+    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """Return every argument by name, in the signature's order."""
+        try:
+            given = self.__signature__.bind(*args, **kwargs).arguments
+        except TypeError as error:
+            raise TypeError(f"{self.__name__}: {error}") from None
+        return self._defaults | given
+
+    def _values(self, arguments: dict[str, Any]) -> list[Any]:
+        return [values_of(arguments[name]) for name in self._array_names]
+
+    def _plan(self, arguments: dict[str, Any]) -> Plan:
+        try:
+            described = [self._describe(name, value) for name, value in arguments.items()]
+            return self._cached_plan(jax.enable_x64.value, *described)
+        except ValidationError:
+            with naming(self.__name__):
+                raise
+
+    def _describe(self, name: str, value: Any) -> Any:
+        """Return the hashable part of an argument: all that a plan may depend on."""
+        if name == "config":
+            if not isinstance(value, self.config_type):
+                shown = "missing" if value is inspect.Parameter.empty else value
+                raise invalid(name, shown, f"it must be a {self.config_type.__name__}")
+            return value
+        if name in self._static:
+            return self._static[name](name, value)
+        return None if value is None and self._defaults[name] is None else spec_of(name, value)
+
+    def _make_plan(self, x64: bool, *described: Any) -> Plan:
+        arguments = dict(zip(self._defaults, described, strict=True))
+        for name, spec in arguments.items():
+            if isinstance(spec, Spec):
+                self._check_array(name, spec, x64)
+        return self._plan_for(arguments)
+
+    def _plan_for(self, arguments: dict[str, Any]) -> Plan:
+        return self._planner(**arguments)
+
+    def _check_array(self, name: str, spec: Spec, x64: bool) -> None:
+        narrowed = np.dtype(jax.dtypes.canonicalize_dtype(spec.dtype)) if _is_numeric(spec.dtype) else None
+        require(narrowed is not None, name, spec, "it must hold numbers in the machine's byte order")
+        rule = f"JAX would narrow it to {narrowed} while x64 is off: convert it, or turn x64 on"
+        require(x64 or narrowed == spec.dtype, name, spec, rule)
+        if spec.quantization is not None:
+            with naming(name):  # A transformation may have changed the values since the constructor ran.
+                fit(spec.quantization, spec.shape, spec.dtype)
+
+
+def operator(**static: Callable[..., Any]) -> Callable[[Callable[..., Plan]], Operator]:
+    """Decorate a planner. Each keyword names a parameter that is no array, and gives its reader."""
+    return lambda planner: Operator(planner, static)
+
+
+def _is_numeric(dtype: np.dtype) -> bool:
+    return dtype.isnative and (dtype == np.bool_ or jax.dtypes.issubdtype(dtype, np.number))
+
+
+def _public_signature(signature: inspect.Signature, array_names: list[str]) -> inspect.Signature:
+    """Hide the planner's annotations of arrays, which describe specs and not what users pass."""
+    parameters = [
+        parameter.replace(annotation=parameter.empty) if parameter.name in array_names else parameter
+        for parameter in signature.parameters.values()
+    ]
+    return inspect.Signature(parameters)

@@ -1,0 +1,31 @@
+"""What an operator's validation produces: the result's spec, and how to compute it."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+from jacl.core.spec import Spec
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """A validated call: `compute(*stored values of the arrays, *operands)` gives `output`'s values.
+
+    `operands` hold what is derived from scales and zero points, as NumPy arrays. They are arguments
+    of the compiled function, so that layers that differ only in quantization compile once.
+    """
+
+    output: Spec
+    compute: Callable[..., Any]
+    operands: tuple[Any, ...] = ()
+
+
+@functools.lru_cache(maxsize=4096)
+def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """Return `function`, jitted, with static keyword `options`. Equal options share one function."""
+    bound = functools.partial(function, **options)
+    bound.__name__ = function.__name__.lstrip("_")  # type: ignore[attr-defined]
+    return jax.jit(bound)

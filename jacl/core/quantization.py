@@ -1,0 +1,248 @@
+"""How stored integers map to real numbers, and the array type that carries that map."""
+
+import operator
+from typing import Any, Self
+
+import jax
+import numpy as np
+
+from jacl.core import dtypes
+from jacl.core.errors import invalid, naming, require
+
+
+class Quantization:
+    """The map `real = scale * (q - zero_point)`. Static, immutable and hashable.
+
+    Scales are rounded to float32, as runtimes store them. A sequence of scales or of zero points
+    runs along `axis`.
+
+    >>> Quantization(scale=0.5, zero_point=-3)
+    Quantization(scale=0.5, zero_point=-3)
+    >>> Quantization(scale=[0.5, 0.25], axis=0).scale
+    array([0.5 , 0.25], dtype=float32)
+    """
+
+    __slots__ = ("_axis", "_scales", "_zero_points")
+
+    def __init__(self, scale: Any, zero_point: Any = 0, axis: int | None = None) -> None:
+        with naming("Quantization"):
+            scales, zero_points = _read_scales(scale), _read_zero_points(zero_point)
+            self._axis = _read_axis(axis, scales, zero_points)
+        if self._axis is not None and scales.ndim == 0:
+            scales = np.broadcast_to(scales, zero_points.shape)
+        if (zero_points == zero_points.flat[0]).all():
+            zero_points = zero_points.ravel()[:1]
+        # Bytes cache their hash; a tuple of 4,096 scales would be hashed again on every call.
+        self._scales, self._zero_points = scales.tobytes(), zero_points.tobytes()
+
+    @property
+    def scale(self) -> Any:
+        """A float, or a read-only float32 vector if the quantization is per channel."""
+        scales = np.frombuffer(self._scales, np.float32)
+        return float(scales[0]) if self._axis is None else scales
+
+    @property
+    def zero_point(self) -> Any:
+        """An int, or a read-only int32 vector if the channels' zero points differ."""
+        zero_points = np.frombuffer(self._zero_points, np.int32)
+        return int(zero_points[0]) if zero_points.size == 1 else zero_points
+
+    @property
+    def axis(self) -> int | None:
+        """The axis that the scales run along, or None if one scale serves the whole tensor."""
+        return self._axis
+
+    def _key(self) -> tuple[Any, ...]:
+        return type(self), self._scales, self._zero_points, self._axis
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Quantization) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __repr__(self) -> str:
+        scale, zero_point = _brief(np.float32(self.scale)), _brief(self.zero_point)
+        axis = "" if self._axis is None else f", axis={self._axis}"
+        return f"Quantization(scale={scale}, zero_point={zero_point}{axis})"
+
+
+class FixedPoint(Quantization):
+    """ACL's QS8 (int8) and QS16 (int16) formats: `real = q / 2**position`.
+
+    Convolutions and matrix products of `FixedPoint` arrays round every product, as ACL's did.
+
+    >>> FixedPoint(4).scale
+    0.0625
+    """
+
+    __slots__ = ()
+
+    def __init__(self, position: int) -> None:
+        with naming("FixedPoint"):
+            position = read_integer("position", position)
+            require(1 <= position <= 14, "position", position, "it must be from 1 to 14")
+        super().__init__(2.0**-position)
+
+    @property
+    def position(self) -> int:
+        """The number of fractional bits."""
+        return -int(np.log2(self.scale))
+
+    def __repr__(self) -> str:
+        return f"FixedPoint({self.position})"
+
+
+@jax.tree_util.register_pytree_with_keys_class
+class QuantizedArray:
+    """Stored integers with their `Quantization`: a pytree whose one leaf is `values`.
+
+    `values` is int8, uint8 or int16, and may be a `jax.ShapeDtypeStruct`. A per-channel axis is kept
+    counted from the end, so that `jax.vmap` over leading axes is safe.
+
+    >>> weights = QuantizedArray(np.ones((2, 3), np.int8), Quantization([0.5, 0.25], axis=0))
+    >>> weights.shape, weights.quantization.axis
+    ((2, 3), -2)
+    """
+
+    __slots__ = ("_quantization", "_values")
+
+    def __init__(self, values: Any, quantization: Quantization) -> None:
+        with naming("QuantizedArray"):
+            is_array = hasattr(values, "shape") and hasattr(values, "dtype")
+            is_plain = is_array and not isinstance(values, QuantizedArray)
+            require(is_plain, "values", f"a {type(values).__name__}", "it must be a plain array")
+            self._quantization = fit(quantization, tuple(values.shape), np.dtype(values.dtype))
+        self._values = values
+
+    @property
+    def values(self) -> Any:
+        """The stored integers."""
+        return self._values
+
+    @property
+    def quantization(self) -> Quantization:
+        """The map from the stored integers to real numbers."""
+        return self._quantization
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of `values`."""
+        return self._values.shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The dtype of `values`."""
+        return self._values.dtype
+
+    @property
+    def ndim(self) -> int:
+        """The rank of `values`."""
+        return len(self._values.shape)
+
+    def tree_flatten_with_keys(self) -> tuple[tuple[tuple[Any, Any]], Quantization]:
+        return ((jax.tree_util.GetAttrKey("values"), self._values),), self._quantization
+
+    def tree_flatten(self) -> tuple[tuple[Any], Quantization]:
+        return (self._values,), self._quantization
+
+    @classmethod
+    def tree_unflatten(cls, quantization: Quantization, leaves: Any) -> Self:
+        # JAX rebuilds pytrees around placeholders, which the constructor's checks would refuse.
+        array = object.__new__(cls)
+        (array._values,), array._quantization = leaves, quantization
+        return array
+
+    def __repr__(self) -> str:
+        return f"QuantizedArray({self._values!r}, {self._quantization!r})"
+
+
+def fit(quantization: Quantization, shape: tuple[int, ...], dtype: np.dtype) -> Quantization:
+    """Check that `quantization` suits an array, and return it with its axis counted from the end."""
+    is_quantization = isinstance(quantization, Quantization)
+    require(is_quantization, "quantization", quantization, "it must be a Quantization or a FixedPoint")
+    require(dtype in dtypes.QUANTIZED, "dtype", dtype, f"it must be {dtypes.either(dtypes.QUANTIZED)}")
+    if isinstance(quantization, FixedPoint):
+        require(dtype != dtypes.UINT8, "dtype", dtype, "FixedPoint values are int8 or int16")
+        position = quantization.position
+        require(dtype == dtypes.INT16 or position <= 6, "position", position, "int8 allows 1 to 6")
+    low, high = dtypes.limits(dtype)
+    zero_point = quantization.zero_point
+    in_range = low <= np.min(zero_point) and np.max(zero_point) <= high
+    require(in_range, "zero_point", zero_point, f"{dtype} holds {low} to {high}")
+    axis = quantization.axis
+    if axis is None:
+        return quantization
+    require(-len(shape) <= axis < len(shape), "axis", axis, f"the array has shape {shape}")
+    count = quantization.scale.size
+    require(count == shape[axis], "the number of scales", count, f"axis {axis} has length {shape[axis]}")
+    return quantization if axis < 0 else with_axis(quantization, axis - len(shape))
+
+
+def with_axis(quantization: Quantization, axis: int) -> Quantization:
+    """Return a per-channel quantization moved to `axis`."""
+    return Quantization(quantization.scale, quantization.zero_point, axis)
+
+
+def along_axis(values: Any, axis: int | None) -> np.ndarray:
+    """Shape a scalar or a vector so that it broadcasts along `axis`, counted from the end."""
+    values = np.asarray(values)
+    return values if axis is None or values.ndim == 0 else values.reshape(-1, *[1] * (-axis - 1))
+
+
+def read_integer(name: str, value: Any) -> int:
+    """Return `value` as a Python int, refusing bools, floats and traced values."""
+    try:
+        if not isinstance(value, bool | np.bool_):
+            return operator.index(value)
+    except TypeError:
+        pass
+    raise invalid(name, value, "it must be a static integer")
+
+
+def _read_numbers(name: str, value: Any, kinds: str, rule: str) -> np.ndarray:
+    traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
+    require(not traced, name, "a traced value", "it must be static: compute it outside jit")
+    try:
+        numbers = np.asarray(value)
+    except ValueError:
+        raise invalid(name, value, rule) from None
+    kind = "f" if numbers.dtype == dtypes.BFLOAT16 else numbers.dtype.kind
+    require(kind in kinds and numbers.ndim <= 1 and numbers.size > 0, name, value, rule)
+    return numbers
+
+
+def _read_scales(scale: Any) -> np.ndarray:
+    numbers = _read_numbers("scale", scale, "fiu", "it must be a number or a sequence of numbers")
+    with np.errstate(over="ignore"):
+        scales = numbers.astype(np.float32)
+    usable = np.isfinite(scales) & (scales > 0)
+    if not usable.all():
+        raise invalid("scale", numbers[~usable].flat[0], "it must be positive and finite in float32")
+    return scales
+
+
+def _read_zero_points(zero_point: Any) -> np.ndarray:
+    numbers = _read_numbers("zero_point", zero_point, "iu", "it must be an integer or a sequence of integers")
+    zero_points = numbers.astype(np.int32)
+    require((zero_points == numbers).all(), "zero_point", zero_point, "it must fit in int32")
+    return zero_points
+
+
+def _read_axis(axis: int | None, scales: np.ndarray, zero_points: np.ndarray) -> int | None:
+    if scales.ndim and zero_points.ndim:
+        rule = f"there are {scales.size} scales"
+        require(scales.size == zero_points.size, "the number of zero points", zero_points.size, rule)
+    if axis is None:
+        single = scales.size == zero_points.size == 1
+        require(single, "axis", None, "a sequence of scales or zero points needs an axis to run along")
+        return None
+    axis = read_integer("axis", axis)
+    return axis if scales.ndim or zero_points.ndim else None
+
+
+def _brief(values: Any) -> str:
+    if np.ndim(values) == 0:
+        return str(values)
+    shown = [str(value) for value in values[:4]]
+    return f"[{', '.join(shown)}{f', ... {len(values)} in all' if len(values) > 4 else ''}]"

@@ -1,0 +1,32 @@
+"""The user's switch between the tuned and the portable formulations."""
+
+from contextlib import AbstractContextManager
+
+import jax
+
+from jacl.core.config import choice
+from jacl.core.errors import naming
+
+# JAX keys its caches on this context. A compiled function would ignore a `ContextVar`.
+_BACKEND = jax.make_user_context(default_value="auto")
+
+
+def use_backend(name: str) -> AbstractContextManager[None]:
+    """Return a context in which operators use the named back end.
+
+    "auto", the default, picks the fastest formulation for the platform. "xla" forces the portable one,
+    which is the same program on every platform. Integer results are the same either way.
+
+    >>> import jacl, jax.numpy as jnp
+    >>> a = jnp.ones((2, 3), jnp.int8)
+    >>> with jacl.use_backend("xla"):
+    ...     jacl.gemmlowp.explain(a, a.T).kernel
+    'im2col'
+    """
+    with naming("use_backend"):
+        return _BACKEND(choice("auto", "xla")("name", name))
+
+
+def current_backend() -> str:
+    """Return the name of the back end in force."""
+    return _BACKEND.value

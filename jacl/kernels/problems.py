@@ -1,0 +1,122 @@
+"""What kernels are asked to compute: a static problem, and weights packed for it.
+
+Every problem maps a batched NHWC array to another, sample by sample. A matrix product is a 1x1
+convolution. Packing uses only array methods, so it runs in NumPy at load time and also under jit.
+"""
+
+import dataclasses
+from typing import Any, Self
+
+import numpy as np
+
+from jacl.arithmetic.stage import OutputStage
+from jacl.core import dtypes
+from jacl.core.config import Activation
+from jacl.core.pytree import pytree
+from jacl.core.window import Window
+from jacl.kernels.offsets import add_offset_contribution, signed, signed_zero_point
+
+
+@dataclasses.dataclass(frozen=True)
+class Convolution:
+    """The geometry that all problems share. It is `depthwise` if each group reads one channel."""
+
+    window: Window
+    groups: int = 1
+    depthwise: bool = False
+    method: str = "auto"
+
+
+@dataclasses.dataclass(frozen=True)
+class IntegerConvolution(Convolution):
+    """8-bit values times 8-bit weights, summed in int32, wrapping. Its weights are `IntegerWeights`."""
+
+
+@dataclasses.dataclass(frozen=True)
+class WideConvolution(Convolution):
+    """16-bit values times 8-bit weights, summed in 64 bits. Its weights are `WideWeights`."""
+
+
+@dataclasses.dataclass(frozen=True)
+class FloatConvolution(Convolution):
+    """Floats, summed in at least float32. Its weights are `PlainWeights`."""
+
+    precision: str = "highest"
+    activation: Activation = None
+
+
+@dataclasses.dataclass(frozen=True)
+class FixedPointConvolution(Convolution):
+    """ACL's QS8 and QS16, clamped to `bounds`. Its weights are `PlainWeights`."""
+
+    position: int = 0
+    bounds: tuple[int, int] = (0, 0)
+
+
+@pytree
+class PlainWeights:
+    """HWIO weights, and a bias or None."""
+
+    weights: Any
+    bias: Any
+
+    @classmethod
+    def pack(cls, ohwi: Any, bias: Any) -> Self:
+        return cls(ohwi.transpose(1, 2, 3, 0), bias)
+
+
+@pytree
+class ZeroPoints:
+    """The stored values that stand for zero. `w` is None if it is 0 once the weights are signed."""
+
+    x: Any
+    w: Any
+
+    @classmethod
+    def of(cls, x_zero_point: int, w_zero_point: Any, w_dtype: np.dtype) -> Self:
+        w = signed_zero_point(np.asarray(w_zero_point, np.int64), w_dtype).astype(np.int32)
+        return cls(np.asarray(x_zero_point).astype(np.int32), np.asarray(w) if w.any() else None)
+
+
+@pytree
+class IntegerWeights:
+    """Weights with every term that does not depend on `x` folded into the bias.
+
+    Dense weights are int8 OHWI, for dots against `signed(x)`. Their own zero point leaves the term
+    `offset * sum(signed(x))`, unless `offset` is None. Depthwise weights are int32 HWO with the zero
+    point removed, for products with `x` as it is. Without a `stage` the result is the accumulators.
+    """
+
+    weights: Any
+    bias: Any
+    offset: Any
+    x_zero_point: Any
+    stage: OutputStage | None
+
+    @classmethod
+    def pack(
+        cls, ohwi: Any, bias: Any, zeros: ZeroPoints, stage: OutputStage | None, x_dtype: np.dtype, depthwise: bool
+    ) -> Self:
+        weights = signed(ohwi)
+        sums = weights.sum((1, 2, 3), dtype=np.int32)
+        offset = None if zeros.w is None else -zeros.w
+        x_offset = -(zeros.x if depthwise else signed_zero_point(zeros.x, x_dtype))
+        depth = ohwi.shape[1] * ohwi.shape[2] * ohwi.shape[3]
+        folded = add_offset_contribution(0 if bias is None else bias, sums, None, x_offset, offset, depth)
+        if not depthwise:
+            return cls(weights, folded, offset, zeros.x, stage)
+        centred = weights[..., 0].transpose(1, 2, 0).astype(np.int32)
+        return cls(centred if offset is None else centred + offset.reshape(1, 1, -1), folded, None, zeros.x, stage)
+
+
+@pytree
+class WideWeights:
+    """Weights for the low bytes of int16 values, and the int64 bias as pairs of words, or None."""
+
+    narrow: IntegerWeights
+    bias_words: Any
+    stage: OutputStage | None
+
+    @classmethod
+    def pack(cls, ohwi: Any, bias_words: Any, zeros: ZeroPoints, stage: OutputStage | None, depthwise: bool) -> Self:
+        return cls(IntegerWeights.pack(ohwi, None, zeros, None, dtypes.UINT8, depthwise), bias_words, stage)

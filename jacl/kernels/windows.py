@@ -1,0 +1,75 @@
+"""Reading a sliding window's cells as strided slices of an NHWC array."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jacl.core.window import Window
+
+# Above this many taps a loop over the window's rows bounds the size of the program.
+_MOST_UNROLLED_TAPS = 64
+
+
+def materialize(x: jax.Array) -> jax.Array:
+    """Keep XLA from fusing `x` into its consumers, which would compute it again for every tap."""
+    return lax.optimization_barrier(x)
+
+
+def pad_image(x: jax.Array, window: Window, value: Any) -> jax.Array:
+    """Add the window's padding, filled with `value`."""
+    if not window.is_padded:
+        return x
+    widths = [(0, 0, 0), (*window.padding[0], 0), (*window.padding[1], 0), (0, 0, 0)]
+    return materialize(lax.pad(x, jnp.asarray(value).astype(x.dtype), widths))
+
+
+def shifted(padded: jax.Array, window: Window, axis: int, tap: Any) -> jax.Array:
+    """Return the cells that the window's `tap`-th row (`axis` 0) or column (`axis` 1) visits."""
+    start, stride = tap * window.dilation[axis], window.stride[axis]
+    reach = (window.output[axis] - 1) * stride + 1
+    if not isinstance(start, int):
+        padded, start = lax.dynamic_slice_in_dim(padded, start, reach, axis + 1), 0
+    return lax.slice_in_dim(padded, start, start + reach, stride, axis + 1)
+
+
+def fold_taps(
+    step: Callable[[jax.Array, jax.Array, Any, int], jax.Array], total: jax.Array, padded: jax.Array, window: Window
+) -> jax.Array:
+    """Apply `total = step(total, cells, row, column)` for each tap, in row-major order."""
+
+    def fold_row(row: Any, total: jax.Array) -> jax.Array:
+        rows = shifted(padded, window, 0, row)
+        for column in range(window.size[1]):
+            total = step(total, shifted(rows, window, 1, column), row, column)
+        return total
+
+    if window.taps > _MOST_UNROLLED_TAPS:
+        return lax.fori_loop(1, window.size[0], fold_row, fold_row(0, total))
+    for row in range(window.size[0]):
+        total = fold_row(row, total)
+    return total
+
+
+def patches(padded: jax.Array, window: Window, groups: int = 1) -> jax.Array:
+    """Return im2col's matrix, `[batch, height, width, groups, taps * channels of a group]`."""
+    cells = padded.reshape(*padded.shape[:3], groups, padded.shape[3] // groups)
+    cells = jnp.concatenate([shifted(cells, window, 1, column) for column in range(window.size[1])], -1)
+    if min(window.size) > 1:
+        cells = materialize(cells)
+    return jnp.concatenate([shifted(cells, window, 0, row) for row in range(window.size[0])], -1)
+
+
+def repeat_channels(x: jax.Array, channels: int) -> jax.Array:
+    """Repeat each channel in place until there are `channels`, as a depth multiplier asks."""
+    if x.shape[-1] == channels:
+        return x
+    repeated = lax.broadcast_in_dim(x, (*x.shape, channels // x.shape[-1]), range(x.ndim))
+    return repeated.reshape(*x.shape[:-1], channels)
+
+
+def per_channel(vector: Any) -> jax.Array:
+    """Shape a scalar or a vector to run along the channels of an NHWC array."""
+    return jnp.reshape(vector, (1, 1, 1, -1))

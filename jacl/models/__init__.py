@@ -1,0 +1,1 @@
+"""Reading `.tflite` files and running them through the public operators."""

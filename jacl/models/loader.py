@@ -1,0 +1,129 @@
+"""Turns a `.tflite` file into a `Model`, or lists everything that stands in the way."""
+
+import collections
+import math
+import os
+from pathlib import Path
+
+from jacl.arithmetic.profiles import read_profile
+from jacl.core.errors import ModelError, ValidationError, naming, require
+from jacl.core.spec import Spec
+from jacl.models.graph import Graph, Node
+from jacl.models.model import Model, Signature, TensorInfo
+from jacl.models.program import Program, Recorder, Value
+from jacl.models.reader import MOST_ELEMENTS, read_graph
+from jacl.models.translation import Translation, Unsupported, constant_data, declared_spec, spec
+from jacl.models.translators import TRANSLATORS
+
+
+def load_tflite(path_or_bytes: str | os.PathLike[str] | bytes, *, profile: str = "litert") -> Model:
+    """Load a `.tflite` model, and prepare its weights.
+
+    `profile` names the runtime whose integer results the model gives. A damaged file raises
+    `ModelError`, as does one with unsupported parts; the message lists all of them.
+
+    >>> import importlib.resources, jacl, jax.numpy as jnp
+    >>> model = jacl.load_tflite(importlib.resources.files("jacl") / "data" / "digits.tflite")
+    >>> model(jnp.zeros((5, 8, 8, 1), jnp.int8)).shape
+    (5, 10)
+    """
+    with naming("load_tflite"):
+        profile = read_profile("profile", profile)
+        is_source = isinstance(path_or_bytes, str | os.PathLike | bytes | bytearray | memoryview)
+        require(is_source, "path_or_bytes", f"a {type(path_or_bytes).__name__}", "it must be a path or bytes")
+    if not isinstance(path_or_bytes, str | os.PathLike):
+        return _Builder(read_graph(bytes(path_or_bytes)), profile).build()
+    try:
+        return _Builder(read_graph(Path(path_or_bytes).read_bytes()), profile).build()
+    except ModelError as error:
+        error.args = (f"{os.fspath(path_or_bytes)}: {error}",)
+        raise
+
+
+class _Builder:
+    """Translates a graph node by node. It carries on past unsupported nodes, to find them all."""
+
+    def __init__(self, graph: Graph, profile: str) -> None:
+        self.graph, self.profile = graph, profile
+        self.recorder = Recorder()
+        self.values: dict[int, Value] = {}
+        self.problems: dict[str, list[str]] = collections.defaultdict(list)
+
+    def build(self) -> Model:
+        for position, index in enumerate(self.graph.inputs):
+            self._add_input(index, f"input {position}")
+        for position, node in enumerate(self.graph.nodes):
+            self._add_node(node, f"operator {position}")
+        for position, index in enumerate(self.graph.outputs):
+            self._add_output(index, f"output {position}")
+        if self.problems:
+            lines = [f"  {problem} ({_abridged(places)})" for problem, places in self.problems.items()]
+            raise ModelError("\n".join(["the model has parts that jacl cannot run:", *lines]))
+        return self._model()
+
+    def _add_input(self, index: int, place: str) -> None:
+        try:
+            self.values[index] = self.recorder.variable(declared_spec(self.graph.tensors[index]))
+        except (Unsupported, ValidationError) as error:
+            self.problems[str(error)].append(place)
+
+    def _add_output(self, index: int, place: str) -> None:
+        tensor = self.graph.tensors[index]
+        if index not in self.values:
+            try:
+                self.values[index] = self.recorder.constant(declared_spec(tensor).wrap(constant_data(tensor)))
+            except (Unsupported, ValidationError) as error:
+                self.problems[str(error)].append(place)
+
+    def _add_node(self, node: Node, place: str) -> None:
+        try:
+            self.values[node.outputs[0]] = self._translate(node)
+        except (Unsupported, ValidationError) as error:
+            self.problems[f"{node.operator}: {error}"].append(place)
+            for index in node.outputs:  # Later nodes are checked against what the file declares.
+                self._add_input(index, place)
+
+    def _translate(self, node: Node) -> Value:
+        if node.operator not in TRANSLATORS:
+            raise Unsupported("this operator is not supported")
+        if len(node.outputs) != 1:
+            raise Unsupported(f"it has {len(node.outputs)} outputs, but it must have one")
+        translation = Translation(node, self.graph, self.values, self.recorder, self.profile)
+        result = TRANSLATORS[node.operator](translation)
+        return Value(result.slot, _as_declared(spec(result), translation.output))
+
+    def _model(self) -> Model:
+        written = [*self.graph.inputs, *(index for node in self.graph.nodes for index in node.outputs)]
+        names = _unique_names(self.graph, [*written, *self.graph.outputs])
+        program = Program(
+            tuple(self.recorder.steps),
+            tuple(self.values[index].slot for index in self.graph.inputs),
+            tuple(self.values[index].slot for index in self.graph.outputs),
+            {names[index]: self.values[index].slot for index in written},
+        )
+        inputs, outputs = (
+            tuple(TensorInfo(names[index], *spec(self.values[index])) for index in indices)
+            for indices in (self.graph.inputs, self.graph.outputs)
+        )
+        constants = self.recorder.constants(also=[*program.outputs, *program.activations.values()])
+        return Model(Signature(inputs, outputs, self.profile), program, constants)
+
+
+def _as_declared(inferred: Spec, declared: Spec) -> Spec:
+    """Return the inferred shape with the declared quantization, under which runtimes read the bytes."""
+    if inferred.dtype != declared.dtype:
+        raise Unsupported(f"it gives {inferred.dtype} here, and a result of {declared.dtype} is not supported")
+    if math.prod(inferred.shape) > MOST_ELEMENTS:
+        raise Unsupported(f"its result has shape {inferred.shape}, and the limit is {MOST_ELEMENTS} elements")
+    return inferred._replace(quantization=declared.quantization)
+
+
+def _unique_names(graph: Graph, indices: list[int]) -> dict[int, str]:
+    names = {index: graph.tensors[index].name for index in indices}
+    uses = collections.Counter(names.values())
+    return {index: name if name and uses[name] == 1 else f"{name}#{index}" for index, name in names.items()}
+
+
+def _abridged(places: list[str]) -> str:
+    distinct = list(dict.fromkeys(places))
+    return ", ".join(distinct[:3]) + (f" and {len(distinct) - 3} more" if len(distinct) > 3 else "")

@@ -1,0 +1,107 @@
+"""A straight-line program of public operator calls, for one sample."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+
+from jacl.core.operator import Operator
+from jacl.core.spec import Spec, spec_of, values_of
+from jacl.ops.shape import ReshapeConfig, reshape
+from jacl.ops.weighted import PreparedWeights, WeightedOperator
+
+
+@dataclasses.dataclass(frozen=True)
+class Value:
+    """A slot that holds stored values, and the spec under which they are read. Prepared weights have none."""
+
+    slot: int
+    spec: Spec | None
+
+    def read(self, slots: Mapping[int, Any]) -> Any:
+        return slots[self.slot] if self.spec is None else self.spec.wrap(slots[self.slot])
+
+
+@dataclasses.dataclass(frozen=True)
+class Step:
+    """`output = operator(*inputs, **keywords)`."""
+
+    operator: Operator
+    inputs: tuple[Value | None, ...]
+    keywords: Mapping[str, Any]
+    output: int
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Program:
+    """Steps from the slots `inputs` to the slots `outputs`. `activations` names the file's tensors."""
+
+    steps: tuple[Step, ...]
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    activations: Mapping[str, int]
+
+    def run(self, constants: Mapping[int, Any], inputs: Sequence[Any], wanted: Sequence[int]) -> list[Any]:
+        """Run every step, and return the stored values of the `wanted` slots."""
+        slots = {**constants, **dict(zip(self.inputs, inputs, strict=True))}
+        for step in self.steps:
+            arguments = [None if value is None else value.read(slots) for value in step.inputs]
+            slots[step.output] = values_of(step.operator(*arguments, **step.keywords))
+        return [slots[slot] for slot in wanted]
+
+
+class Recorder:
+    """Records operator calls as steps, validating each and preparing constant weights."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self._constants: dict[int, Any] = {}
+        self._slots = 0
+
+    def variable(self, spec: Spec | None) -> Value:
+        """Return a new, empty slot."""
+        self._slots += 1
+        return Value(self._slots - 1, spec)
+
+    def constant(self, array: Any) -> Value:
+        """Return a new slot that holds an array, a `QuantizedArray` or prepared weights."""
+        value = self.variable(None if isinstance(array, PreparedWeights) else spec_of("a constant", array))
+        self._constants[value.slot] = values_of(array)
+        return value
+
+    def call(self, operator: Operator, *inputs: Value | None, **keywords: Any) -> Value:
+        """Record a call, and return its result."""
+        arguments = [self._argument(value) for value in inputs]
+        output = self.variable(spec_of("the result", operator.validate(*arguments, **keywords)))
+        if isinstance(operator, WeightedOperator) and all(map(self._is_known, inputs[1:])):
+            inputs = (inputs[0], self.constant(operator.prepare(*arguments, **keywords)))
+        self.steps.append(Step(operator, inputs, keywords, output.slot))
+        return output
+
+    def reshape(self, value: Value, config: ReshapeConfig) -> Value:
+        """Return `value` in another shape. That takes no step if it is a constant or has the shape already."""
+        spec = spec_of("the result", reshape.validate(self._argument(value), config=config))
+        if self._is_known(value):
+            return self.constant(spec.wrap(self._constants[value.slot].reshape(spec.shape)))
+        return value if spec == value.spec else self.call(reshape, value, config=config)
+
+    def constants(self, also: Sequence[int]) -> dict[int, Any]:
+        """Return, on the device, the constants that the steps read, and those among the slots `also`."""
+        read = {value.slot for step in self.steps for value in step.inputs if value is not None}
+        return {slot: _on_device(array) for slot, array in self._constants.items() if slot in read or slot in also}
+
+    def _is_known(self, value: Value | None) -> bool:
+        return value is None or value.slot in self._constants
+
+    def _argument(self, value: Value | None) -> Any:
+        if value is None:
+            return None
+        if value.slot in self._constants:
+            return value.read(self._constants)
+        assert value.spec is not None
+        return value.spec.abstract()
+
+
+def _on_device(array: Any) -> Any:
+    return array if isinstance(array, PreparedWeights) else jax.device_put(array.copy())

@@ -1,0 +1,1 @@
+"""The public operators: one module for each operator or small family."""

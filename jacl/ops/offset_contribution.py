@@ -1,0 +1,93 @@
+"""GEMMLowp's offset contribution, on plain int32 arrays."""
+
+import math
+from typing import Any
+
+import jax
+import numpy as np
+
+from jacl.core import dtypes
+from jacl.core.config import Config, Count, Int32, config
+from jacl.core.errors import require
+from jacl.core.operator import operator
+from jacl.core.plan import Plan, compiled
+from jacl.core.spec import Spec, require_plain
+from jacl.kernels.offsets import add_offset_contribution
+
+
+@config
+class OffsetContributionConfig(Config):
+    """Options of `offset_contribution`.
+
+    Attributes:
+        depth: The length `K` of the contracted axis.
+        a_offset: What is added to each value of `a`: minus its zero point.
+        b_offset: What is added to each value of `b`.
+    """
+
+    depth: Count
+    a_offset: Int32 = 0
+    b_offset: Int32 = 0
+
+
+@operator()
+def offset_contribution(
+    acc: Spec, col_sums: Spec | None = None, row_sums: Spec | None = None, *, config: OffsetContributionConfig
+) -> Plan:
+    """Turn `acc = a @ b` into `(a + a_offset) @ (b + b_offset)`, wrapping in int32.
+
+    `y[i, j] = acc[i, j] + a_offset * col_sums[j] + b_offset * row_sums[i] + a_offset * b_offset * depth`
+
+    `col_sums` are the column sums of `b`: `[N]`, or `[batches..., N]`. `row_sums` are the row sums of `a`:
+    `[batches..., M]` for `acc` of shape `[batches..., M, N]`, or `[batches..., D * H]` for
+    `[batches..., D, H, N]`. A vector may be None if its offset is 0. To work in place, call this under
+    `jax.jit` and donate `acc`.
+
+    >>> import jacl, jax.numpy as jnp
+    >>> config = jacl.OffsetContributionConfig(depth=2, a_offset=-128, b_offset=-3)
+    >>> acc, col_sums, row_sums = (jnp.array(v, jnp.int32) for v in ([[1035]], [8], [255]))
+    >>> jacl.offset_contribution(acc, col_sums, row_sums, config=config).tolist()
+    [[14]]
+    """
+    require_plain("acc", acc, [dtypes.INT32])
+    require(acc.ndim >= 2, "acc", acc, "it must have rank 2 or more")
+    require(col_sums is not None or config.a_offset == 0, "col_sums", None, f"a_offset is {config.a_offset}")
+    require(row_sums is not None or config.b_offset == 0, "row_sums", None, f"b_offset is {config.b_offset}")
+    batches = _batch_shapes(acc, row_sums)
+    col_shape = None if col_sums is None else _column_shape(acc, col_sums, batches)
+    offsets = (np.asarray(config.a_offset, np.int32), np.asarray(config.b_offset, np.int32))
+    return Plan(acc, compiled(_offset_contribution, depth=config.depth, col_shape=col_shape), offsets)
+
+
+def _batch_shapes(acc: Spec, row_sums: Spec | None) -> list[tuple[int, ...]]:
+    """Return the readings of `acc`'s leading axes, as `[..., M, N]` or `[..., D, H, N]`, that `row_sums` allows."""
+    readings = [acc.shape[:-rank] for rank in (2, 3) if acc.ndim >= rank]
+    if row_sums is None:
+        return readings
+    require_plain("row_sums", row_sums, [dtypes.INT32])
+    allowed = {(*batch, math.prod(acc.shape[len(batch) : -1])): batch for batch in readings}
+    matching = [batch for shape, batch in allowed.items() if _same_vectors(shape, row_sums.shape)]
+    require(matching, "row_sums", row_sums, f"for acc ({acc}) its shape must be {dtypes.either(allowed)}")
+    return matching
+
+
+def _column_shape(acc: Spec, col_sums: Spec, batches: list[tuple[int, ...]]) -> tuple[int, ...]:
+    """Return the shape in which `col_sums` broadcasts against `acc`."""
+    require_plain("col_sums", col_sums, [dtypes.INT32])
+    allowed = list(dict.fromkeys((*batch, acc.shape[-1]) for batch in [(), *batches]))
+    matching = [shape for shape in allowed if _same_vectors(shape, col_sums.shape)]
+    require(matching, "col_sums", col_sums, f"for acc ({acc}) its shape must be {dtypes.either(allowed)}")
+    return (*matching[0][:-1], *[1] * (acc.ndim - len(matching[0])), acc.shape[-1])
+
+
+def _same_vectors(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
+    """Compare two stacks of vectors as ACL does: by their length and their number."""
+    return first[-1:] == second[-1:] and math.prod(first[:-1]) == math.prod(second[:-1])
+
+
+def _offset_contribution(
+    acc: jax.Array, col_sums: Any, row_sums: Any, a_offset: Any, b_offset: Any, *, depth: int, col_shape: Any
+) -> jax.Array:
+    columns = None if col_sums is None else col_sums.reshape(col_shape)
+    rows = None if row_sums is None else row_sums.reshape(*acc.shape[:-1], 1)
+    return add_offset_contribution(acc, columns, rows, a_offset, b_offset, depth)
