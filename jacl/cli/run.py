@@ -1,0 +1,136 @@
+"""`jacl run`: a model over images and arrays."""
+
+import argparse
+import math
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from tqdm import tqdm
+
+import jacl
+from jacl.arithmetic.profiles import PROFILES
+from jacl.cli import images, results
+from jacl.cli.demo import run_demo
+from jacl.cli.labels import read_labels
+from jacl.cli.samples import Sample, collect
+from jacl.cli.terminal import UsageError, note
+
+_PROGRESS_DELAY_SECONDS = 2.0
+
+
+def add_parser(commands: Any) -> None:
+    """Add the subcommand to the result of `add_subparsers`."""
+    summary = "run a .tflite model; with no arguments, run the bundled demonstration"
+    parser = commands.add_parser("run", help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
+    parser.set_defaults(command=run)
+    add = parser.add_argument
+    add("model", nargs="?", type=Path, metavar="MODEL", help="a .tflite file")
+    add("inputs", nargs="*", type=Path, metavar="INPUT", help="images, .npy or .npz files, or folders of them")
+    add("--labels", type=Path, metavar="FILE", help="class names, one a line")
+    add("--profile", type=str.lower, choices=PROFILES, default="litert", help="the runtime to match (default: litert)")
+    add("--output", type=Path, metavar="FILE", help="save the outputs to a .npy or .npz file, and print none")
+    add("--top", type=_positive, default=5, metavar="N", help="classes to print for each sample (default: 5)")
+    add("--batch-size", type=_positive, default=32, metavar="N", help="samples in each call (default: 32)")
+    add = parser.add_argument_group("images").add_argument
+    add("--resize", choices=images.RESIZES, default="crop", help="how to reach the model's size (default: crop)")
+    add("--filter", choices=images.FILTERS, default="bilinear", help="the resampling filter (default: bilinear)")
+    add("--mean", type=_numbers, metavar="M[,M,M]", help="feed the real values (pixel - mean) / std, for pixels 0..255")
+    add("--std", type=_divisors, metavar="S[,S,S]", help="see --mean")
+
+
+def run(options: argparse.Namespace) -> None:
+    """Run the model over its inputs, and print or save what it gives."""
+    if options.model is None:
+        if options.labels or options.output:
+            raise UsageError("--labels and --output need a MODEL and an INPUT")
+        return run_demo(options.profile)
+    if not options.inputs:
+        raise UsageError("give the model at least one INPUT: an image, a .npy or .npz file, or a folder")
+    model = jacl.load_tflite(options.model, profile=options.profile)
+    labels = _labels(options.labels, model)
+    if options.output:
+        results.check_destination(options.output, model, options.inputs)
+    samples = collect(options.inputs, model, lambda: _image_reader(model, options))
+    batches = _evaluate(model, samples, options.batch_size)
+    if options.output:
+        outputs = [np.concatenate(parts) for parts in zip(*(outputs for _, outputs in batches), strict=True)]
+        results.save(options.output, [sample.name for sample in samples], outputs, model.profile)
+        note(f"Saved the outputs of {len(samples)} sample{'s' * (len(samples) != 1)} to {options.output}.")
+    else:
+        for batch, outputs in batches:
+            _print(model, batch, outputs, labels, options.top)
+
+
+def _labels(path: Path | None, model: jacl.Model) -> list[str] | None:
+    if path is None:
+        return None
+    classes = results.class_count(model)
+    if classes is None:
+        raise UsageError(f"--labels needs one vector of scores, but the outputs are {[o.shape for o in model.outputs]}")
+    return read_labels(path, classes)
+
+
+def _image_reader(model: jacl.Model, options: argparse.Namespace) -> images.ImageReader:
+    if len(model.inputs) != 1 or model.inputs[0].shape[:1] != (1,):
+        shapes = [list(info.shape) for info in model.inputs]
+        raise UsageError(f"the model takes {shapes}, not one image at a time: give it a .npz file")
+    return images.ImageReader(model.inputs[0], options.resize, options.filter, options.mean, options.std, model.profile)
+
+
+def _evaluate(
+    model: jacl.Model, samples: Sequence[Sample], most: int
+) -> Iterator[tuple[Sequence[Sample], list[np.ndarray]]]:
+    """Yield batches with their outputs. Every call has the same batch size, so the model compiles once."""
+    takes_batches = all(info.shape[:1] == (1,) for info in model.inputs)
+    size = math.ceil(len(samples) / math.ceil(len(samples) / most)) if takes_batches else 1
+    with tqdm(total=len(samples), unit="sample", delay=_PROGRESS_DELAY_SECONDS, leave=False, disable=None) as progress:
+        for start in range(0, len(samples), size):
+            batch = samples[start : start + size]
+            rows = [sample.read() for sample in batch]
+            rows += rows[-1:] * (size - len(rows))
+            inputs = [np.concatenate(column) if takes_batches else column[0] for column in zip(*rows, strict=True)]
+            outputs = jax.tree.leaves(model(*inputs))
+            shapes = [info.shape[1:] if info.shape[:1] == (1,) else info.shape for info in model.outputs]
+            yield (
+                batch,
+                [np.reshape(np.asarray(y), (size, *s))[: len(batch)] for y, s in zip(outputs, shapes, strict=True)],
+            )
+            progress.update(len(batch))
+
+
+def _print(model: jacl.Model, batch: Sequence[Sample], outputs: list[np.ndarray], labels: Any, top: int) -> None:
+    real = [
+        results.real_values(values.reshape(len(batch), *info.shape), info)
+        for values, info in zip(outputs, model.outputs, strict=True)
+    ]
+    for sample, *values in zip(batch, *real, strict=True):
+        if results.class_count(model) is None:
+            tqdm.write(results.summary(sample.name, values, model.outputs), sys.stdout)
+        else:
+            tqdm.write(results.top_classes(sample.name, values[0], labels, top), sys.stdout)
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is no positive integer")
+    return int(text)
+
+
+def _numbers(text: str) -> tuple[float, ...]:
+    try:
+        numbers = tuple(map(float, text.split(",")))
+    except ValueError:
+        numbers = (math.nan,)
+    if not all(map(math.isfinite, numbers)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number, or numbers with commas between them")
+    return numbers
+
+
+def _divisors(text: str) -> tuple[float, ...]:
+    if 0 in (numbers := _numbers(text)):
+        raise argparse.ArgumentTypeError("it divides the pixels, so it cannot be 0")
+    return numbers

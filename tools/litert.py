@@ -1,0 +1,47 @@
+"""Runs `.tflite` files in LiteRT, the runtime that tests and benchmarks compare with."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+from tools.tflite_writer import serialize
+
+
+class LiteRT:
+    """A model in LiteRT's reference kernels or, with `xnnpack`, in its default ones."""
+
+    def __init__(self, content: bytes, *, xnnpack: bool = False, threads: int = 1, keep_all: bool = False) -> None:
+        self.interpreter = Interpreter(
+            model_content=with_tidy_biases(content),
+            num_threads=threads,
+            experimental_op_resolver_type=OpResolverType.AUTO if xnnpack else OpResolverType.BUILTIN_REF,
+            experimental_preserve_all_tensors=keep_all,
+        )
+        self.interpreter.allocate_tensors()
+        self._inputs = [detail["index"] for detail in self.interpreter.get_input_details()]
+        self._outputs = [detail["index"] for detail in self.interpreter.get_output_details()]
+
+    def __call__(self, *inputs: Any) -> list[np.ndarray]:
+        for index, values in zip(self._inputs, inputs, strict=True):
+            self.interpreter.set_tensor(index, values)
+        self.interpreter.invoke()
+        return [self.interpreter.get_tensor(index) for index in self._outputs]
+
+    def resize(self, shapes: Sequence[Sequence[int]]) -> None:
+        """Give the inputs other shapes, such as a larger batch."""
+        for index, shape in zip(self._inputs, shapes, strict=True):
+            self.interpreter.resize_tensor_input(index, shape)
+        self.interpreter.allocate_tensors()
+
+
+def with_tidy_biases(content: bytes) -> bytes:
+    """Point the scales of vectors at axis 0. LiteRT refuses files that name another axis."""
+    model = schema.ModelT.InitFromPackedBuf(content)
+    vectors = [tensor for tensor in model.subgraphs[0].tensors if tensor.shape is not None and len(tensor.shape) == 1]
+    sloppy = [tensor for tensor in vectors if tensor.quantization and tensor.quantization.quantizedDimension]
+    for tensor in sloppy:
+        tensor.quantization.quantizedDimension = 0
+    return serialize(model) if sloppy else content
