@@ -1,0 +1,32 @@
+import os
+
+import hypothesis
+import jax
+import pytest
+
+# Implicit promotion hides mistakes in integer code, and users may forbid it too.
+jax.config.update("jax_numpy_dtype_promotion", "strict")
+jax.config.update("jax_numpy_rank_promotion", "raise")
+jax.config.update("jax_num_cpu_devices", 2)
+
+# Every example compiles, so the default is a small, repeatable sample. JACL_EXAMPLES=500 searches further.
+hypothesis.settings.register_profile(
+    "jacl",
+    max_examples=int(os.environ.get("JACL_EXAMPLES", "25")),
+    derandomize="JACL_EXAMPLES" not in os.environ,
+    deadline=None,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],
+)
+hypothesis.settings.load_profile("jacl")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and jax.default_backend() != "gpu":
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def release_compiled_code():
+    """Thousands of live executables exhaust a process's memory maps."""
+    yield
+    jax.clear_caches()

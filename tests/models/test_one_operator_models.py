@@ -1,0 +1,66 @@
+"""Random one-operator models against live LiteRT, so that other people's models work too."""
+
+import itertools
+import os
+
+import numpy as np
+import pytest
+
+import jacl
+from jacl.models.translators import TRANSLATORS
+from tests.support.arrays import assert_same
+from tests.support.one_operator_models import BUILDERS, RandomModel
+from tools.litert import LiteRT
+
+SEEDS = int(os.environ.get("JACL_SEEDS", "6"))
+
+
+def test_every_supported_operator_has_a_builder():
+    assert set(BUILDERS) == set(TRANSLATORS)
+
+
+@pytest.mark.parametrize(("name", "dtype"), [(name, dtype) for name in BUILDERS for dtype in BUILDERS[name][1]])
+def test_equals_litert(name, dtype):
+    for seed in range(SEEDS):
+        content, inputs = BUILDERS[name][0](RandomModel([seed, *(name + dtype).encode()], dtype))
+        (expected,), model = LiteRT(content)(*inputs), jacl.load_tflite(content)
+        assert model.outputs[0].shape == expected.shape
+        if dtype == "float32" and expected.dtype == np.float32:
+            np.testing.assert_allclose(model(*inputs), expected, rtol=1e-5, atol=1e-4, strict=True)
+        else:
+            assert_same(model(*inputs), expected)
+
+
+LAYERS = itertools.product(["CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"], ["int8", "uint8", "int16"])
+
+
+@pytest.mark.parametrize(("name", "dtype"), [*LAYERS, ("BATCH_MATMUL", "int8")])
+def test_the_multiplier_is_derived_as_in_litert(name, dtype):
+    """Tiny multipliers and accumulators next to each step show an error in a multiplier's last bits."""
+    for seed in range(SEEDS):
+        content, inputs = sensitive_layer(RandomModel(seed, dtype), name)
+        assert_same(jacl.load_tflite(content)(*inputs), LiteRT(content)(*inputs)[0])
+
+
+def sensitive_layer(model, name):
+    x_scale, w_scale = np.float32(model.random.uniform(0.01, 0.02, 2))
+    real = model.random.uniform(1, 2) * 2.0 ** (-14 if name == "BATCH_MATMUL" else -22)
+    output_scale = np.float32(x_scale * w_scale / real)
+    real = float(x_scale) * float(w_scale) / float(output_scale)
+    steps = np.round((np.arange(-120, 120) + 0.5) / real).astype(np.int64)
+    zero = 128 if model.dtype == np.uint8 else 0
+    output = model.output((output_scale, zero))
+    if name == "BATCH_MATMUL":  # It has no bias, so long dots with 127 and a last one with 1 make the steps.
+        terms = np.clip(np.abs(steps) // 127 - 127 * np.arange(130)[:, None], 0, 127)
+        b = (np.vstack([terms, np.abs(steps) % 127, np.ones(240)]) * np.sign(steps)).astype(np.int8)
+        x = model.input((1, 5, 132), (x_scale, 0))
+        model.feeds[x] = np.array([[[127] * 130 + [1, nudge] for nudge in range(-2, 3)]], np.int8)
+        return model.done(name, [x, model.constant(b, w_scale)], output, adjX=False)
+    depth = 240 if name == "DEPTHWISE_CONV_2D" else 1
+    x = model.input((1, 1, 81, depth), (x_scale, zero))
+    model.feeds[x] = (np.arange(-40, 41).repeat(depth).reshape(1, 1, 81, depth) + zero).astype(model.dtype)
+    w_shape = {"CONV_2D": (240, 1, 1, 1), "DEPTHWISE_CONV_2D": (1, 1, 1, 240), "FULLY_CONNECTED": (240, 1)}[name]
+    w = model.constant(np.full(w_shape, 1 + zero, np.uint8 if zero else np.int8), w_scale, zero)
+    bias = model.constant(steps.astype(np.int64 if model.dtype == np.int16 else np.int32), x_scale * w_scale)
+    options = {"keepNumDims": True} if name == "FULLY_CONNECTED" else {"strideH": 1, "strideW": 1}
+    return model.done(name, [x, w, bias], output, **options)
