@@ -96,12 +96,12 @@ def test_layers_that_differ_only_in_quantization_compile_once(caplog):
 def test_explain_gives_the_reason_against_each_other_kernel():
     _, arrays, keywords = CALLS["conv2d"]
     explanation = jacl.conv2d.explain(*arrays, **keywords, platform="cpu")
-    assert explanation.kernel == "cpu_im2col"
+    assert explanation.kernel == "cpu_unrolled"
     assert explanation.rejected["depthwise"] == "a group reads more than one channel"
     with jacl.use_backend("xla"):
         forced = jacl.conv2d.explain(*arrays, **keywords, platform="cpu")
     assert forced.kernel == "im2col"
-    assert 'use_backend("xla")' in forced.rejected["cpu_im2col"]
+    assert 'use_backend("xla")' in forced.rejected["cpu_unrolled"]
 
 
 def test_the_kernel_follows_the_platform_and_the_backend_even_under_jit():

@@ -1,6 +1,5 @@
 """Runs `.tflite` files in LiteRT, the runtime that tests and benchmarks compare with."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -30,12 +29,6 @@ class LiteRT:
         self.interpreter.invoke()
         return [self.interpreter.get_tensor(index) for index in self._outputs]
 
-    def resize(self, shapes: Sequence[Sequence[int]]) -> None:
-        """Give the inputs other shapes, such as a larger batch."""
-        for index, shape in zip(self._inputs, shapes, strict=True):
-            self.interpreter.resize_tensor_input(index, shape)
-        self.interpreter.allocate_tensors()
-
 
 def with_tidy_biases(content: bytes) -> bytes:
     """Point the scales of vectors at axis 0. LiteRT refuses files that name another axis."""
@@ -45,3 +38,17 @@ def with_tidy_biases(content: bytes) -> bytes:
     for tensor in sloppy:
         tensor.quantization.quantizedDimension = 0
     return serialize(model) if sloppy else content
+
+
+def with_batch_size(content: bytes, size: int) -> bytes:
+    """Rewrite a model of batch size 1 for another, in its activations' shapes and in its reshapes."""
+    model = schema.ModelT.InitFromPackedBuf(content)
+    graph = model.subgraphs[0]
+    for index in [*graph.inputs, *(output for operator in graph.operators for output in operator.outputs)]:
+        graph.tensors[index].shape = [size, *graph.tensors[index].shape[1:]]
+    for operator in graph.operators:
+        code = model.operatorCodes[operator.opcodeIndex]
+        if max(code.builtinCode, code.deprecatedBuiltinCode) == schema.BuiltinOperator.RESHAPE:
+            shape = np.array(graph.tensors[operator.outputs[0]].shape, np.int32)
+            model.buffers[graph.tensors[operator.inputs[1]].buffer].data = shape.view(np.uint8)
+    return serialize(model)

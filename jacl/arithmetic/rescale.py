@@ -11,8 +11,9 @@ import numpy as np
 from jax import lax
 
 from jacl.arithmetic.multipliers import split_multiplier, split_words
-from jacl.arithmetic.rounding import high_multiply, high_word, rounding_shift, spread
+from jacl.arithmetic.rounding import high_multiply, rounding_shift, spread
 from jacl.core.errors import require
+from jacl.core.primitives import high_word
 from jacl.core.pytree import pytree, static
 
 INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1

@@ -7,20 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jacl.core.primitives import high_word
+
 
 def spread(operand: Any, like: jax.Array) -> jax.Array:
     """Broadcast a scalar or per-channel int32 operand to the shape of `like`."""
     return jnp.broadcast_to(jnp.asarray(operand, np.int32), like.shape)
-
-
-def high_word(first: jax.Array, second: jax.Array) -> jax.Array:
-    """Return the upper 32 bits of the product of two int32 arrays.
-
-    This compiles to the same widening multiply as `lax.mulhi`, which fails on sharded arrays before
-    jax 0.12 and does not lower in Pallas. The user's x64 setting is not touched.
-    """
-    with jax.enable_x64(True):
-        return ((first.astype(np.int64) * second.astype(np.int64)) >> 32).astype(np.int32)
 
 
 def high_multiply(values: jax.Array, multiplier: Any) -> jax.Array:

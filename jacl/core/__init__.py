@@ -1,1 +1,1 @@
-"""Types, errors and the operator wrapper. Nothing here computes."""
+"""Types, errors and the operator wrapper. It knows no operator."""

@@ -9,10 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jacl.core.primitives import materialize
 from jacl.core.window import Window
 from jacl.kernels.offsets import add_offset_contribution, signed, signed_zero_point
 from jacl.kernels.problems import Convolution, IntegerWeights, WideWeights
-from jacl.kernels.windows import fold_taps, materialize, pad_image, patches, per_channel, repeat_channels
+from jacl.kernels.windows import fold_taps, pad_image, patches, per_channel, repeat_channels
 
 # XLA's GPU dots return wrong sums for many int8 depths that are no multiple of 4.
 _SAFE_DEPTH_MULTIPLE = 32
@@ -21,18 +22,18 @@ _SAFE_DEPTH_MULTIPLE = 32
 def depthwise(problem: Convolution, x: jax.Array, packed: IntegerWeights) -> jax.Array:
     """Sum shifted multiply-adds. XLA's grouped convolution is slow on CPUs and wrong on GPUs."""
     padded = repeat_channels(pad_image(x, problem.window, packed.x_zero_point), packed.weights.shape[-1])
+    weights = materialize(packed.weights)  # One array reads faster than a constant for each tap.
 
     def step(total: jax.Array, cells: jax.Array, row: Any, column: int) -> jax.Array:
-        return total + cells.astype(np.int32) * per_channel(packed.weights[row, column])
+        return total + cells.astype(np.int32) * per_channel(weights[row, column])
 
     return finish(fold_taps(step, per_channel(packed.bias), padded, problem.window), packed)
 
 
-def im2col(problem: Convolution, x: jax.Array, packed: IntegerWeights, *, align: bool = True) -> jax.Array:
+def im2col(problem: Convolution, x: jax.Array, packed: IntegerWeights) -> jax.Array:
     """Gather each window into a row, and take one dot."""
-    rows = patches(_signed_and_padded(x, problem.window, packed), problem.window, problem.groups)
-    accumulators = _dot(rows, packed.weights, packed.offset, align)
-    return finish(accumulators + per_channel(packed.bias), packed)
+    rows = patches(signed_and_padded(x, problem.window, packed), problem.window, problem.groups)
+    return finish(dot(rows, packed.weights, packed.offset) + per_channel(packed.bias), packed)
 
 
 def tap_dots(problem: Convolution, x: jax.Array, packed: IntegerWeights) -> jax.Array:
@@ -40,9 +41,9 @@ def tap_dots(problem: Convolution, x: jax.Array, packed: IntegerWeights) -> jax.
 
     def step(total: jax.Array, cells: jax.Array, row: Any, column: int) -> jax.Array:
         rows = cells.reshape(*cells.shape[:3], problem.groups, packed.weights.shape[3])
-        return total + _dot(rows, packed.weights[:, row, column], packed.offset, align=True)
+        return total + dot(rows, packed.weights[:, row, column], packed.offset)
 
-    padded = _signed_and_padded(x, problem.window, packed)
+    padded = signed_and_padded(x, problem.window, packed)
     return finish(fold_taps(step, per_channel(packed.bias), padded, problem.window), packed)
 
 
@@ -60,14 +61,15 @@ def by_bytes(narrow: Callable[[jax.Array, IntegerWeights], jax.Array], x: jax.Ar
 
 def finish(accumulators: jax.Array, packed: IntegerWeights) -> jax.Array:
     """Apply the output stage, if there is one."""
-    return accumulators if packed.stage is None else materialize(packed.stage(accumulators))
+    return accumulators if packed.stage is None else packed.stage(accumulators)
 
 
-def _signed_and_padded(x: jax.Array, window: Window, packed: IntegerWeights) -> jax.Array:
-    return pad_image(signed(x), window, signed_zero_point(packed.x_zero_point, x.dtype))
+def signed_and_padded(x: jax.Array, window: Window, packed: IntegerWeights, dtype: Any = np.int8) -> jax.Array:
+    """Return `signed(x)` as `dtype`, padded with its zero point."""
+    return pad_image(signed(x).astype(dtype), window, signed_zero_point(packed.x_zero_point, x.dtype))
 
 
-def _dot(rows: jax.Array, weights: jax.Array, offset: Any, align: bool) -> jax.Array:
+def dot(rows: jax.Array, weights: jax.Array, offset: Any, *, align: bool = True) -> jax.Array:
     """Multiply `[batch, height, width, groups, depth]` by `[outputs, ...]` weights plus their `offset`."""
     *pixels, groups, depth = rows.shape
     outputs = weights.shape[0]

@@ -29,7 +29,12 @@ class Convolution:
 
 @dataclasses.dataclass(frozen=True)
 class IntegerConvolution(Convolution):
-    """8-bit values times 8-bit weights, summed in int32, wrapping. Its weights are `IntegerWeights`."""
+    """8-bit values times 8-bit weights, summed in int32, wrapping. Its weights are `IntegerWeights`.
+
+    With `wild_offset`, the weights' zero point may lie outside their dtype, as GEMMLowp allows.
+    """
+
+    wild_offset: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -105,8 +110,17 @@ class IntegerWeights:
         folded = add_offset_contribution(0 if bias is None else bias, sums, None, x_offset, offset, depth)
         if not depthwise:
             return cls(weights, folded, offset, zeros.x, stage)
-        centred = weights[..., 0].transpose(1, 2, 0).astype(np.int32)
-        return cls(centred if offset is None else centred + offset.reshape(1, 1, -1), folded, None, zeros.x, stage)
+        centred = _centred(weights, offset)[..., 0].transpose(1, 2, 0)
+        return cls(centred, folded, None, zeros.x, stage)
+
+    @property
+    def centred(self) -> Any:
+        """Dense weights as int32 OHWI, without their zero point."""
+        return _centred(self.weights, self.offset)
+
+
+def _centred(ohwi: Any, offset: Any) -> Any:
+    return ohwi.astype(np.int32) if offset is None else ohwi.astype(np.int32) + offset.reshape(-1, 1, 1, 1)
 
 
 @pytree

@@ -1,14 +1,13 @@
 """The one table that picks a formulation for a problem, by its shape and the platform."""
 
 import dataclasses
-import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
 
 from jacl.core.explanation import Explanation, Target
-from jacl.kernels import fixed_point, floating, integer
+from jacl.kernels import cpu, fixed_point, floating, integer
 from jacl.kernels.problems import (
     FixedPointConvolution,
     FloatConvolution,
@@ -73,11 +72,32 @@ def _asked_for_or_pointwise(call: Call) -> str | None:
     return None if problem.method == "gemm" or pointwise else 'it serves 1x1 kernels and method="gemm"'
 
 
+def _depth(call: Call) -> int:
+    return call.x.shape[3] * call.problem.window.taps
+
+
+def _ungrouped(call: Call) -> str | None:
+    return None if call.problem.groups == 1 else "it takes no groups"
+
+
+def _short_sum(call: Call) -> str | None:
+    # A dot wins sooner on 1x1 kernels, where it needs no patches.
+    most = 16 if call.problem.window.taps == 1 else 48
+    return None if _depth(call) <= most else f"a sum has {_depth(call)} terms, and a dot is faster above {most}"
+
+
+def _has_small_weight_offset(call: Call) -> str | None:
+    if call.packed.offset is None:
+        return "the weights have no zero point to carry"
+    if call.problem.wild_offset:
+        return "the weights' offset is beyond the range of a zero point"
+    return None if _depth(call) * 128 * 255 <= 2**24 else "its sums could exceed 2**24, and be rounded"
+
+
 def _by_bytes(call: Call) -> jax.Array:
     problem = IntegerConvolution(**vars(call.problem))
     packed: WideWeights = call.packed
-    narrow = functools.partial(run, problem, target=call.target, backend=call.backend)
-    return integer.by_bytes(narrow, call.x, packed)
+    return integer.by_bytes(lambda x, narrow: run(Call(problem, x, narrow, call.target, call.backend)), call.x, packed)
 
 
 # For each problem, the first formulation whose conditions hold runs. The last has no conditions.
@@ -85,7 +105,19 @@ TABLE: Mapping[type, tuple[Formulation, ...]] = {
     IntegerConvolution: (
         Formulation("depthwise", "shifted multiply-adds in int32", _kernel(integer.depthwise), (_depthwise,)),
         Formulation("tap_dots", "one int8 dot for each tap", _kernel(integer.tap_dots), (_method("direct"),)),
-        Formulation("cpu_im2col", "one int8 dot over patches", _kernel(integer.im2col, align=False), (_on("cpu"),)),
+        Formulation(
+            "cpu_unrolled",
+            "multiply-adds in one loop with the output stage",
+            _kernel(cpu.unrolled),
+            (_on("cpu"), _method("auto"), _ungrouped, _short_sum),
+        ),
+        Formulation(
+            "cpu_float_dot",
+            "one exact float32 dot, which needs no row sums",
+            _kernel(cpu.float_dot),
+            (_on("cpu"), _ungrouped, _has_small_weight_offset),
+        ),
+        Formulation("cpu_im2col", "one int8 dot over patches", _kernel(cpu.im2col), (_on("cpu"), _ungrouped)),
         Formulation("im2col", "one int8 dot over patches, padded to a safe depth", _kernel(integer.im2col)),
     ),
     WideConvolution: (Formulation("by_bytes", "two 8-bit convolutions, joined in 64 bits", _by_bytes),),
@@ -105,9 +137,8 @@ def select(call: Call) -> Formulation:
     return next(entry for entry in TABLE[type(call.problem)] if entry.refusal(call) is None)
 
 
-def run(problem: Any, x: jax.Array, packed: Any, *, target: Target, backend: str) -> jax.Array:
-    """Compute a problem with the formulation that the table picks for `target`."""
-    call = Call(problem, x, packed, target, backend)
+def run(call: Call) -> jax.Array:
+    """Compute a call with the formulation that the table picks for it."""
     return select(call).run(call)
 
 

@@ -7,21 +7,17 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from jacl.core.primitives import materialize
 from jacl.core.window import Window
 
 # Above this many taps a loop over the window's rows bounds the size of the program.
 _MOST_UNROLLED_TAPS = 64
 
 
-def materialize(x: jax.Array) -> jax.Array:
-    """Keep XLA from fusing `x` into its consumers, which would compute it again for every tap."""
-    return lax.optimization_barrier(x)
-
-
 def pad_image(x: jax.Array, window: Window, value: Any) -> jax.Array:
-    """Add the window's padding, filled with `value`."""
+    """Add the window's padding, filled with `value`. The result is in memory, to be read once for each tap."""
     if not window.is_padded:
-        return x
+        return materialize(x)
     widths = [(0, 0, 0), (*window.padding[0], 0), (*window.padding[1], 0), (0, 0, 0)]
     return materialize(lax.pad(x, jnp.asarray(value).astype(x.dtype), widths))
 

@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import jax
@@ -11,9 +11,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from jacl.core.errors import naming, require
+from jacl.core.primitives import is_eager
 from jacl.core.quantization import Quantization
 from jacl.core.spec import Spec, spec_of, values_of
+from jacl.models.batching import Embedded, run_batch
 from jacl.models.program import Program
+
+_MOST_EMBEDDED_BYTES = 2**26
+# Only an outermost jit may set options. By default XLA leaves half of an AVX-512 register unused.
+_COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,19 +44,31 @@ class Signature:
     outputs: tuple[TensorInfo, ...]
     profile: str
 
+    @property
+    def batched(self) -> tuple[bool, ...]:
+        """Which inputs have a batch axis."""
+        return tuple(info._is_batched for info in self.inputs)
+
+    def check_dtypes(self, inputs: Sequence[Any]) -> None:
+        """Refuse, before jit, what it would narrow or misreport. This is all that a repeated call checks."""
+        if [getattr(array, "dtype", None) for array in inputs] != self._dtypes:
+            self.read(inputs)
+
     def read(self, inputs: Sequence[Any]) -> list[Any]:
         """Check a call's inputs, and return their stored values."""
         with naming("model"):
             expected = len(self.inputs)
             require(len(inputs) == expected, "the number of inputs", len(inputs), f"the model takes {expected}")
-            self._check(tuple(spec_of("an input", array) for array in inputs))
+            for position, (info, array) in enumerate(zip(self.inputs, inputs, strict=True)):
+                name = f"input {position} ({info.name!r})"
+                _check_input(name, info, spec_of(name, array))
+            sizes = [array.shape[0] for info, array in zip(self.inputs, inputs, strict=True) if info._is_batched]
+            require(len(set(sizes)) <= 1, "the list of batch sizes", sizes, "all inputs must have the same")
         return [values_of(array) for array in inputs]
 
-    def _check(self, specs: tuple[Spec, ...]) -> None:
-        for position, (info, given) in enumerate(zip(self.inputs, specs, strict=True)):
-            _check_input(f"input {position} ({info.name!r})", info, given)
-        sizes = [given.shape[0] for info, given in zip(self.inputs, specs, strict=True) if info._is_batched]
-        require(len(set(sizes)) <= 1, "the list of batch sizes", sizes, "all inputs must have the same")
+    @functools.cached_property
+    def _dtypes(self) -> list[np.dtype]:
+        return [info.dtype for info in self.inputs]
 
 
 def _check_input(name: str, info: TensorInfo, given: Spec) -> None:
@@ -78,6 +96,7 @@ class Model:
 
     def __init__(self, signature: Signature, program: Program, constants: Mapping[int, Any]) -> None:
         self._signature, self._program, self._constants = signature, program, constants
+        self._compiled: dict[tuple[Callable[..., Any], bool], Callable[..., Any]] = {}
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
@@ -96,16 +115,14 @@ class Model:
 
     def __call__(self, *inputs: Any) -> Any:
         """Run the model from its initial state. One output comes as an array, several as a tuple."""
-        outputs = self._run(inputs, self._program.outputs)
-        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+        return self._call(_outputs, inputs)
 
     def intermediates(self, *inputs: Any) -> collections.OrderedDict[str, jax.Array]:
         """Return the inputs and every activation, by tensor name, in execution order.
 
         An empty or repeated name gains `#` and the tensor's index in the file.
         """
-        activations = self._program.activations
-        return collections.OrderedDict(zip(activations, self._run(inputs, tuple(activations.values())), strict=True))
+        return self._call(_intermediates, inputs)
 
     def initial_state(self, batch_size: int = 1) -> Any:
         """Return the first state for `step`: a pytree, which is empty if the model keeps no state."""
@@ -118,9 +135,21 @@ class Model:
             require(is_state, "state", state, "it must come from initial_state or from an earlier step")
         return state, self(*inputs)
 
-    def _run(self, inputs: Sequence[Any], wanted: tuple[int, ...]) -> list[jax.Array]:
-        values = self._signature.read(inputs)
-        return _run_batch(self._constants, values, signature=self._signature, program=self._program, wanted=wanted)
+    def _call(self, function: Callable[..., Any], inputs: Sequence[Any]) -> Any:
+        self._signature.check_dtypes(inputs)
+        key = function, is_eager()
+        if key not in self._compiled:  # The model owns its jitted functions, so their code is freed with it.
+            self._compiled[key] = self._jit(*key)
+        return self._compiled[key](*inputs)
+
+    def _jit(self, function: Callable[..., Any], outermost: bool) -> Callable[..., Any]:
+        """Compile the constants into the program if possible, which makes calls cheaper. Else pass them."""
+        leaves = jax.tree.leaves(self._constants)
+        if not all(map(_is_free, leaves)) or sum(leaf.nbytes for leaf in leaves) > _MOST_EMBEDDED_BYTES:
+            return functools.partial(_with_arguments(function), self._signature, self._program, self._constants)
+        bound = functools.partial(function, self._signature, self._program, Embedded(self._constants))
+        bound.__name__ = "model"  # type: ignore[attr-defined]
+        return jax.jit(bound, compiler_options=_COMPILER_OPTIONS if outermost else None)
 
     def tree_flatten(self) -> tuple[tuple[Any], tuple[Signature, Program]]:
         return (self._constants,), (self._signature, self._program)
@@ -136,15 +165,22 @@ class Model:
         return f"<jacl.Model {inputs} -> {outputs}, profile {self.profile!r}>"
 
 
-@functools.partial(jax.jit, static_argnames=("signature", "program", "wanted"))
-def _run_batch(
-    constants: Any, inputs: list[jax.Array], *, signature: Signature, program: Program, wanted: tuple[int, ...]
-) -> list[jax.Array]:
-    """Map the one-sample program over the batch, so that no batch size built into the graph matters."""
-    batched = [info._is_batched for info in signature.inputs]
-    if all(array.shape[0] == 1 for array, mapped in zip(inputs, batched, strict=True) if mapped):
-        return program.run(constants, inputs, wanted)
-    samples = [array[:, None] if mapped else array for array, mapped in zip(inputs, batched, strict=True)]
-    axes = [0 if mapped else None for mapped in batched]
-    results = jax.vmap(lambda sample: program.run(constants, sample, wanted), (axes,))(samples)
-    return [result[:, 0] if result.shape[1:2] == (1,) else result for result in results]
+def _outputs(signature: Signature, program: Program, constants: Any, *inputs: Any) -> Any:
+    outputs = run_batch(program, constants, signature.read(inputs), signature.batched, program.outputs)
+    return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+
+def _intermediates(signature: Signature, program: Program, constants: Any, *inputs: Any) -> Any:
+    wanted = tuple(program.activations.values())
+    activations = run_batch(program, constants, signature.read(inputs), signature.batched, wanted)
+    return collections.OrderedDict(zip(program.activations, activations, strict=True))
+
+
+@functools.cache
+def _with_arguments(function: Callable[..., Any]) -> Callable[..., Any]:
+    return jax.jit(function, static_argnums=(0, 1))
+
+
+def _is_free(leaf: Any) -> bool:
+    """Tell arrays with known values, which the user has not placed on particular devices."""
+    return isinstance(leaf, jax.Array) and not isinstance(leaf, jax.core.Tracer) and not leaf.committed

@@ -1,12 +1,15 @@
 """A straight-line program of public operator calls, for one sample."""
 
+import collections
 import dataclasses
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
 
 from jacl.core.operator import Operator
+from jacl.core.primitives import materialize
 from jacl.core.spec import Spec, spec_of, values_of
 from jacl.ops.shape import ReshapeConfig, reshape
 from jacl.ops.weighted import PreparedWeights, WeightedOperator
@@ -30,7 +33,7 @@ class Step:
     operator: Operator
     inputs: tuple[Value | None, ...]
     keywords: Mapping[str, Any]
-    output: int
+    output: Value
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -42,12 +45,20 @@ class Program:
     outputs: tuple[int, ...]
     activations: Mapping[str, int]
 
+    @property
+    def widest_layer(self) -> int:
+        """The largest number of values that one step gives."""
+        return max((math.prod(step.output.spec.shape) for step in self.steps if step.output.spec), default=0)
+
     def run(self, constants: Mapping[int, Any], inputs: Sequence[Any], wanted: Sequence[int]) -> list[Any]:
         """Run every step, and return the stored values of the `wanted` slots."""
         slots = {**constants, **dict(zip(self.inputs, inputs, strict=True))}
+        uses = collections.Counter([*wanted, *(value.slot for step in self.steps for value in step.inputs if value)])
         for step in self.steps:
             arguments = [None if value is None else value.read(slots) for value in step.inputs]
-            slots[step.output] = values_of(step.operator(*arguments, **step.keywords))
+            result = values_of(step.operator(*arguments, **step.keywords))
+            # Without this, XLA would compute a result once in each of its consumers.
+            slots[step.output.slot] = materialize(result) if uses[step.output.slot] > 1 else result
         return [slots[slot] for slot in wanted]
 
 
@@ -76,7 +87,7 @@ class Recorder:
         output = self.variable(spec_of("the result", operator.validate(*arguments, **keywords)))
         if isinstance(operator, WeightedOperator) and all(map(self._is_known, inputs[1:])):
             inputs = (inputs[0], self.constant(operator.prepare(*arguments, **keywords)))
-        self.steps.append(Step(operator, inputs, keywords, output.slot))
+        self.steps.append(Step(operator, inputs, keywords, output))
         return output
 
     def reshape(self, value: Value, config: ReshapeConfig) -> Value:

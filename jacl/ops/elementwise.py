@@ -7,13 +7,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from jacl.arithmetic.profiles import Profile
-from jacl.arithmetic.rescale import Rescale, rescale_by
+from jacl.arithmetic.rescale import Rescale, Unscaled, rescale_by
 from jacl.arithmetic.stage import OutputStage, activate
 from jacl.core import dtypes
 from jacl.core.config import Activation, Config, Output, config
 from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
+from jacl.core.primitives import materialize
 from jacl.core.pytree import pytree, static
 from jacl.core.spec import Spec, broadcast_shapes, output_spec, per_tensor, require_plain, require_real
 
@@ -75,8 +76,10 @@ class _Term:
         quantization = per_tensor(name, operand)
         rule = "int16 operands must have zero point 0"
         require(operand.dtype != dtypes.INT16 or quantization.zero_point == 0, name, operand, rule)
-        rescale = rescale_by("double", quantization.scale / common_scale, dtypes.span(operand.dtype) << headroom)
-        return cls(np.asarray(quantization.zero_point, np.int32), rescale, headroom)
+        zero_point, real = np.asarray(quantization.zero_point, np.int32), quantization.scale / common_scale
+        if real == 0.5:  # The operand with the larger scale is only halved, which is exact.
+            return cls(zero_point, Unscaled(), headroom - 1)
+        return cls(zero_point, rescale_by("double", real, dtypes.span(operand.dtype) << headroom), headroom)
 
     def __call__(self, values: jax.Array) -> jax.Array:
         return self.rescale((values.astype(np.int32) - self.zero_point) << self.headroom)
@@ -84,7 +87,7 @@ class _Term:
 
 def _add_quantized(a: jax.Array, b: jax.Array, a_term: _Term, b_term: _Term, stage: OutputStage) -> jax.Array:
     first, second = jnp.broadcast_arrays(a_term(a), b_term(b))
-    return jax.lax.optimization_barrier(stage(first + second))
+    return materialize(stage(first + second))  # Or each sum in a chain of residual blocks would redo all before it.
 
 
 def _add_floats(a: jax.Array, b: jax.Array, *, activation: Activation) -> jax.Array:

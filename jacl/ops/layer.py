@@ -209,6 +209,8 @@ def _contract_prepared(x: Any, packed: Any, *, layer: Layer, problem: Convolutio
     return layer.run(problem, x, packed)
 
 
-def integer_product(layer: Layer) -> Callable[..., jax.Array]:
+def integer_product(layer: Layer, wild_offset: bool) -> Callable[..., jax.Array]:
     """Return the jitted `(x, w, bias, ZeroPoints, stage)` of an 8-bit layer, for plain arrays."""
-    return compiled(_contract, layer=layer, problem=IntegerConvolution(**vars(layer.convolution)))
+    return compiled(
+        _contract, layer=layer, problem=IntegerConvolution(**vars(layer.convolution), wild_offset=wild_offset)
+    )

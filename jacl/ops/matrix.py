@@ -109,7 +109,9 @@ def gemmlowp(a: Spec, b: Spec, *, config: GemmlowpConfig = GemmlowpConfig()) -> 
     require_plain("b", b, dtypes.BYTES)
     layer, batch = _product_layer(a, b, transpose_a=False, transpose_b=False)
     zeros = ZeroPoints.of(-config.a_offset, -config.b_offset, b.dtype)
-    compute = compiled(_batched_product, product=integer_product(layer), batch=batch, transpose_a=False)
+    low, high = dtypes.limits(b.dtype)
+    product = integer_product(layer, wild_offset=not low <= -config.b_offset <= high)
+    compute = compiled(_batched_product, product=product, batch=batch, transpose_a=False)
     return Plan(Spec((*batch, *layer.output_shape), dtypes.INT32), compute, (zeros, None))
 
 

@@ -15,8 +15,10 @@ from jacl.core.config import Activation, Config, Flag, Layout, Padding, Pair, ch
 from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
+from jacl.core.primitives import materialize
 from jacl.core.spec import Spec, require_real
 from jacl.core.window import ImageLayout, Window
+from jacl.kernels.sums import sum_in_int32
 
 
 @config
@@ -81,9 +83,13 @@ def _counts(window: Window, image: tuple[int, int], count_padding: bool) -> np.n
     return counts[:, :1, :1] if counts.min() == counts.max() else counts
 
 
+def _is_global(x: jax.Array, window: Window) -> bool:
+    return x.shape[1:3] == window.size and not window.is_padded
+
+
 def _reduce(x: jax.Array, window: Window, kind: str) -> jax.Array:
     """Return each window's maximum, or its sum."""
-    if x.shape[1:3] == window.size and not window.is_padded:
+    if _is_global(x, window):
         return x.max((1, 2), keepdims=True) if kind == "max" else x.sum((1, 2), x.dtype, keepdims=True)
     lowest = dtypes.limits(x.dtype)[0] if jnp.issubdtype(x.dtype, jnp.integer) else -np.inf
     identity, combine = (lowest, lax.max) if kind == "max" else (0, lax.add)
@@ -108,8 +114,10 @@ def _pool_quantized(
 ) -> jax.Array:
     image = layout.to_kernel(x)
     if kind == "max":
-        pooled = _reduce(image, window, kind).astype(np.int32)
+        pooled = _reduce(materialize(image), window, kind).astype(np.int32)
     else:
-        sums = _reduce(image.astype(np.int32), window, kind)
+        sums = (
+            sum_in_int32(image, (1, 2)) if _is_global(image, window) else _reduce(image.astype(np.int32), window, kind)
+        )
         pooled = rounding_divide(sums, _counts(window, image.shape[1:3], count_padding))
     return layout.to_user(clamp(pooled, low, high).astype(x.dtype))

@@ -18,6 +18,7 @@ from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, axis_of, output_spec, per_tensor, require_real
+from jacl.kernels.sums import sum_in_int32
 
 
 @config
@@ -83,4 +84,5 @@ def _mean_of_floats(x: jax.Array, *, axes: tuple[int, ...], keepdims: bool) -> j
 def _mean_of_integers(
     x: jax.Array, zero_sum: Any, stage: OutputStage, *, axes: tuple[int, ...], keepdims: bool
 ) -> jax.Array:
-    return stage(x.sum(axes, np.int32, keepdims=keepdims) - zero_sum)
+    means = stage(sum_in_int32(x, axes) - zero_sum)
+    return means if keepdims else means.squeeze(axes)

@@ -1,0 +1,1 @@
+"""jacl beside other runtimes, in one process. Run it as `python -m bench`."""

@@ -1,0 +1,42 @@
+"""What a benchmark case is."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any
+
+
+class Unavailable(Exception):
+    """A peer or a case that cannot run here. The message says why."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Contender:
+    """`run` starts one computation, and `wait` blocks until what it returned is done.
+
+    `result` returns the output, to compare with jacl's. It is None if the peer computes something else.
+    """
+
+    run: Callable[[], Any]
+    wait: Callable[[Any], Any] = lambda _: None
+    result: Callable[[], Any] | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    """A computation, jacl's way and the peers'.
+
+    `function(*arguments)` is timed as it is: an operator or a model, with no outer jit. `check` tells whether
+    an output is right, by a reference that is not jacl. `operations` counts a multiply-add as two, and
+    `traffic` is the bytes of the inputs and the output. With `kernel_time`, a GPU is timed by its kernels alone.
+    """
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    check: Callable[[Any], bool]
+    peers: Mapping[str, Callable[[], Contender]]
+    traffic: int
+    operations: int = 0
+    arithmetic: str = "int8"
+    kernel: str | None = None
+    kernel_time: bool = True
+    samples: int | None = None

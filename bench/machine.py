@@ -1,0 +1,67 @@
+"""The hardware, the versions, and the machine's measured limits."""
+
+import functools
+import importlib.metadata
+import os
+import platform
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import jacl
+from bench import timing
+from bench.case import Contender
+
+_PACKAGES = ("jax", "jaxlib", "numpy", "ai-edge-litert", "openvino", "torch")
+_FEATURES = ("avx2", "avx512f", "avx512_vnni", "avx_vnni", "amx_int8", "asimddp", "i8mm", "sve")
+
+
+def on_gpu() -> bool:
+    return jax.default_backend() == "gpu"
+
+
+def threads() -> int:
+    """Return the number of cores that this process may use. XLA uses them all, so peers get as many."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def describe() -> dict[str, Any]:
+    """Return the hardware and the software's versions."""
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = [line.partition(":") for line in cpuinfo.read_text().splitlines()] if cpuinfo.exists() else []
+    fields = {key.strip(): value.strip() for key, _, value in lines}
+    processor = fields.get("model name") or platform.processor() or platform.machine()
+    flags = (fields.get("flags") or fields.get("Features") or "").split()
+    return {
+        "platform": jax.default_backend(),
+        "device": jax.devices()[0].device_kind if on_gpu() else processor,
+        "processor": processor,
+        "architecture": platform.machine(),
+        "features": [feature for feature in _FEATURES if feature in flags],
+        "threads": threads(),
+        "versions": {"jacl": jacl.__version__, "python": platform.python_version()} | _versions(),
+    }
+
+
+def _versions() -> dict[str, str | None]:
+    installed = {package.name.replace("_", "-"): package.version for package in importlib.metadata.distributions()}
+    return {name: installed.get(name) for name in _PACKAGES}
+
+
+def limits() -> dict[str, float]:
+    """Measure bytes per second in a large copy, and operations per second in large int8 and float32 dots."""
+    random, side = np.random.default_rng(0), 8192 if on_gpu() else 1024
+    words = jax.device_put(random.integers(0, 2**31, 2**26 if on_gpu() else 2**22, np.int32))
+    matrix = jax.device_put(random.integers(-128, 128, (side, side), np.int8))
+
+    def seconds(function: Any, argument: jax.Array) -> float:
+        contender = Contender(functools.partial(jax.jit(function), argument), jax.block_until_ready)
+        return min(timing.interleaved({"limit": contender}, rounds=7, kernel_time=on_gpu())["limit"])
+
+    integer = seconds(lambda a: jnp.dot(a, a.T, preferred_element_type=np.int32), matrix)
+    floating = seconds(lambda a: jnp.dot(a, a.T, precision="highest"), matrix.astype(np.float32))
+    bandwidth = 2 * words.nbytes / seconds(lambda a: a + 1, words)
+    return {"bytes": bandwidth, "int8": 2 * side**3 / integer, "float32": 2 * side**3 / floating}

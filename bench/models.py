@@ -1,0 +1,74 @@
+"""Whole models under the litert profile, through a plain `model(x)`."""
+
+import functools
+import json
+import math
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+import jacl
+from bench import machine, peers, torch_peers
+from bench.case import Case, Unavailable
+from jacl.models.reader import read_graph
+
+DATA = Path(os.environ.get("JACL_TEST_DATA", Path(__file__).parents[2] / "shared")).resolve()
+MOBILENET_V2 = "mobilenet_v2_224_int8"
+_MODELS = (MOBILENET_V2, "mobilenet_v1_025_128_uint8", "vww_96_int8", "resnet8_int8")
+
+
+def cases() -> dict[str, Callable[[], Case]]:
+    runs = [(name, batch) for batch in (1, 32) for name in _MODELS] + [(MOBILENET_V2, 256)] * machine.on_gpu()
+    return {f"{name} batch {batch}": functools.partial(_case, name, batch) for name, batch in runs}
+
+
+def recorded(name: str, batch: int) -> tuple[Path, np.ndarray, np.ndarray]:
+    """Return a model's file, and a batch of inputs with the outputs of LiteRT's reference kernels."""
+    path = DATA / "models" / "core" / f"{name}.tflite"
+    if not path.exists():
+        raise Unavailable(f"missing: no {path.name} in the test data; set JACL_TEST_DATA")
+    with np.load(path.with_suffix(".npz")) as samples:
+        rows = np.arange(batch) % len(samples["input0"])
+        return path, np.ascontiguousarray(samples["input0"][rows, 0]), samples["litert0"][rows, 0]
+
+
+def _case(name: str, batch: int) -> Case:
+    path, x, expected = recorded(name, batch)
+    model, content = jacl.load_tflite(path), path.read_bytes()
+    # On a CPU every runtime is given a NumPy array. On a GPU the images are on the device already.
+    images = jax.device_put(x) if machine.on_gpu() else x
+    others = peers.tflite_peers(lambda: peers.module("tools.litert").with_batch_size(content, batch), x, copies=True)
+    if batch == 1:
+        others["jacl under jax.jit"] = lambda: peers.jitted(model, images)
+    elif not machine.on_gpu():
+        del others["litert reference"]  # It has one speed for every batch size, and would take minutes.
+        others["xnnpack, a loop"] = lambda: peers.litert_loop(content, x)
+    elif (name, batch) == (MOBILENET_V2, 256):
+        others["torch float16"] = lambda: torch_peers.mobilenet_v2(batch)
+    check = functools.partial(np.array_equal, expected)
+    traffic, operations = x.nbytes + len(content) + expected.nbytes, batch * _operations(content)
+    return Case(model, (images,), check, others, traffic, operations, kernel_time=False, samples=batch)
+
+
+def _operations(content: bytes) -> int:
+    """Count two operations for each product in the layers that have weights."""
+    graph = read_graph(content)
+    total = 0
+    for node in graph.nodes:
+        if node.operator in ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"):
+            weights, output = graph.tensors[node.inputs[1] or 0], graph.tensors[node.outputs[0]]
+            total += 2 * math.prod(weights.shape) * math.prod(output.shape[:-1])
+    return total
+
+
+def footprint(batch: int) -> dict[str, Any]:
+    """Load and run MobileNetV2 in a new process, where nothing is cached and the peak memory is its own."""
+    recorded(MOBILENET_V2, 1)
+    command = [sys.executable, "-m", "bench.footprint", str(batch)]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True, cwd=Path(__file__).parents[1]).stdout)

@@ -1,0 +1,77 @@
+"""Other runtimes as contenders. Each raises `Unavailable` if it is missing."""
+
+import importlib
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from bench import machine
+from bench.case import Contender, Unavailable
+
+
+def module(name: str) -> Any:
+    """Import a peer's package."""
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise Unavailable(f"missing: {error.name} is not installed") from None
+
+
+def litert(content: bytes, x: np.ndarray, *, xnnpack: bool, copies: bool = False) -> Contender:
+    """Run a `.tflite` file in LiteRT. Only with `copies` does moving the input and the output count."""
+    runtime = module("tools.litert").LiteRT(content, xnnpack=xnnpack, threads=machine.threads())
+    runtime(x)
+    return Contender((lambda: runtime(x)) if copies else runtime.interpreter.invoke, result=lambda: runtime(x)[0])
+
+
+def litert_loop(content: bytes, x: np.ndarray) -> Contender:
+    """Run a batch through XNNPACK sample by sample, which keeps more in the cache."""
+    runtime = module("tools.litert").LiteRT(content, xnnpack=True, threads=machine.threads())
+
+    def run() -> np.ndarray:
+        return np.concatenate([runtime(sample[None])[0] for sample in x])
+
+    return Contender(run, result=run)
+
+
+def openvino(content: bytes, x: np.ndarray) -> Contender:
+    """Run a `.tflite` file in OpenVINO's CPU plug-in."""
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # Importing it now fails, so nothing is sent.
+    core = module("openvino").Core()
+    options = {
+        "INFERENCE_NUM_THREADS": machine.threads(),
+        "INFERENCE_PRECISION_HINT": "f32",
+        "ENABLE_CPU_PINNING": False,
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "model.tflite"
+        path.write_bytes(content)
+        request = core.compile_model(core.read_model(path), "CPU", options).create_infer_request()
+
+    def run() -> np.ndarray:
+        return request.infer([x], share_inputs=True, share_outputs=True)[0]
+
+    return Contender(run, result=run)
+
+
+def jitted(function: Callable[..., Any], *arguments: Any) -> Contender:
+    """Run a JAX function under `jax.jit`."""
+    compiled = jax.jit(function)
+    return Contender(lambda: compiled(*arguments), jax.block_until_ready, lambda: compiled(*arguments))
+
+
+def tflite_peers(
+    content: Callable[[], bytes], x: np.ndarray, copies: bool = False
+) -> dict[str, Callable[[], Contender]]:
+    """Return the CPU runtimes that read `.tflite` files. A GPU run leaves them out."""
+    peers = {
+        "xnnpack": lambda: litert(content(), x, xnnpack=True, copies=copies),
+        "litert reference": lambda: litert(content(), x, xnnpack=False, copies=copies),
+        "openvino": lambda: openvino(content(), x),
+    }
+    return {} if machine.on_gpu() else peers

@@ -1,0 +1,127 @@
+"""Tables and charts from stored results. Nothing here needs JAX."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+FORMAT_VERSION = 1
+Run = dict[str, Any]
+
+
+def load(path: Path) -> Run:
+    """Read a file that `python -m bench --output` wrote."""
+    try:
+        run = json.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise ValueError(f"{path}: it is not JSON: {error}") from None
+    version = run.get("version") if isinstance(run, dict) else None
+    if version != FORMAT_VERSION:
+        raise ValueError(f"{path}: its format version is {version}, and this benchmark reads {FORMAT_VERSION}")
+    return run
+
+
+def label(run: Run) -> str:
+    machine = run["machine"]
+    threads = f", {machine['threads']} thread{'s' * (machine['threads'] > 1)}" * (machine["platform"] == "cpu")
+    return f"{machine['device']}{threads}, jax {machine['versions']['jax']}"
+
+
+def table(run: Run) -> str:
+    """Return one run in full, as Markdown."""
+    header = ["Case", "Runtime", "Median", "Spread", "jacl / peer", "Output", "Compile", "Memory", "Share of limit"]
+    rows = []
+    for name, case in run["cases"].items():
+        if "unavailable" in case:
+            rows.append([name, "jacl", case["unavailable"]])
+            continue
+        runtime = f"jacl ({case['kernel']})" if case["kernel"] else "jacl"
+        cost = [f"{case['compile_seconds']:.1f} s", f"{case['peak_bytes'] / 1e6:.1f} MB"]
+        rows.append(
+            [name, runtime, *_timing(case), "", "checked", *cost, f"{case['share_of_limit']:.0%} of {case['limit']}"]
+        )
+        for peer, row in case["peers"].items():
+            cells = (
+                [row["unavailable"]]
+                if "unavailable" in row
+                else [*_timing(row), f"{row['jacl_over_peer']:.3g}", row["output"]]
+            )
+            rows.append(["", peer, *cells])
+    limits = run["limits"]
+    lines = [
+        f"{label(run)}. Measured limits: {limits['bytes'] / 1e9:.0f} GB/s, {limits['int8'] / 1e9:.0f} GOP/s in int8, "
+        f"{limits['float32'] / 1e9:.0f} GFLOP/s in float32.",
+        _markdown(header, rows),
+    ]
+    if run["footprint"]:
+        header = ["MobileNetV2, new process", "Load and first call", "Per image", "Peak memory", "Input and output"]
+        lines.append(_markdown(header, map(_footprint, run["footprint"])))
+    return "\n\n".join(lines)
+
+
+def merged_table(runs: Sequence[Run]) -> str:
+    """Return a row for each case and a column for each run: jacl's time, and its ratio to the fastest peer's."""
+
+    def cell(case: dict[str, Any]) -> str:
+        if "seconds" not in case:
+            return case.get("unavailable", "")
+        peer = _fastest_peer(case)
+        return _duration(case["seconds"]) + (f" ({peer[1]:.2f} of {peer[0]})" if peer else "")
+
+    rows = [[name, *(cell(run["cases"].get(name, {})) for run in runs)] for name in _case_names(runs)]
+    return _markdown(["Case", *map(label, runs)], rows)
+
+
+def chart(runs: Sequence[Run], path: Path) -> None:
+    """Draw, for each case and run, jacl's time over that of the fastest peer."""
+    from matplotlib.figure import Figure
+
+    ratios = [{name: peer[1] for name, case in run["cases"].items() if (peer := _fastest_peer(case))} for run in runs]
+    names = [name for name in _case_names(runs) if any(name in by_case for by_case in ratios)]
+    figure = Figure(figsize=(9, 1.8 + 0.22 * len(names)), layout="constrained")
+    axes = figure.subplots()
+    for index, (run, by_case) in enumerate(zip(runs, ratios, strict=True)):
+        axes.plot(
+            list(by_case.values()), list(map(names.index, by_case)), "osD^v"[index % 5], label=label(run), alpha=0.8
+        )
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.set_yticks(range(len(names)), names, fontsize=8)
+    axes.set(xlabel="jacl's time over the fastest peer's (left of 1: jacl is faster)", ylim=(len(names), -1))
+    axes.grid(alpha=0.3)
+    figure.legend(loc="outside upper center", fontsize=8, ncols=2)
+    figure.savefig(path, dpi=100)
+
+
+def _case_names(runs: Sequence[Run]) -> list[str]:
+    return list(dict.fromkeys(name for run in runs for name in run["cases"]))
+
+
+def _fastest_peer(case: dict[str, Any]) -> tuple[str, float] | None:
+    peers = [(name, row["jacl_over_peer"]) for name, row in case.get("peers", {}).items() if "seconds" in row]
+    return max((peer for peer in peers if not peer[0].startswith("jacl")), key=lambda peer: peer[1], default=None)
+
+
+def _timing(row: dict[str, Any]) -> list[str]:
+    rate = f", {row['samples'] / row['seconds']:,.0f} images/s" if row.get("samples") else ""
+    return [_duration(row["seconds"]) + rate, f"{row['spread']:.0%}"]
+
+
+def _footprint(row: dict[str, Any]) -> list[str]:
+    sizes = [f"{row[key] / 1e6:.0f} MB" for key in ("peak_bytes", "input_and_output_bytes")]
+    return [
+        f"batch {row['batch']}",
+        f"{row['load_and_first_call']:.1f} s",
+        _duration(row["seconds"] / row["batch"]),
+        *sizes,
+    ]
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} µs"
+
+
+def _markdown(header: list[str], rows: Iterable[list[str]]) -> str:
+    lines = [header, ["---"] * len(header), *(row + [""] * (len(header) - len(row)) for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -1,0 +1,47 @@
+"""Interleaved timing, so that a noisy machine slows every contender alike."""
+
+import time
+from collections.abc import Mapping
+
+from bench.case import Contender
+
+_SAMPLE_SECONDS = 0.01
+# A slow peer leaves the rounds once it has used this much time, and has three samples.
+_PEER_BUDGET_SECONDS = 3.0
+# Idle workers of one runtime spin for a moment, and would take cores from the next.
+_SETTLE_SECONDS = 0.003
+_KERNEL_REPEATS = 5
+
+
+def interleaved(contenders: Mapping[str, Contender], rounds: int, kernel_time: bool) -> dict[str, list[float]]:
+    """Return each contender's seconds per call, one sample for each round."""
+    for contender in contenders.values():
+        contender.wait(contender.run())
+    warm = {name: wall_seconds(contender, 1) for name, contender in contenders.items()}
+    samples: dict[str, list[float]] = {name: [] for name in contenders}
+    for done in range(rounds):
+        for name, contender in contenders.items():
+            if kernel_time:
+                samples[name].append(_kernel_seconds(contender))
+            elif done < 3 or name == "jacl" or warm[name] * done < _PEER_BUDGET_SECONDS:
+                time.sleep(_SETTLE_SECONDS)
+                if warm[name] < 2 * _SAMPLE_SECONDS:  # Refill the caches that the others emptied.
+                    contender.wait(contender.run())
+                samples[name].append(wall_seconds(contender, max(round(_SAMPLE_SECONDS / warm[name]), 1)))
+    return samples
+
+
+def wall_seconds(contender: Contender, repeats: int) -> float:
+    """Return the mean time of a call, each one awaited."""
+    start = time.perf_counter()
+    for _ in range(repeats):
+        contender.wait(contender.run())
+    return (time.perf_counter() - start) / repeats
+
+
+def _kernel_seconds(contender: Contender) -> float:
+    """Return the time that a call's GPU kernels take. CUPTI sees those of every library in the process."""
+    from jax.experimental.mosaic.gpu import profiler
+
+    _, milliseconds = profiler.Cupti(finalize=False).measure(lambda: wall_seconds(contender, _KERNEL_REPEATS))()
+    return milliseconds / 1000 / _KERNEL_REPEATS  # type: ignore[operator]

@@ -1,0 +1,54 @@
+"""PyTorch on the GPU. It has no exact int8 convolution, so these time the nearest work that it does offer."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bench.case import Contender, Unavailable
+from bench.peers import module
+
+
+def _torch() -> Any:
+    torch = module("torch")
+    if not torch.cuda.is_available():
+        raise Unavailable("missing: this PyTorch has no CUDA")
+    torch.backends.cudnn.benchmark = True
+    torch.set_grad_enabled(False)
+    return torch
+
+
+def _contender(run: Callable[[], Any]) -> Contender:
+    synchronize = _torch().cuda.synchronize
+    return Contender(run, lambda _: synchronize())
+
+
+def convolution(x: np.ndarray, ohwi: np.ndarray, stride: int, groups: int) -> Contender:
+    """cuDNN's float16 convolution, channels last, without bias or activation."""
+    torch = _torch()
+    image, weights = (torch.tensor(array).cuda().half().div(128).permute(0, 3, 1, 2) for array in (x, ohwi))
+    return _contender(lambda: torch.conv2d(image, weights, None, stride, ohwi.shape[1] // 2, 1, groups))
+
+
+def product(x: np.ndarray, w: np.ndarray, *, integer: bool) -> Contender:
+    """`torch._int_mm` without requantization, or a float16 product."""
+    torch = _torch()
+    left, right = (torch.tensor(array.reshape(-1, array.shape[-1])).cuda() for array in (x, w))
+    if integer:
+        return _contender(lambda: torch._int_mm(left, right.T))
+    left, right = left.half() / 128, right.half() / 128
+    return _contender(lambda: left @ right.T)
+
+
+def mobilenet_v2(batch: int) -> Contender:
+    """torchvision's MobileNetV2 with random weights: float16, batch norm folded, compiled, in a CUDA graph."""
+    torch = _torch()
+    network = module("torch.fx.experimental.optimization").fuse(module("torchvision").models.mobilenet_v2().eval())
+    compiled = torch.compile(network.cuda().half().to(memory_format=torch.channels_last))
+    images = torch.randn(batch, 224, 224, 3, device="cuda").half().permute(0, 3, 1, 2)
+    for _ in range(3):
+        compiled(images)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        compiled(images)
+    return _contender(lambda: (graph.replay(), compiled, images))  # The graph reads their memory.

@@ -1,0 +1,179 @@
+"""Private JAX primitives. All use of JAX's internals, and every workaround for one version, is in this file.
+
+`late_call` leaves the choice of an implementation until lowering, when the platform and the number of
+devices are known. Transformations that cannot keep it whole (derivatives, most uses of `vmap`) go through
+its portable implementation. The other primitives steer how XLA compiles, and change no value.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental.layout import Layout, with_layout_constraint
+from jax.extend.core import Primitive, get_opaque_trace_state
+from jax.interpreters import ad, batching, mlir
+
+from jacl.core.explanation import Target
+
+_PLATFORMS = (None, "cpu", "cuda")
+
+
+class Request(Protocol):
+    """A hashable description of a computation from arrays to a list of arrays."""
+
+    @property
+    def maps_samples(self) -> bool:
+        """Whether it works sample by sample along axis 0 of its first operand, and of its results."""
+
+    def implementation(self, target: Target) -> Callable[..., list[jax.Array]]:
+        """Return the function for `target`. `Target()` asks for the portable one."""
+
+
+_late_call_p = Primitive("jacl_late_call")
+_late_call_p.multiple_results = True
+
+
+def late_call(request: Request, *operands: Any) -> list[jax.Array]:
+    """Compute `request` with the implementation that suits the device that runs it."""
+    return _late_call_p.bind(*operands, request=request)
+
+
+_compiled_call = jax.jit(late_call, static_argnums=0)
+
+
+def _evaluate(*operands: jax.Array, request: Request) -> list[jax.Array]:
+    with jax.disable_jit(False):  # Or this would call itself under `jax.disable_jit()`.
+        return _compiled_call(request, *operands)
+
+
+def _infer(*operands: Any, request: Request) -> list[Any]:
+    # Tracing gives the results' shardings along with their shapes, and reports mismatched shardings.
+    return jax.make_jaxpr(request.implementation(Target()))(*operands).out_avals
+
+
+def _target(context: Any, platform: str | None) -> Target:
+    module = context.module_context
+    devices = getattr(module.axis_context, "num_devices", None) or module.axis_context.mesh.size
+    return Target(platform, devices, module.lowering_parameters.for_export)
+
+
+def _lower(context: Any, *operands: Any, request: Request, platform: str | None) -> Any:
+    return mlir.lower_fun(request.implementation(_target(context, platform)))(context, *operands)
+
+
+def _batch(operands: Sequence[jax.Array], axes: Sequence[int | None], *, request: Request) -> Any:
+    if not request.maps_samples or axes[0] is None or any(axis is not None for axis in axes[1:]):
+        results = jax.vmap(request.implementation(Target()), tuple(axes))(*operands)
+    else:
+        x = jnp.moveaxis(operands[0], axes[0], 0)
+        outer, inner = x.shape[:2]
+        merged = late_call(request, x.reshape(outer * inner, *x.shape[2:]), *operands[1:])
+        results = [y.reshape(outer, inner, *y.shape[1:]) for y in merged]
+    return results, [0] * len(results)
+
+
+def _differentiate(operands: Sequence[jax.Array], tangents: Sequence[Any], *, request: Request) -> Any:
+    moving = [index for index, tangent in enumerate(tangents) if not isinstance(tangent, ad.Zero)]
+
+    def partially(*varied: jax.Array) -> list[jax.Array]:
+        replaced = dict(zip(moving, varied, strict=True))
+        return request.implementation(Target())(*(replaced.get(at, given) for at, given in enumerate(operands)))
+
+    return jax.jvp(partially, [operands[index] for index in moving], [tangents[index] for index in moving])
+
+
+_late_call_p.def_impl(_evaluate)
+_late_call_p.def_abstract_eval(_infer)
+batching.primitive_batchers[_late_call_p] = _batch
+ad.primitive_jvps[_late_call_p] = _differentiate
+for _platform in _PLATFORMS:
+    mlir.register_lowering(_late_call_p, functools.partial(_lower, platform=_platform), platform=_platform)
+
+
+def _elementwise(name: str, implementation: Callable[..., jax.Array]) -> Primitive:
+    """Define a primitive over arrays of one shape and dtype, lowered as `implementation(target, *arrays)`."""
+
+    def lower(context: Any, *operands: Any, platform: str | None) -> Any:
+        function = functools.partial(implementation, _target(context, platform))
+        return mlir.lower_fun(function, multiple_results=False)(context, *operands)
+
+    primitive = Primitive(name)
+    primitive.def_impl(functools.partial(implementation, Target()))
+    primitive.def_abstract_eval(lambda first, *others: first)
+    for platform in _PLATFORMS:
+        mlir.register_lowering(primitive, functools.partial(lower, platform=platform), platform=platform)
+    return primitive
+
+
+def _fence(target: Target, x: jax.Array) -> jax.Array:
+    x = jax.lax.optimization_barrier(x)
+    # jax 0.10 drops barriers before it fuses CPU loops. It keeps to a layout, but cannot shard one.
+    return with_layout_constraint(x, Layout(tuple(range(x.ndim)))) if target == Target("cpu") and x.ndim else x
+
+
+_materialize_p = _elementwise("jacl_materialize", _fence)
+batching.defvectorized(_materialize_p)
+ad.deflinear2(_materialize_p, lambda cotangent, _: [cotangent])
+
+
+def materialize(x: jax.Array) -> jax.Array:
+    """Return `x`, written to memory. XLA would otherwise compute it again in each consumer, or for each tap."""
+    return _materialize_p.bind(x)
+
+
+def _multiply_high(target: Target, first: jax.Array, second: jax.Array) -> jax.Array:
+    if jax.__version_info__ >= (0, 12) or (target.devices == 1 and not target.exported):
+        return jax.lax.mulhi(first, second)
+    # Older versions cannot partition `mulhi`. This form is as exact, but XLA can make it three times slower
+    # by widening a multiplier ahead of time.
+    with jax.enable_x64(True):
+        return ((first.astype(np.int64) * second.astype(np.int64)) >> 32).astype(np.int32)
+
+
+def _batch_high_word(operands: Sequence[jax.Array], axes: Sequence[int | None]) -> tuple[jax.Array, int]:
+    mapped = [
+        array if axis is None else jnp.moveaxis(array, axis, 0) for array, axis in zip(operands, axes, strict=True)
+    ]
+    return high_word(*jnp.broadcast_arrays(*mapped)), 0
+
+
+_high_word_p = _elementwise("jacl_high_word", _multiply_high)
+batching.primitive_batchers[_high_word_p] = _batch_high_word
+
+
+def high_word(first: jax.Array, second: jax.Array) -> jax.Array:
+    """Return the upper 32 bits of the product of two int32 arrays of one shape."""
+    return _high_word_p.bind(first, second)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Literal:
+    values: np.ndarray = dataclasses.field(repr=False)
+
+
+_embed_p = Primitive("jacl_embed")
+_embed_p.def_impl(lambda *, literal: jnp.asarray(literal.values))
+_embed_p.def_abstract_eval(lambda *, literal: jax.core.ShapedArray(literal.values.shape, literal.values.dtype))
+mlir.register_lowering(_embed_p, lambda context, *, literal: [mlir.ir_constant(literal.values)])
+
+
+def embed(array: Any) -> jax.Array:
+    """Return a concrete array as a constant of the program being traced.
+
+    From jax 0.12 on, an array that a function closes over becomes an argument instead. Hundreds of
+    arguments cost more on each call than a small model does, and XLA cannot fold work on them.
+    """
+    return _embed_p.bind(literal=_Literal(np.asarray(array)))
+
+
+with jax.core.eval_context():
+    _UNTRACED = get_opaque_trace_state()
+
+
+def is_eager() -> bool:
+    """Return whether the caller runs outside every JAX transformation."""
+    return get_opaque_trace_state() == _UNTRACED
