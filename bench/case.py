@@ -25,9 +25,10 @@ class Contender:
 class Case:
     """A computation, jacl's way and the peers'.
 
-    `function(*arguments)` is timed as it is: an operator or a model, with no outer jit. `check` tells whether
+    `function(*arguments)` is timed under `jax.jit`, like the `lax` peer, or as it is if `eager`. `check` tells whether
     an output is right, by a reference that is not jacl. `operations` counts a multiply-add as two, and
-    `traffic` is the bytes of the inputs and the output. With `kernel_time`, a GPU is timed by its kernels alone.
+    `traffic` is the bytes of the inputs and the output. On a GPU, a case that is not `eager` is timed by its
+    kernels alone.
     """
 
     function: Callable[..., Any]
@@ -38,5 +39,5 @@ class Case:
     operations: int = 0
     arithmetic: str = "int8"
     kernel: str | None = None
-    kernel_time: bool = True
+    eager: bool = False
     samples: int | None = None

@@ -63,7 +63,7 @@ def _int8_case(shape: Shape) -> Case:
     random = np.random.default_rng(0)
     x, w = random.integers(-128, 128, shape.image, np.int8), random.integers(-127, 128, shape.weights, np.int8)
     bias = random.integers(-5000, 5000, len(w), np.int32)
-    scales = np.float32(random.uniform(0.5, 1.5, len(w)) * _Y.scale / _X.scale / (100 * math.sqrt(w[0].size)))
+    scales = (random.uniform(0.5, 1.5, len(w)) * _Y.scale / _X.scale / (100 * math.sqrt(w[0].size))).astype(np.float32)
     multiplier, shift = reference.split(_X.scale * scales.astype(np.float64) / _Y.scale)
 
     def expected(part: np.ndarray) -> np.ndarray:

@@ -53,15 +53,17 @@ def _versions() -> dict[str, str | None]:
 
 def limits() -> dict[str, float]:
     """Measure bytes per second in a large copy, and operations per second in large int8 and float32 dots."""
-    random, side = np.random.default_rng(0), 8192 if on_gpu() else 1024
+    random, side = np.random.default_rng(0), 8192 if on_gpu() else 768
     words = jax.device_put(random.integers(0, 2**31, 2**26 if on_gpu() else 2**22, np.int32))
-    matrix = jax.device_put(random.integers(-128, 128, (side, side), np.int8))
+    a, b = (jax.device_put(random.integers(-128, 128, (side, side), np.int8)) for _ in range(2))
 
-    def seconds(function: Any, argument: jax.Array) -> float:
-        contender = Contender(functools.partial(jax.jit(function), argument), jax.block_until_ready)
-        return min(timing.interleaved({"limit": contender}, rounds=7, kernel_time=on_gpu())["limit"])
+    def seconds(function: Any, *arguments: jax.Array) -> float:
+        contender = Contender(functools.partial(jax.jit(function), *arguments), jax.block_until_ready)
+        return min(timing.interleaved({"limit": contender}, rounds=15, kernel_time=on_gpu())["limit"])
 
-    integer = seconds(lambda a: jnp.dot(a, a.T, preferred_element_type=np.int32), matrix)
-    floating = seconds(lambda a: jnp.dot(a, a.T, precision="highest"), matrix.astype(np.float32))
+    integer = seconds(
+        lambda a, b: jax.lax.dot_general(a, b, (((1,), (1,)), ((), ())), preferred_element_type=np.int32), a, b
+    )
+    floating = seconds(lambda a, b: jnp.dot(a, b, precision="highest"), a.astype(np.float32), b.astype(np.float32))
     bandwidth = 2 * words.nbytes / seconds(lambda a: a + 1, words)
     return {"bytes": bandwidth, "int8": 2 * side**3 / integer, "float32": 2 * side**3 / floating}

@@ -53,7 +53,7 @@ def _case(name: str, batch: int) -> Case:
         others["torch float16"] = lambda: torch_peers.mobilenet_v2(batch)
     check = functools.partial(np.array_equal, expected)
     traffic, operations = x.nbytes + len(content) + expected.nbytes, batch * _operations(content)
-    return Case(model, (images,), check, others, traffic, operations, kernel_time=False, samples=batch)
+    return Case(model, (images,), check, others, traffic, operations, eager=True, samples=batch)
 
 
 def _operations(content: bytes) -> int:

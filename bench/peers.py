@@ -1,5 +1,6 @@
 """Other runtimes as contenders. Each raises `Unavailable` if it is missing."""
 
+import functools
 import importlib
 import sys
 import tempfile
@@ -61,8 +62,8 @@ def openvino(content: bytes, x: np.ndarray) -> Contender:
 
 def jitted(function: Callable[..., Any], *arguments: Any) -> Contender:
     """Run a JAX function under `jax.jit`."""
-    compiled = jax.jit(function)
-    return Contender(lambda: compiled(*arguments), jax.block_until_ready, lambda: compiled(*arguments))
+    run = functools.partial(jax.jit(function), *arguments)
+    return Contender(run, lambda y: y.block_until_ready(), run)
 
 
 def tflite_peers(

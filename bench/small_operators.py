@@ -52,9 +52,9 @@ def _requantize() -> Case:
     random = np.random.default_rng(0)
     sums, bias = (random.integers(-(2**16), 2**16, shape, np.int32) for shape in (_image_shape(4), 64))
     multiplier, shift = reference.split(random.uniform(0.0005, 0.002, 64))
-    config = jacl.OutputStageConfig(multiplier=multiplier, shift=shift, offset=3, dtype=np.int8)
+    config = jacl.OutputStageConfig(multiplier=list(multiplier), shift=list(shift), offset=3, dtype=np.int8)
     expected, arguments = reference.requantize(sums[-1] + bias, multiplier, shift, 3), jax.device_put((sums, bias))
-    scales = np.float32(multiplier / 2.0 ** (31 + shift))[None, None, None]
+    scales = (multiplier / 2.0 ** (31 + shift)).astype(np.float32)[None, None, None]
 
     def in_floats(sums: jax.Array, bias: jax.Array) -> jax.Array:
         return jnp.clip(jnp.round((sums + bias[None, None, None]).astype(np.float32) * scales) + 3, -128, 127).astype(
@@ -96,4 +96,4 @@ def _eager_call() -> Case:
 
     arguments = (*(jacl.QuantizedArray(array, scale) for array in ones), bias)
     others = {"bare jit": lambda: peers.jitted(bare, *ones, bias)}
-    return Case(function, arguments, lambda y: y.item() == 5, others, traffic=13, kernel_time=False)
+    return Case(function, arguments, lambda y: y.item() == 5, others, traffic=13, eager=True)

@@ -1,6 +1,7 @@
 """Checks each case, then times it beside its peers."""
 
 import datetime
+import functools
 import re
 import sys
 import time
@@ -12,7 +13,9 @@ import numpy as np
 
 from bench import convolutions, machine, models, small_operators, timing
 from bench.case import Case, Contender, Unavailable
+from bench.peers import jitted
 from bench.report import FORMAT_VERSION, Run
+from jacl.core.spec import values_of
 
 _QUICK = r"(pointwise|conv 3x3 56|stem|depthwise 14|pad constant|output stage).*int8|pointwise|eager|v2.* batch 1$"
 
@@ -45,14 +48,14 @@ def measure(build: Callable[[], Case], limits: Mapping[str, float], rounds: int)
     """Return one case's row. A wrong result stops the run: it is never timed."""
     jax.clear_caches()
     case = build()
-    ours = Contender(lambda: case.function(*case.arguments), jax.block_until_ready)
+    ours = _contender(case)
     start = time.perf_counter()
     output = np.asarray(jax.tree.leaves(ours.run())[0])
     first_call = time.perf_counter() - start
     if not case.check(output):
         raise AssertionError("jacl's result differs from the reference")
     contenders, peers = _start_peers(case, output)
-    samples = timing.interleaved({"jacl": ours, **contenders}, rounds, case.kernel_time and machine.on_gpu())
+    samples = timing.interleaved({"jacl": ours, **contenders}, rounds, machine.on_gpu() and not case.eager)
     for name in contenders:
         ratio = np.median(np.divide(samples["jacl"][: len(samples[name])], samples[name]))
         peers[name] |= _statistics(samples[name]) | {"jacl_over_peer": float(ratio)}
@@ -69,6 +72,13 @@ def measure(build: Callable[[], Case], limits: Mapping[str, float], rounds: int)
         "share_of_limit": floors[limit] / row["seconds"],
         "peers": peers,
     }
+
+
+def _contender(case: Case) -> Contender:
+    if case.eager:
+        return Contender(functools.partial(case.function, *case.arguments), lambda y: values_of(y).block_until_ready())
+    leaves, structure = jax.tree.flatten(case.arguments)
+    return jitted(lambda *leaves: values_of(case.function(*structure.unflatten(leaves))), *leaves)
 
 
 def _start_peers(case: Case, output: np.ndarray) -> tuple[dict[str, Contender], dict[str, dict[str, Any]]]:

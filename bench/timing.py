@@ -43,5 +43,11 @@ def _kernel_seconds(contender: Contender) -> float:
     """Return the time that a call's GPU kernels take. CUPTI sees those of every library in the process."""
     from jax.experimental.mosaic.gpu import profiler
 
-    _, milliseconds = profiler.Cupti(finalize=False).measure(lambda: wall_seconds(contender, _KERNEL_REPEATS))()
-    return milliseconds / 1000 / _KERNEL_REPEATS  # type: ignore[operator]
+    # The public `measure` would wrap the call in `jax.jit`.
+    cupti = profiler.mosaic_gpu_lib._mosaic_gpu_ext  # type: ignore[union-attr]
+    cupti._cupti_init()
+    try:
+        wall_seconds(contender, _KERNEL_REPEATS)
+    finally:
+        kernels = cupti._cupti_get_timings(False)
+    return sum(milliseconds for _, milliseconds in kernels) / 1000 / _KERNEL_REPEATS

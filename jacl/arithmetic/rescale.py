@@ -28,6 +28,15 @@ def _int32(values: Any) -> np.ndarray:
     return np.asarray(values).astype(np.int32)
 
 
+def _left_shift(shift: Any) -> np.ndarray | None:
+    """Return the left shifts among signed ones, or None if there are none, as is usual."""
+    return _int32(np.maximum(np.negative(shift), 0)) if np.any(np.less(shift, 0)) else None
+
+
+def _shift_left(values: jax.Array, shift: Any) -> jax.Array:
+    return values if shift is None else values << spread(shift, values)
+
+
 @pytree
 class DoubleRounding:
     """gemmlowp's rule: shift left, wrapping; a Q31 product, ties up; shift right, ties away from zero."""
@@ -40,11 +49,10 @@ class DoubleRounding:
     @classmethod
     def of(cls, multiplier: Any, shift: Any) -> Self:
         saturates = bool(np.any(np.asarray(multiplier) == INT32_MIN))
-        left, right = np.maximum(np.negative(shift), 0), np.maximum(shift, 0)
-        return cls(_int32(multiplier), _int32(left), _int32(right), saturates)
+        return cls(_int32(multiplier), _left_shift(shift), _int32(np.maximum(shift, 0)), saturates)
 
     def __call__(self, accumulators: jax.Array) -> jax.Array:
-        product = high_multiply(accumulators << spread(self.left_shift, accumulators), self.multiplier)
+        product = high_multiply(_shift_left(accumulators, self.left_shift), self.multiplier)
         if self.saturates:  # Only the product that overflows comes out as -2**31.
             product = jnp.where(product == INT32_MIN, np.int32(INT32_MAX), product)
         return rounding_shift(product, self.right_shift)
@@ -56,7 +64,8 @@ class BoundedDoubleRounding:
 
     With `h = (4 * a * multiplier) >> 32` the Q31 product is `(h + 1) >> 1`, and the right shift merges
     with that one: `(h + 1 + 2**shift - 2 * (h < 0)) >> (shift + 1)`. `negative_nudge` is None where the
-    caller discards negative results, as a ReLU does.
+    caller discards negative results, as a ReLU does. With `clamps`, larger accumulators are cut to that
+    bound first, which is exact if the caller saturates their results anyway.
     """
 
     multiplier: Any
@@ -64,18 +73,21 @@ class BoundedDoubleRounding:
     nudge: Any
     negative_nudge: Any
     right_shift: Any
+    clamps: bool = static()
 
     @classmethod
-    def of(cls, multiplier: Any, shift: Any, rectified: bool) -> Self:
+    def of(cls, multiplier: Any, shift: Any, rectified: bool, clamps: bool = False) -> Self:
         vanishes = shift >= 30  # The product is below 2**29, so it rounds to zero.
         multiplier, shift = np.where(vanishes, 0, multiplier), np.where(vanishes, 0, shift)
-        left, right = np.maximum(-shift, 0), np.maximum(shift, 0).astype(np.int64)
+        right = np.maximum(shift, 0).astype(np.int64)
         nudge = np.where(right > 0, 1 + (1 << right), 1)
         negative_nudge = None if rectified else _int32(np.where(right > 0, nudge - 2, nudge))
-        return cls(_int32(multiplier), _int32(left + 2), _int32(nudge), negative_nudge, _int32(right + 1))
+        return cls(_int32(multiplier), _left_shift(shift), _int32(nudge), negative_nudge, _int32(right + 1), clamps)
 
     def __call__(self, accumulators: jax.Array) -> jax.Array:
-        shifted = accumulators << spread(self.left_shift, accumulators)
+        if self.clamps:
+            accumulators = jnp.minimum(jnp.maximum(accumulators, 1 - 2**29), 2**29 - 1)
+        shifted = _shift_left(accumulators, self.left_shift) << 2
         high = high_word(shifted, spread(self.multiplier, shifted))
         nudge = spread(self.nudge, high)
         if self.negative_nudge is not None:
@@ -83,11 +95,22 @@ class BoundedDoubleRounding:
         return (high + nudge) >> spread(self.right_shift, high)
 
 
-def double_rounding(multiplier: Any, shift: Any, bound: Any = None, rectified: bool = False) -> Rescale:
-    """Return the cheapest exact form of gemmlowp's rule, given a proven `bound` on `abs(accumulator)`."""
+def double_rounding(
+    multiplier: Any, shift: Any, bound: Any = None, rectified: bool = False, saturation: int | None = None
+) -> Rescale:
+    """Return the cheapest exact form of gemmlowp's rule, given what the caller can prove.
+
+    `bound` limits `abs(accumulator)`. With `rectified`, the caller discards negative results. It cannot tell
+    results apart that lie beyond `saturation` on the same side of zero.
+    """
     multiplier, shift = np.asarray(multiplier), np.asarray(shift)
-    if bound is not None and np.all(bound * 2.0 ** np.maximum(-shift, 0) < 2**29):
-        return BoundedDoubleRounding.of(multiplier, shift, rectified)
+    if np.all(multiplier >= 0):
+        if bound is not None and np.all(bound * 2.0 ** np.maximum(-shift, 0) < 2**29):
+            return BoundedDoubleRounding.of(multiplier, shift, rectified)
+        # An accumulator of 2**29 gives multiplier / 2**(shift + 2).
+        # With no right shift a result could come near 2**31, and wrap when the caller adds a zero point.
+        if saturation is not None and np.all(shift > 0) and np.all(multiplier / 2.0 ** (shift + 2) > saturation + 2):
+            return BoundedDoubleRounding.of(multiplier, shift, rectified, clamps=True)
     return DoubleRounding.of(multiplier, shift)
 
 
@@ -153,8 +176,10 @@ class Unscaled:
         return accumulators
 
 
-def rescale_by(rule: str, real: Any, bound: Any = None, rectified: bool = False) -> Rescale:
-    """Return the rule named "double", "f64" or "q15" for a real multiplier."""
+def rescale_by(
+    rule: str, real: Any, bound: Any = None, rectified: bool = False, saturation: int | None = None
+) -> Rescale:
+    """Return the rule named "double", "f64" or "q15" for a real multiplier. See `double_rounding` for the rest."""
     require(np.all(real < 2.0**30), "the multiplier", np.max(real), "the ratio of scales must be below 2**30")
     if rule == "f64":
         return Float64Rounding.of(real)
@@ -162,4 +187,4 @@ def rescale_by(rule: str, real: Any, bound: Any = None, rectified: bool = False)
         return Q15Rounding.of(real)
     if bound is not None and np.all(real == 1) and np.all(bound < 2**30):
         return Unscaled()
-    return double_rounding(*split_multiplier(real), bound, rectified)
+    return double_rounding(*split_multiplier(real), bound, rectified, saturation)

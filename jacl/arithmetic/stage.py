@@ -35,7 +35,7 @@ class OutputStage:
         quantization = quantization_of("output", output)
         zero_point = along_axis(quantization.zero_point, quantization.axis).astype(np.int32)
         low, high = stored_range(output, activation)
-        rescale = rescale_by(rule, real, bound, rectified=bool(np.all(low >= zero_point)))
+        rescale = rescale_by(rule, real, bound, bool(np.all(low >= zero_point)), dtypes.span(output.dtype))
         return cls(rescale, zero_point, low, high, output.dtype)
 
     def __call__(self, accumulators: jax.Array) -> jax.Array:

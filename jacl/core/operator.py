@@ -1,5 +1,6 @@
 """The wrapper that turns a planning function into a public operator."""
 
+import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Mapping
@@ -12,10 +13,12 @@ from jacl.core.config import Config
 from jacl.core.errors import ValidationError, invalid, naming, require
 from jacl.core.explanation import Explanation, Target, explain
 from jacl.core.plan import Plan
+from jacl.core.primitives import is_eager
 from jacl.core.quantization import fit
 from jacl.core.spec import Spec, spec_of, values_of
 
 REGISTRY: dict[str, "Operator"] = {}
+_MOST_PLANS = 4096
 
 
 class Operator:
@@ -37,13 +40,21 @@ class Operator:
         self._defaults = {name: parameter.default for name, parameter in signature.parameters.items()}
         self._array_names = [name for name in self._defaults if name != "config" and name not in static]
         self.__signature__ = _public_signature(signature, self._array_names)
-        self._cached_plan = functools.lru_cache(maxsize=4096)(self._make_plan)
+        self._cached_plan = functools.lru_cache(maxsize=_MOST_PLANS)(self._make_plan)
+        self._eager_plans: dict[tuple[Any, ...], Plan] = {}
+        self._valid_forms: set[tuple[Any, ...]] = set()
         REGISTRY[self.__name__] = self
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         arguments = self._bind(args, kwargs)
-        plan = self._plan(arguments)
-        return plan.output.wrap(plan.compute(*self._values(arguments), *plan.operands))
+        if not is_eager() or not jax.sharding.get_abstract_mesh().empty:
+            plan = self._plan(arguments)
+            return plan.output.wrap(plan.compute(*self._values(arguments), *plan.operands))
+        try:
+            plan = self._eager_plans[jax.enable_x64.value, *map(_fingerprint, arguments.values())]
+        except (KeyError, TypeError):
+            plan = self._plan_and_remember(arguments)
+        return plan.output.wrap(plan.compute_eagerly(*self._values(arguments)))
 
     def validate(self, *args: Any, out: Any = None, **kwargs: Any) -> Any:
         """Check a call without computing, and return what `jax.eval_shape` would.
@@ -77,11 +88,14 @@ class Operator:
 
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Return every argument by name, in the signature's order."""
-        try:
-            given = self.__signature__.bind(*args, **kwargs).arguments
-        except TypeError as error:
-            raise TypeError(f"{self.__name__}: {error}") from None
-        return self._defaults | given
+        form = len(args), *kwargs
+        if form not in self._valid_forms:  # `Signature.bind` costs as much as a small kernel, so it runs once.
+            try:
+                self.__signature__.bind(*args, **kwargs)
+            except TypeError as error:
+                raise TypeError(f"{self.__name__}: {error}") from None
+            self._valid_forms.add(form)
+        return {**self._defaults, **dict(zip(self._defaults, args, strict=False)), **kwargs}
 
     def _values(self, arguments: dict[str, Any]) -> list[Any]:
         return [values_of(arguments[name]) for name in self._array_names]
@@ -94,12 +108,19 @@ class Operator:
             with naming(self.__name__):
                 raise
 
+    def _plan_and_remember(self, arguments: dict[str, Any]) -> Plan:
+        plan = self._plan(arguments)
+        if len(self._eager_plans) >= _MOST_PLANS:
+            self._eager_plans.clear()
+        with contextlib.suppress(TypeError):  # A NumPy array is unhashable, and takes the longer way each time.
+            self._eager_plans[jax.enable_x64.value, *map(_fingerprint, arguments.values())] = plan
+        return plan
+
     def _describe(self, name: str, value: Any) -> Any:
         """Return the hashable part of an argument: all that a plan may depend on."""
         if name == "config":
             if not isinstance(value, self.config_type):
-                shown = "missing" if value is inspect.Parameter.empty else value
-                raise invalid(name, shown, f"it must be a {self.config_type.__name__}")
+                raise invalid(name, value, f"it must be a {self.config_type.__name__}")
             return value
         if name in self._static:
             return self._static[name](name, value)
@@ -128,6 +149,11 @@ class Operator:
 def operator(**static: Callable[..., Any]) -> Callable[[Callable[..., Plan]], Operator]:
     """Decorate a planner. Each keyword names a parameter that is no array, and gives its reader."""
     return lambda planner: Operator(planner, static)
+
+
+def _fingerprint(argument: Any) -> Any:
+    """Return a key that is cheaper than a `Spec`: an array's abstract value, or the argument itself."""
+    return getattr(argument, "aval", None) or getattr(argument, "_fingerprint", argument)
 
 
 def _is_numeric(dtype: np.dtype) -> bool:

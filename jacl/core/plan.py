@@ -22,9 +22,23 @@ class Plan:
     compute: Callable[..., Any]
     operands: tuple[Any, ...] = ()
 
+    @functools.cached_property
+    def compute_eagerly(self) -> Callable[..., Any]:
+        """`compute` with the operands flattened, on the device, and bound. A trace would leak into this copy."""
+        if not self.operands:
+            return self.compute
+        leaves, structure = jax.tree.flatten(self.operands)
+        return functools.partial(
+            compiled(_with_flat_operands, compute=self.compute, structure=structure), jax.device_put(leaves)
+        )
+
+
+def _with_flat_operands(leaves: list[Any], *values: Any, compute: Callable[..., Any], structure: Any) -> Any:
+    return compute(*values, *structure.unflatten(leaves))
+
 
 @functools.lru_cache(maxsize=4096)
-def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any], /, **options: Any) -> Callable[..., Any]:
     """Return `function`, jitted, with static keyword `options`. Equal options share one function."""
     bound = functools.partial(function, **options)
     bound.__name__ = function.__name__.lstrip("_")  # type: ignore[attr-defined]

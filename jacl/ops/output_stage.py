@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jax.typing import DTypeLike
 
-from jacl.arithmetic.rescale import DoubleRounding, IntegerScaling
+from jacl.arithmetic.rescale import IntegerScaling, double_rounding
 from jacl.arithmetic.stage import OutputStage
 from jacl.core import dtypes
 from jacl.core.config import Config, Int32, choice, config, integer, interval, one_or_many, optional, read_dtype
@@ -88,7 +88,9 @@ def _stage(config: OutputStageConfig, channels: int, axis: int) -> OutputStage:
     clamp = np.asarray(max(bounds[0], low), np.int32), np.asarray(min(bounds[1], high), np.int32)
     offset = np.asarray(config.offset, np.int32)
     if config.kind == "fixed_point":
-        return OutputStage(DoubleRounding.of(multiplier, shift), offset, *clamp, dtype)
+        # An offset outside the dtype could wrap the sum, and then large results would not saturate.
+        saturation = dtypes.span(dtype) if low <= config.offset <= high else None
+        return OutputStage(double_rounding(multiplier, shift, saturation=saturation), offset, *clamp, dtype)
     require(shift.min() >= 0, "shift", config.shift, "the integer kind only shifts right")
     return OutputStage(IntegerScaling(offset, multiplier, shift), np.zeros((), np.int32), *clamp, dtype)
 

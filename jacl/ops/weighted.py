@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -26,8 +26,7 @@ class WeightedPlan(Plan):
     apply: Callable[[Any, Any], Any]
 
 
-@dataclasses.dataclass(frozen=True)
-class _Preparation:
+class _Preparation(NamedTuple):
     """The call for which weights were prepared."""
 
     operator: str
@@ -48,6 +47,10 @@ class PreparedWeights:
 
     _packed: Any
     _preparation: _Preparation = static()
+
+    @property
+    def _fingerprint(self) -> _Preparation:
+        return self._preparation
 
     def __repr__(self) -> str:
         return f"PreparedWeights({self._preparation.operator}, w={self._preparation.w})"
