@@ -15,7 +15,8 @@ def use_backend(name: str) -> AbstractContextManager[None]:
     """Return a context in which operators use the named back end.
 
     "auto", the default, picks the fastest formulation for the platform. "xla" forces the portable one,
-    which is the same program on every platform. Integer results are the same either way.
+    which is the same program on every platform. "mosaic" forces the fused GPU kernels on any version of JAX,
+    and raises for a quantized layer that none of them takes. Integer results are the same either way.
 
     >>> import jacl, jax.numpy as jnp
     >>> a = jnp.ones((2, 3), jnp.int8)
@@ -24,7 +25,7 @@ def use_backend(name: str) -> AbstractContextManager[None]:
     'im2col'
     """
     with naming("use_backend"):
-        return _BACKEND(choice("auto", "xla")("name", name))
+        return _BACKEND(choice("auto", "xla", "mosaic")("name", name))
 
 
 def current_backend() -> str:

@@ -10,6 +10,7 @@ from jacl.core.explanation import Explanation, Target
 from jacl.core.primitives import late_call
 from jacl.kernels import selection
 from jacl.kernels.backend import current_backend
+from jacl.kernels.problems import Convolution
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,7 +20,10 @@ class _KernelRequest:
     problem: Any
     packing: Any = dataclasses.field(repr=False)
     backend: str
-    maps_samples = True
+
+    @property
+    def maps_samples(self) -> bool:
+        return isinstance(self.problem, Convolution)
 
     def implementation(self, target: Target) -> Callable[..., list[jax.Array]]:
         return lambda *operands: [selection.run(self._call(operands, target))]
@@ -33,7 +37,7 @@ class _KernelRequest:
 
 
 def dispatch(problem: Any, x: jax.Array, packed: Any) -> jax.Array:
-    """Compute `problem` on a batch `x`, with the formulation that suits the device that runs it."""
+    """Compute `problem` on `x`, with the formulation that suits the device that runs it."""
     leaves, packing = jax.tree.flatten(packed)
     (y,) = late_call(_KernelRequest(problem, packing, current_backend()), x, *leaves)
     return y

@@ -15,6 +15,8 @@ from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec
+from jacl.kernels.dispatch import dispatch
+from jacl.kernels.padding import Padding
 
 
 def _read_widths(name: str, value: Any) -> tuple[tuple[int, int], ...]:
@@ -90,6 +92,4 @@ def _fill_value(x: Spec, value: float | None) -> np.ndarray:
 
 def _pad(x: jax.Array, value: Any, *, widths: tuple[tuple[int, int], ...], mode: str) -> jax.Array:
     x = jax.lax.expand_dims(x, range(len(widths) - x.ndim))
-    if mode == "constant":
-        return jax.lax.pad(x, value, [(*sides, 0) for sides in widths])
-    return jnp.pad(x, widths, mode) if widths else x
+    return dispatch(Padding(widths, mode), x, value)

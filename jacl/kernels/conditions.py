@@ -1,0 +1,119 @@
+"""The conditions under which a formulation applies. Each returns None if it holds, and else the reason why not."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any
+
+from jacl.arithmetic.fused import RULES
+from jacl.core import dtypes
+from jacl.core.explanation import Target
+from jacl.kernels.gpu import depthwise as gpu_depthwise
+from jacl.kernels.gpu import support
+
+
+@dataclasses.dataclass(frozen=True)
+class Call:
+    """All that a choice may depend on. Only the shapes and dtypes of `x` and `packed` are read."""
+
+    problem: Any
+    x: Any
+    packed: Any
+    target: Target
+    backend: str
+
+    @property
+    def depth(self) -> int:
+        """The number of terms in each sum of an ungrouped convolution."""
+        return self.x.shape[3] * self.problem.window.taps
+
+    @property
+    def outputs(self) -> int:
+        return self.packed.bias.shape[0]
+
+    @property
+    def pixels(self) -> int:
+        return self.x.shape[0] * math.prod(self.problem.window.output)
+
+
+Condition = Callable[[Call], str | None]
+
+
+def on(platform: str) -> Condition:
+    def condition(call: Call) -> str | None:
+        if call.backend == "xla":
+            return 'use_backend("xla") asks for the portable path'
+        return None if call.target.platform == platform else f"it is for {platform} only"
+
+    return condition
+
+
+def method(*names: str) -> Condition:
+    return lambda call: None if call.problem.method in names else f"the method is {call.problem.method!r}"
+
+
+def depthwise(call: Call) -> str | None:
+    return None if call.problem.depthwise else "a group reads more than one channel"
+
+
+def ungrouped(call: Call) -> str | None:
+    return None if call.problem.groups == 1 else "it takes no groups"
+
+
+def asked_for_or_pointwise(call: Call) -> str | None:
+    problem = call.problem
+    pointwise = problem.method == "auto" and problem.window.taps == 1 and problem.groups == 1
+    return None if problem.method == "gemm" or pointwise else 'it serves 1x1 kernels and method="gemm"'
+
+
+def short_sum(call: Call) -> str | None:
+    most = 16 if call.problem.window.taps == 1 else 48  # A dot wins sooner where it needs no patches.
+    return None if call.depth <= most else f"a sum has {call.depth} terms, and a dot is faster above {most}"
+
+
+def exact_in_float32(call: Call) -> str | None:
+    if call.packed.offset is None:
+        return "the weights have no zero point to carry"
+    if call.problem.wild_offset:
+        return "the weights' offset is beyond the range of a zero point"
+    return None if call.depth * 128 * 255 <= 2**24 else "its sums could exceed 2**24, and be rounded"
+
+
+def whole_words(call: Call) -> str | None:
+    shape, dtype = call.x.shape, call.x.dtype
+    if call.target.exported or call.target.devices > 1:
+        return "XLA may not keep the sharding of a gather"
+    if len(shape) < 2 or 0 in shape or any(call.problem.widths[-1]):
+        return "it needs a last axis that is not padded, and another before it"
+    packs = dtype in (*dtypes.QUANTIZED, dtypes.INT32, dtypes.FLOAT16, dtypes.BFLOAT16, dtypes.FLOAT32)
+    return None if packs and shape[-1] * dtype.itemsize % 4 == 0 else "the last axis is no whole number of words"
+
+
+def mosaic(call: Call) -> str | None:
+    """Hold where some Mosaic kernel could run."""
+    if call.target.exported:
+        return "an exported program must not depend on one GPU and one version of JAX"
+    if call.target.devices > 1:
+        return "XLA cannot partition it, and would gather a sharded batch"
+    if call.packed.stage is None or not isinstance(call.packed.stage.rescale, RULES):
+        return "there is no output stage to fuse"
+    largest = max(math.prod(call.x.shape[:3]), call.pixels) * (max(call.x.shape[3], call.outputs) + 3)
+    if not 0 < largest < 2**31 - 2**24 or call.depth * call.outputs >= 2**30:
+        return "it needs arrays that are not empty, and that 32-bit offsets reach"
+    return support.unsuitable_machine() or (None if call.backend == "mosaic" else support.untested_jax())
+
+
+def few_taps(call: Call) -> str | None:
+    most = gpu_depthwise.MOST_TAPS
+    return None if call.problem.window.taps <= most else f"registers hold the weights of at most {most} taps"
+
+
+def large_aligned_product(call: Call) -> str | None:
+    window, outputs = call.problem.window, call.outputs
+    if window.taps > 1 or window.is_padded or window.output != call.x.shape[1:3]:
+        return "it is for 1x1 kernels with stride 1"
+    if call.x.dtype != dtypes.INT8 or call.packed.offset is not None:
+        return "it takes int8 values, and weights without a zero point"
+    if call.depth % 128 or call.pixels % 8 or outputs % 8:
+        return "the depth must be a multiple of 128, and the rows and outputs of 8"
+    return None if min(call.depth, outputs) >= 256 and call.pixels >= 1024 else "the product is too small for its tiles"
