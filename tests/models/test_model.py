@@ -1,4 +1,5 @@
 import collections
+import re
 
 import jax
 import numpy as np
@@ -99,3 +100,36 @@ def test_a_batch_equals_a_loop_and_shares_inputs_without_a_leading_one():
 def test_bad_inputs(model, inputs, message):
     with pytest.raises(jacl.ValidationError, match=f"^model: .*{message}"):
         model(*inputs)
+
+
+def test_a_large_batch_runs_in_chunks_but_not_when_it_is_exported():
+    model, rows = jacl.load_tflite(digits.PATH), np.arange(100_003) % 450
+    images = jax.device_put(digits.IMAGES[rows], jax.devices("cpu")[0])
+    assert "stablehlo.while" in jax.jit(model).lower(images).as_text()
+    assert_same(model(images), digits.SCORES[rows])
+    assert "stablehlo.while" not in jax.export.export(jax.jit(model), platforms=["cpu"])(images).mlir_module()
+
+
+def test_a_large_sharded_batch_is_neither_chunked_nor_gathered(model):
+    sharding = jax.NamedSharding(jax.sharding.Mesh(jax.devices("cpu"), ("batch",)), jax.P("batch"))
+    program = (
+        jax.jit(model).lower(jax.ShapeDtypeStruct((100_000, 8, 8, 1), np.int8, sharding=sharding)).compile().as_text()
+    )
+    assert not re.search(r"all-gather|all-to-all|collective-permute| while\(", program)
+
+
+def test_export_with_a_symbolic_batch_size(model):
+    spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("batch, 8, 8, 1"), np.int8)
+    exported = jax.export.export(jax.jit(model), platforms=["cpu", "cuda"])(spec)
+    for count in (1, 6):
+        assert_same(exported.call(IMAGES[:count]), SCORES[:count])
+
+
+def test_weights_that_the_user_moved_or_changed_are_the_ones_used(model):
+    device = jax.devices("cpu")[1]
+    assert jax.device_put(model, device)(IMAGES).devices() == {device}
+    assert not np.array_equal(jax.tree.map(jax.numpy.zeros_like, model)(IMAGES), SCORES)
+
+
+def test_a_concrete_input_inside_a_users_jit(model):
+    assert_same(jax.jit(lambda: model(IMAGES))(), SCORES)

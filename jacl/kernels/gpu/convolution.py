@@ -35,10 +35,15 @@ class Tile:
     piece: int
 
     @classmethod
-    def choose(cls, pixels: int, outputs: int, channels: int, taps: int) -> Self:
+    def choose(cls, outputs: int, channels: int, taps: int) -> Self:
+        """Pick by a rule measured on an H100, on the layers of MobileNetV2 and on 3x3 convolutions."""
         depth = channels * taps
         piece = next(size for size in (16, 8, 4) if size == 4 or (channels % size == 0 and 2 * size < depth))
-        return cls(32, 32 if outputs > 16 else 16, piece)
+        if outputs <= 16:
+            return cls(64, 16, piece)
+        if depth < outputs:  # The output stage dominates, and a tall tile sets up each channel less often.
+            return cls(64, 64 if outputs >= 128 else 32, piece)
+        return cls(32, 32 if outputs % 64 else 64, piece)  # Loads dominate, and more warps hide them.
 
 
 def convolution(
@@ -49,7 +54,7 @@ def convolution(
     window, outputs, weights = problem.window, len(packed.weights), packed.weights
     x = jnp.pad(x, [(0, 0)] * 3 + [(0, -x.shape[3] % 4)])  # The added channels meet weights of zero.
     shape = (x.shape[0], *window.output, outputs)
-    tile = Tile.choose(math.prod(shape[:3]), outputs, x.shape[3], window.taps)
+    tile = Tile.choose(outputs, x.shape[3], window.taps)
     epilogue, table = Epilogue.of(packed, tile.channels)
     kernel = _Kernel(window, x.shape, x.dtype == dtypes.UINT8, weights.shape[3], tile, epilogue)
     result = jax.ShapeDtypeStruct(shape, packed.stage.dtype)

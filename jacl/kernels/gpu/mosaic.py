@@ -15,8 +15,8 @@ from jaxlib.mlir.dialects import arith, llvm, scf, vector
 
 from jacl.core.threads import BLOCK_THREADS, Word
 
-# Kernels have no shared memory to guard, or guard it themselves.
-PARAMETERS = plgpu.CompilerParams(lowering_semantics=plgpu.LoweringSemantics.Lane, unsafe_no_auto_barriers=True)
+# These kernels have no shared memory to guard.
+_PARAMETERS = plgpu.CompilerParams(lowering_semantics=plgpu.LoweringSemantics.Lane, unsafe_no_auto_barriers=True)
 
 
 def _type(bits: int) -> Any:
@@ -75,7 +75,8 @@ class MosaicThreads:
     """`Threads`, emitting MLIR. A buffer is the register that holds its address."""
 
     def __init__(self) -> None:
-        self.index = Register(mgpu.utils.block_idx()) * BLOCK_THREADS + Register(mgpu.utils.thread_idx())
+        self.block, self.index_in_block = Register(mgpu.utils.block_idx()), Register(mgpu.utils.thread_idx())
+        self.index = self.block * BLOCK_THREADS + self.index_in_block
 
     def address(self, reference: Any) -> Register:
         return Register(llvm.ptrtoint(_type(64), mgpu.utils.memref_ptr(reference)))
@@ -146,4 +147,4 @@ def launch(body: Callable[..., None], count: int, result: jax.ShapeDtypeStruct, 
         body(threads, *map(threads.address, references))
 
     grid = (-(-count // BLOCK_THREADS),)
-    return plgpu.kernel(kernel, out_type=result, grid=grid, grid_names=("block",), compiler_params=PARAMETERS)(*inputs)
+    return plgpu.kernel(kernel, out_type=result, grid=grid, grid_names=("block",), compiler_params=_PARAMETERS)(*inputs)
