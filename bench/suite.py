@@ -78,7 +78,7 @@ def _contender(case: Case) -> Contender:
     if case.eager:
         return Contender(functools.partial(case.function, *case.arguments), lambda y: values_of(y).block_until_ready())
     leaves, structure = jax.tree.flatten(case.arguments)
-    return jitted(lambda *leaves: values_of(case.function(*structure.unflatten(leaves))), *leaves)
+    return jitted(lambda *leaves: values_of(case.function(*jax.tree.unflatten(structure, leaves))), *leaves)
 
 
 def _start_peers(case: Case, output: np.ndarray) -> tuple[dict[str, Contender], dict[str, dict[str, Any]]]:

@@ -4,6 +4,8 @@ import hypothesis
 import jax
 import pytest
 
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # The workers share one GPU.
+
 # Implicit promotion hides mistakes in integer code, and users may forbid it too.
 jax.config.update("jax_numpy_dtype_promotion", "strict")
 jax.config.update("jax_numpy_rank_promotion", "raise")

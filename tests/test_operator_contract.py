@@ -106,8 +106,8 @@ def test_explain_gives_the_reason_against_each_other_kernel():
 
 def test_the_kernel_follows_the_platform_and_the_backend_even_under_jit():
     """The portable dot pads its depth of 27 to 32, and the CPU's does not."""
-    operator, arrays, keywords = CALLS["conv2d"]
-    function = jax.jit(functools.partial(operator, **keywords))
+    _, arrays, _ = CALLS["conv2d"]
+    function = jax.jit(jacl.conv2d)
 
     def is_padded(platform):
         return "x32xi8>" in function.trace(*arrays).lower(lowering_platforms=(platform,)).as_text()

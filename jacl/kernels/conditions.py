@@ -116,8 +116,5 @@ def large_aligned_product(call: Call) -> str | None:
         return "it takes int8 values, and weights without a zero point"
     if call.depth % 128 or call.pixels % 8 or outputs % 8:
         return "the depth must be a multiple of 128, and the rows and outputs of 8"
-    return (
-        None
-        if call.depth >= 512 and outputs >= 256 and call.pixels >= 1024
-        else "the product is too small for its tiles"
-    )
+    fills_the_gpu = min(call.pixels, outputs) >= 256 and call.pixels * outputs >= 2**21
+    return None if call.depth >= 512 and fills_the_gpu else "the product is too small for its tiles"

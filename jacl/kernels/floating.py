@@ -30,15 +30,15 @@ def convolution(problem: FloatConvolution, x: jax.Array, packed: PlainWeights) -
 
 def im2col(problem: FloatConvolution, x: jax.Array, packed: PlainWeights) -> jax.Array:
     """Gather each window into a row, and take one dot."""
-    rows = patches(pad_image(x, problem.window, 0), problem.window, problem.groups)
+    wide = dtypes.accumulator(x.dtype)  # Given half floats, a GPU rounds the products of a small dot to their dtype.
+    rows = patches(pad_image(x.astype(wide), problem.window, 0), problem.window, problem.groups)
     groups, depth = rows.shape[3:]
     outputs = packed.weights.shape[3]
-    weights = packed.weights.reshape(depth, groups, outputs // groups)
-    wide = dtypes.accumulator(x.dtype)
+    weights = packed.weights.astype(wide).reshape(depth, groups, outputs // groups)
     if groups == 1:
-        sums = lax.dot_general(rows[:, :, :, 0], weights[:, 0], (((3,), (0,)), ((), ())), problem.precision, wide)
+        sums = lax.dot_general(rows[:, :, :, 0], weights[:, 0], (((3,), (0,)), ((), ())), problem.precision)
     else:
-        sums = jnp.einsum("nhwgk,kgo->nhwgo", rows, weights, precision=problem.precision, preferred_element_type=wide)
+        sums = jnp.einsum("nhwgk,kgo->nhwgo", rows, weights, precision=problem.precision)
     return _finish(problem, sums.reshape(*rows.shape[:3], outputs), packed)
 
 

@@ -40,7 +40,7 @@ def tap_dots(problem: Convolution, x: jax.Array, packed: IntegerWeights) -> jax.
     """Take one dot for each tap, which needs no buffer of patches."""
 
     def step(total: jax.Array, cells: jax.Array, row: Any, column: int) -> jax.Array:
-        rows = cells.reshape(*cells.shape[:3], problem.groups, packed.weights.shape[3])
+        rows = materialize(cells).reshape(*cells.shape[:3], problem.groups, packed.weights.shape[3])
         return total + dot(rows, packed.weights[:, row, column], packed.offset)
 
     padded = signed_and_padded(x, problem.window, packed)

@@ -55,7 +55,8 @@ def patches(padded: jax.Array, window: Window, groups: int = 1) -> jax.Array:
     cells = jnp.concatenate([shifted(cells, window, 1, column) for column in range(window.size[1])], -1)
     if min(window.size) > 1:
         cells = materialize(cells)
-    return jnp.concatenate([shifted(cells, window, 0, row) for row in range(window.size[0])], -1)
+    # XLA's GPU compiler aborts on some dots that read a strided slice directly.
+    return materialize(jnp.concatenate([shifted(cells, window, 0, row) for row in range(window.size[0])], -1))
 
 
 def repeat_channels(x: jax.Array, channels: int) -> jax.Array:

@@ -49,8 +49,8 @@ def random_layer(kind, seed, scale=1):
         x_shape, w_shape = (scale * int(random.integers(1, 90)), channels), (outputs, channels)
     elif kind == "large_gemm":
         x_dtype = w_dtype = np.int8
-        x_shape = (8 * int(random.integers(128, 400)), 128 * int(random.integers(4, 12)))
-        w_shape = (8 * int(random.integers(32, 80)), x_shape[1])
+        x_shape = (8 * int(random.integers(512, 700)), 128 * int(random.integers(4, 12)))
+        w_shape = (8 * int(random.integers(64, 100)), x_shape[1])
     else:
         size, dilation = pick((3, 3), (3, 3), (5, 5), (1, 1), (2, 4)), pick(1, 1, 1, 2)
         x_shape = (scale * pick(1, 2), *((k - 1) * dilation + int(random.integers(1, 11)) for k in size), channels)

@@ -19,7 +19,9 @@ KERNELS = {
     "large_gemm": "mosaic_large_gemm",
 }
 
-tested_jax = pytest.mark.skipif(support.untested_jax() is not None, reason="the kernels are for another jax series")
+needs_tested_jax = pytest.mark.skipif(
+    support.untested_jax() is not None, reason="the kernels are for another jax series"
+)
 
 
 @contextlib.contextmanager
@@ -37,7 +39,7 @@ def explain(layer):
     return layer.operator.explain(layer.x, layer.w, layer.bias, config=layer.config, platform="cuda")
 
 
-@tested_jax
+@needs_tested_jax
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("kind", KERNELS)
 def test_each_kernel_is_chosen_and_lowers(kind, seed):
@@ -48,14 +50,14 @@ def test_each_kernel_is_chosen_and_lowers(kind, seed):
         assert "mosaic_gpu" in lowered(functools.partial(layer.operator, config=layer.config), *arguments)
 
 
-@tested_jax
+@needs_tested_jax
 def test_a_batch_stays_one_kernel_for_each_layer():
     model = jacl.load_tflite(digits.PATH)
     with pretend_gpu():
         assert lowered(model, digits.IMAGES).count("custom_call @mosaic_gpu") == 8
 
 
-@tested_jax
+@needs_tested_jax
 def test_export_and_the_xla_backend_use_the_portable_path():
     layer = random_layer("gemm", 0)
     function, arguments = functools.partial(layer.operator, config=layer.config), layer.arguments

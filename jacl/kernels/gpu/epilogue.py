@@ -72,5 +72,5 @@ class Epilogue:
 
 def _pack(threads: Threads, values: Sequence[Word]) -> list[Word]:
     """Gather the low bytes of an even number of words, four to a word."""
-    pairs = [threads.permute(*values[start : start + 2], 0x0040) for start in range(0, len(values), 2)]
-    return [threads.permute(*pairs[at : at + 2], 0x5410) for at in range(0, len(pairs) - 1, 2)] or pairs
+    pairs = [threads.permute(values[start], values[start + 1], 0x0040) for start in range(0, len(values), 2)]
+    return [threads.permute(pairs[at], pairs[at + 1], 0x5410) for at in range(0, len(pairs) - 1, 2)] or pairs

@@ -42,7 +42,7 @@ def large_gemm(problem: Convolution, x: jax.Array, packed: IntegerWeights) -> ja
         top, left = _corner(lax.axis_index("block"), tiles)
         operands = a.at[pl.ds(top, _GROUPS * _ROWS)], b.at[pl.ds(left, _COLUMNS)]
         accumulate = functools.partial(_accumulate, *operands, *scratch, steps=depth // _DEPTH)
-        finish(pl.run_scoped(accumulate, plgpu.ACC((_ROWS, _COLUMNS), np.int32)), table, y)
+        finish(pl.run_scoped(accumulate, plgpu.ACC((_ROWS, _COLUMNS), np.dtype(np.int32))), table, y)
 
     swizzled = (plgpu.TilingTransform((8, _DEPTH)), plgpu.SwizzleTransform(_DEPTH))
     buffers = [
