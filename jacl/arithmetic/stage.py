@@ -1,5 +1,6 @@
 """The output stage: from accumulators to stored values."""
 
+import functools
 from typing import Any, Self
 
 import jax
@@ -63,11 +64,15 @@ def stored_range(output: Spec, activation: Activation) -> tuple[np.ndarray, np.n
     return np.asarray(low, np.int32), np.asarray(high, np.int32)
 
 
+@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
 def activate(values: jax.Array, activation: Activation) -> jax.Array:
-    """Apply a fused activation to floats. NaN stays NaN, and the slope at a bound is 0."""
+    """Apply a fused activation to floats, in the form that cuDNN and cuBLAS can absorb. The slope at a bound is 0."""
     low, high = activation_range(activation)
-    if low > -np.inf:
-        values = jnp.where(values <= low, low, values)
-    if high < np.inf:
-        values = jnp.where(values >= high, high, values)
-    return values
+    values = jnp.maximum(values, low) if low > -np.inf else values
+    return jnp.minimum(values, high) if high < np.inf else values
+
+
+@activate.defjvp
+def _activate_jvp(activation: Activation, primals: tuple[jax.Array], tangents: tuple[jax.Array]) -> Any:
+    (values,), (low, high) = primals, activation_range(activation)
+    return activate(values, activation), jnp.where((values > low) & (values < high), tangents[0], 0)

@@ -2,10 +2,12 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
 import jax
+import numpy as np
 
 from jacl.core.spec import Spec
 
@@ -24,17 +26,24 @@ class Plan:
 
     @functools.cached_property
     def compute_eagerly(self) -> Callable[..., Any]:
-        """`compute` with the operands flattened, on the device, and bound. A trace would leak into this copy."""
-        if not self.operands:
-            return self.compute
+        """`compute` with its operands bound, as one array on the device. A trace would leak into this copy."""
         leaves, structure = jax.tree.flatten(self.operands)
-        return functools.partial(
-            compiled(_with_flat_operands, compute=self.compute, structure=structure), jax.device_put(leaves)
-        )
+        if len(leaves) <= 1 or any(leaf.dtype != np.int32 for leaf in leaves):
+            operands = jax.device_put(self.operands)
+            return lambda *values: self.compute(*values, *operands)
+        # Each argument of a jitted call costs about as much as a small kernel.
+        shapes, joined = tuple(leaf.shape for leaf in leaves), np.concatenate(leaves, axis=None)
+        compute = compiled(_with_joined_operands, compute=self.compute, structure=structure, shapes=shapes)
+        return functools.partial(compute, jax.device_put(joined))
 
 
-def _with_flat_operands(leaves: list[Any], *values: Any, compute: Callable[..., Any], structure: Any) -> Any:
-    return compute(*values, *structure.unflatten(leaves))
+def _with_joined_operands(
+    joined: jax.Array, *values: Any, compute: Callable[..., Any], structure: Any, shapes: Any
+) -> Any:
+    parts = jax.lax.split(joined, [math.prod(shape) for shape in shapes])
+    return compute(
+        *values, *structure.unflatten(part.reshape(shape) for part, shape in zip(parts, shapes, strict=True))
+    )
 
 
 @functools.lru_cache(maxsize=4096)

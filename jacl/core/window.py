@@ -50,6 +50,10 @@ class Window:
     def is_padded(self) -> bool:
         return self.padding != ((0, 0), (0, 0))
 
+    def visits_each_cell_of(self, image: tuple[int, ...]) -> bool:
+        """Return whether this is a 1x1 window with stride 1, under which a convolution is a plain matrix product."""
+        return self.taps == 1 and not self.is_padded and self.output == image
+
 
 def _slide(name: str, length: int, span: int, stride: int, padding: Any, ceil: bool) -> tuple[IntPair, int, int]:
     require(length > 0, f"the {name} of x", length, "an image must not be empty")

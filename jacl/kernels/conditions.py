@@ -48,6 +48,10 @@ def on(platform: str) -> Condition:
     return condition
 
 
+def without_cudnn(call: Call) -> str | None:
+    return "cuDNN is as fast" if call.target.platform == "cuda" and call.backend != "xla" else None
+
+
 def method(*names: str) -> Condition:
     return lambda call: None if call.problem.method in names else f"the method is {call.problem.method!r}"
 
@@ -110,7 +114,7 @@ def few_taps(call: Call) -> str | None:
 
 def large_aligned_product(call: Call) -> str | None:
     window, outputs = call.problem.window, call.outputs
-    if window.taps > 1 or window.is_padded or window.output != call.x.shape[1:3]:
+    if not window.visits_each_cell_of(call.x.shape[1:3]):
         return "it is for 1x1 kernels with stride 1"
     if call.x.dtype != dtypes.INT8 or call.packed.offset is not None:
         return "it takes int8 values, and weights without a zero point"

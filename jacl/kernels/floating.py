@@ -8,6 +8,7 @@ from jax import lax
 
 from jacl.arithmetic.stage import activate
 from jacl.core import dtypes
+from jacl.core.primitives import materialize
 from jacl.kernels.problems import FloatConvolution, PlainWeights
 from jacl.kernels.windows import fold_taps, pad_image, patches, per_channel, repeat_channels
 
@@ -16,7 +17,7 @@ def convolution(problem: FloatConvolution, x: jax.Array, packed: PlainWeights) -
     """Call XLA's own convolution."""
     wide, window = dtypes.accumulator(x.dtype), problem.window
     sums = lax.conv_general_dilated(
-        x.astype(wide),
+        materialize(x.astype(wide)),  # A GPU miscomputes a depthwise convolution that it sees was cast from int8.
         packed.weights.astype(wide),
         window.stride,
         window.padding,
@@ -31,13 +32,18 @@ def convolution(problem: FloatConvolution, x: jax.Array, packed: PlainWeights) -
 def im2col(problem: FloatConvolution, x: jax.Array, packed: PlainWeights) -> jax.Array:
     """Gather each window into a row, and take one dot."""
     wide = dtypes.accumulator(x.dtype)  # Given half floats, a GPU rounds the products of a small dot to their dtype.
-    rows = patches(pad_image(x.astype(wide), problem.window, 0), problem.window, problem.groups)
-    groups, depth = rows.shape[3:]
-    outputs = packed.weights.shape[3]
-    weights = packed.weights.astype(wide).reshape(depth, groups, outputs // groups)
+    window, groups, outputs = problem.window, problem.groups, packed.weights.shape[3]
+    rows = x.astype(wide)
+    if not window.visits_each_cell_of(x.shape[1:3]):
+        rows = patches(pad_image(rows, window, 0), window, groups)
+    depth = window.taps * x.shape[3] // groups
+    weights = packed.weights.astype(wide)
     if groups == 1:
-        sums = lax.dot_general(rows[:, :, :, 0], weights[:, 0], (((3,), (0,)), ((), ())), problem.precision)
+        sums = jnp.dot(
+            rows.reshape(*rows.shape[:3], depth), weights.reshape(depth, outputs), precision=problem.precision
+        )
     else:
+        rows, weights = rows.reshape(*rows.shape[:3], groups, depth), weights.reshape(depth, groups, outputs // groups)
         sums = jnp.einsum("nhwgk,kgo->nhwgo", rows, weights, precision=problem.precision)
     return _finish(problem, sums.reshape(*rows.shape[:3], outputs), packed)
 

@@ -81,7 +81,12 @@ TABLE: Mapping[type, tuple[Formulation, ...]] = {
     WideConvolution: (Formulation("by_bytes", "two 8-bit convolutions, joined in 64 bits", _by_bytes),),
     FloatConvolution: (
         Formulation("im2col", "one dot over patches", _kernel(floating.im2col), (conditions.asked_for_or_pointwise,)),
-        Formulation("depthwise", "shifted multiply-adds", _kernel(floating.depthwise), (conditions.depthwise,)),
+        Formulation(
+            "depthwise",
+            "shifted multiply-adds",
+            _kernel(floating.depthwise),
+            (conditions.depthwise, conditions.without_cudnn),
+        ),
         Formulation("convolution", "XLA's own convolution", _kernel(floating.convolution)),
     ),
     padding.Padding: (

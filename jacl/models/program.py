@@ -51,10 +51,14 @@ class Program:
         return max((math.prod(step.output.spec.shape) for step in self.steps if step.output.spec), default=0)
 
     def run(self, constants: Mapping[int, Any], inputs: Sequence[Any], wanted: Sequence[int]) -> list[Any]:
-        """Run every step, and return the stored values of the `wanted` slots."""
+        """Run the steps that the `wanted` slots need, and return those slots' stored values."""
         slots = {**constants, **dict(zip(self.inputs, inputs, strict=True))}
-        uses = collections.Counter([*wanted, *(value.slot for step in self.steps for value in step.inputs if value)])
-        for step in self.steps:
+        uses, needed = collections.Counter(wanted), []
+        for step in reversed(self.steps):
+            if uses[step.output.slot]:
+                uses.update(value.slot for value in step.inputs if value)
+                needed.append(step)
+        for step in reversed(needed):
             arguments = [None if value is None else value.read(slots) for value in step.inputs]
             result = values_of(step.operator(*arguments, **step.keywords))
             # Without this, XLA would compute a result once in each of its consumers.
@@ -96,6 +100,10 @@ class Recorder:
         if self._is_known(value):
             return self.constant(spec.wrap(self._constants[value.slot].reshape(spec.shape)))
         return value if spec == value.spec else self.call(reshape, value, config=config)
+
+    def producer(self, value: Value) -> Step | None:
+        """Return the step that gives `value`, under the same spec, if there is one."""
+        return next((step for step in reversed(self.steps) if step.output == value), None)
 
     def constants(self, also: Sequence[int]) -> dict[int, Any]:
         """Return, on the device, the constants that the steps read, and those among the slots `also`."""

@@ -8,7 +8,9 @@ import numpy as np
 import tflite
 
 from jacl.core import dtypes
+from jacl.core.operator import Operator
 from jacl.models.program import Value
+from jacl.models.rewrites import absorb_padding
 from jacl.models.translation import Translation, Translator, Unsupported, spec
 from jacl.ops.conversion import QuantizeConfig, dequantize, requantize
 from jacl.ops.convolution import Conv2dConfig, conv2d, depthwise_conv2d
@@ -27,9 +29,11 @@ def _window_options(node: Translation) -> dict[str, Any]:
     return {"stride": (node.option("StrideH"), node.option("StrideW")), "padding": padding}
 
 
-def _convolution_config(node: Translation, groups: int = 1) -> Conv2dConfig:
+def _convolve(node: Translation, operator: Operator, weights: Value, groups: int = 1) -> Value:
     dilation = (node.option("DilationHFactor"), node.option("DilationWFactor"))
-    return Conv2dConfig(dilation=dilation, groups=groups, **_window_options(node), **node.output_options)
+    config = Conv2dConfig(dilation=dilation, groups=groups, **_window_options(node), **node.output_options)
+    x, config = absorb_padding(node.recorder, node.input(0), config)
+    return node.call(operator, x, weights, _bias(node), config=config)
 
 
 def _bias(node: Translation) -> Value | None:
@@ -48,16 +52,14 @@ def _conv_2d(node: Translation) -> Value:
     x, w = node.spec(0), node.spec(1)
     if x.ndim != 4 or w.ndim != 4 or 0 in w.shape:
         raise Unsupported(f"its input is {x} and its weights are {w}, but both must be images")
-    config = _convolution_config(node, groups=max(x.shape[3] // w.shape[3], 1))
-    return node.call(conv2d, node.input(0), node.input(1), _bias(node), config=config)
+    return _convolve(node, conv2d, node.input(1), groups=max(x.shape[3] // w.shape[3], 1))
 
 
 def _depthwise_conv_2d(node: Translation) -> Value:
     w = node.spec(1)
     if w.ndim != 4 or w.shape[0] != 1:
         raise Unsupported(f"its weights are {w}, but they must be [1, height, width, channels]")
-    weights = node.reshaped(node.input(1), w.shape[1:])
-    return node.call(depthwise_conv2d, node.input(0), weights, _bias(node), config=_convolution_config(node))
+    return _convolve(node, depthwise_conv2d, node.reshaped(node.input(1), w.shape[1:]))
 
 
 def _fully_connected(node: Translation) -> Value:

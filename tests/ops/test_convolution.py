@@ -151,3 +151,12 @@ def test_gradients_equal_those_of_lax(groups):
     actual = jax.grad(lambda *a: jnp.sum(jacl.conv2d(*a, config=config) ** 2), (0, 1, 2))(x, w, bias)
     for ours, theirs in zip(actual, jax.grad(plain, (0, 1, 2))(x, w, bias), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-4)
+
+
+def test_a_float_depthwise_convolution_of_values_cast_from_int8():
+    random, config = np.random.default_rng(3), jacl.Conv2dConfig(groups=8)
+    x, w = (random.integers(-128, 128, shape, np.int8) for shape in ((2, 9, 9, 8), (8, 3, 3, 1)))
+    actual = jax.jit(lambda x, w: jacl.conv2d(x.astype(np.float32), w.astype(np.float32), config=config))(x, w)
+    np.testing.assert_allclose(
+        actual, reference.convolve(x.astype(np.int64), w.astype(np.int64), None, config), atol=0.1
+    )

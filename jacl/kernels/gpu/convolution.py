@@ -137,7 +137,7 @@ class _Kernel:
     def _corner(self, pixel: Word) -> tuple[Word, Word, Word]:
         """Return the byte offset, the row and the column of the first tap of a pixel's window."""
         (height, width), window = self.window.output, self.window
-        if window.taps == 1 and not window.is_padded and window.output == self.image[1:3]:
+        if window.visits_each_cell_of(self.image[1:3]):
             return pixel * self.image[3], 0, 0
         top = pixel // width % height * window.stride[0] - window.padding[0][0]
         left = pixel % width * window.stride[1] - window.padding[1][0]
