@@ -93,6 +93,12 @@ def test_layers_that_differ_only_in_quantization_compile_once(caplog):
     assert not caplog.records
 
 
+def test_equal_scalars_of_different_dtypes_do_not_share_a_plan():
+    for dtype in (np.int8, np.uint8):
+        x = jacl.QuantizedArray(dtype(100), jacl.Quantization(1.0))
+        assert jacl.add(x, x).values == min(200, np.iinfo(dtype).max)
+
+
 def test_explain_gives_the_reason_against_each_other_kernel():
     _, arrays, keywords = CALLS["conv2d"]
     explanation = jacl.conv2d.explain(*arrays, **keywords, platform="cpu")

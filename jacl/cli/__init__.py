@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 import jacl
 from jacl.cli import run
@@ -15,7 +16,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="jacl", description="Run .tflite models in JAX, bit for bit.")
     parser.add_argument("--version", action="version", version=f"jacl {jacl.__version__}")
     run.add_parser(parser.add_subparsers(required=True, metavar="COMMAND"))
-    options = parser.parse_args(arguments)
+    options, rest = parser.parse_known_args(arguments)
+    if any(word.startswith("-") for word in rest):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    options.inputs = [*options.inputs, *map(Path, rest)]  # argparse leaves over the inputs that follow a flag.
     try:
         options.command(options)
         sys.stdout.flush()

@@ -14,11 +14,12 @@ from jacl.core.errors import ValidationError, invalid, naming, require
 from jacl.core.explanation import Explanation, Target, explain
 from jacl.core.plan import Plan
 from jacl.core.primitives import is_eager
-from jacl.core.quantization import fit
+from jacl.core.quantization import QuantizedArray, fit
 from jacl.core.spec import Spec, spec_of, values_of
 
 REGISTRY: dict[str, "Operator"] = {}
 _MOST_PLANS = 4096
+_NUMPY_VALUES = (np.ndarray, np.generic)
 
 
 class Operator:
@@ -112,7 +113,7 @@ class Operator:
         plan = self._plan(arguments)
         if len(self._eager_plans) >= _MOST_PLANS:
             self._eager_plans.clear()
-        with contextlib.suppress(TypeError):  # A NumPy array is unhashable, and takes the longer way each time.
+        with contextlib.suppress(TypeError):  # An unhashable argument takes the longer way each time.
             self._eager_plans[jax.enable_x64.value, *map(_fingerprint, arguments.values())] = plan
         return plan
 
@@ -152,7 +153,11 @@ def operator(**static: Callable[..., Any]) -> Callable[[Callable[..., Plan]], Op
 
 
 def _fingerprint(argument: Any) -> Any:
-    """Return a key that is cheaper than a `Spec`: an array's abstract value, or the argument itself."""
+    """Return a key for all that a plan depends on in an argument, more cheaply than a `Spec` does."""
+    if type(argument) is QuantizedArray:
+        return _fingerprint(argument.values), argument.quantization
+    if isinstance(argument, _NUMPY_VALUES):
+        return argument.shape, argument.dtype
     return getattr(argument, "aval", None) or getattr(argument, "_fingerprint", argument)
 
 

@@ -140,10 +140,6 @@ class QuantizedArray:
         """The rank of `values`."""
         return len(self._values.shape)
 
-    @property
-    def _fingerprint(self) -> tuple[Any, Quantization]:
-        return getattr(self._values, "aval", self._values), self._quantization
-
     def tree_flatten_with_keys(self) -> tuple[tuple[tuple[Any, Any]], Quantization]:
         return ((jax.tree_util.GetAttrKey("values"), self._values),), self._quantization
 

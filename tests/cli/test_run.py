@@ -114,6 +114,13 @@ def test_top_classes_with_labels(run, tmp_path, content):
     assert lines[1].split() == [f"{(int(digits.SCORES[0, best]) + 128) / 256:.4f}", str(best), NAMES[best]]
 
 
+def test_inputs_may_follow_flags_but_unknown_flags_are_refused(run):
+    np.save("x.npy", digits.IMAGES[0])
+    assert run(digits.PATH, "--top", 1, "x.npy", "--batch-size", 2, "x.npy").out.splitlines()[::2] == ["x.npy"] * 2
+    with pytest.raises(SystemExit, match="2"):
+        run(digits.PATH, "x.npy", "--tpo", 1)
+
+
 def test_control_characters_in_labels_are_escaped(run, tmp_path):
     np.save("x.npy", digits.IMAGES[0])
     (tmp_path / "labels.txt").write_text("\x1b[2Jname\n" * 10)
