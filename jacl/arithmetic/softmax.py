@@ -68,7 +68,7 @@ def exponential_table(scale: float, beta: float) -> np.ndarray:
 def fixed_point_softmax(x: jax.Array, table: jax.Array, *, axis: int) -> jax.Array:
     """Return probabilities in steps of 1/256, counted from the smallest value of `x`'s dtype."""
     distances = x.max(axis, keepdims=True).astype(np.int32) - x.astype(np.int32)
-    exponentials = jnp.asarray(table).at[distances].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    exponentials = _look_up(table, distances)
     total = _saturating_sum(rounding_shift(exponentials, _SUM_INTEGER_BITS), axis)
     headroom = lax.clz(total)
     reciprocal = _reciprocal_of_one_plus((total << headroom) ^ np.int32(INT32_MIN))
@@ -78,6 +78,14 @@ def fixed_point_softmax(x: jax.Array, table: jax.Array, *, axis: int) -> jax.Arr
     steps = jnp.where(shift > 31, 0, steps)
     low, high = dtypes.limits(x.dtype)
     return clamp(steps + low, low, high).astype(x.dtype)
+
+
+def _look_up(table: jax.Array, indices: jax.Array) -> jax.Array:
+    """Return `table[indices]`, sharded like the indices. On a mesh with explicit axes, a gather must be told."""
+    sharding = jax.typeof(indices).sharding
+    explicit = sharding if sharding.mesh.explicit_axes else None
+    entries = jnp.asarray(table).at[indices]
+    return entries.get(mode="promise_in_bounds", wrap_negative_indices=False, out_sharding=explicit)
 
 
 def _saturating_sum(terms: jax.Array, axis: int) -> jax.Array:

@@ -45,9 +45,9 @@ def test_a_model_is_a_pytree_that_hashes_by_identity(model):
     assert len({model, model, jacl.load_tflite(digits.PATH)}) == 2
 
 
-def test_a_sharded_batch_stays_sharded(model):
-    devices = jax.devices("cpu")
-    mesh = jax.sharding.Mesh(devices, ("batch",))
+@pytest.mark.parametrize("axis_type", [jax.sharding.AxisType.Auto, jax.sharding.AxisType.Explicit])
+def test_a_sharded_batch_stays_sharded(model, axis_type):
+    mesh = jax.sharding.Mesh(jax.devices("cpu"), ("batch",), (axis_type,))
     result = model(jax.device_put(IMAGES, jax.NamedSharding(mesh, jax.P("batch"))))
     assert_same(result, SCORES)
     assert [shard.data.shape for shard in result.addressable_shards] == [(3, 10)] * 2
