@@ -2,7 +2,6 @@
 
 import functools
 import importlib.metadata
-import os
 import platform
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ import numpy as np
 import jacl
 from bench import timing
 from bench.case import Contender
+from jacl.models.batching import usable_cores
 
 _PACKAGES = ("jax", "jaxlib", "numpy", "ai-edge-litert", "openvino", "torch")
 _FEATURES = ("avx2", "avx512f", "avx512_vnni", "avx_vnni", "amx_int8", "asimddp", "i8mm", "sve")
@@ -21,11 +21,6 @@ _FEATURES = ("avx2", "avx512f", "avx512_vnni", "avx_vnni", "amx_int8", "asimddp"
 
 def on_gpu() -> bool:
     return jax.default_backend() == "gpu"
-
-
-def threads() -> int:
-    """Return the number of cores that this process may use. XLA uses them all, so peers get as many."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def describe() -> dict[str, Any]:
@@ -41,7 +36,7 @@ def describe() -> dict[str, Any]:
         "processor": processor,
         "architecture": platform.machine(),
         "features": [feature for feature in _FEATURES if feature in flags],
-        "threads": threads(),
+        "threads": usable_cores(),
         "versions": {"jacl": jacl.__version__, "python": platform.python_version()} | _versions(),
     }
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from bench import machine
 from bench.case import Contender, Unavailable
+from jacl.models.batching import usable_cores
 
 
 def module(name: str) -> Any:
@@ -25,14 +26,14 @@ def module(name: str) -> Any:
 
 def litert(content: bytes, x: np.ndarray, *, xnnpack: bool, copies: bool = False) -> Contender:
     """Run a `.tflite` file in LiteRT. Only with `copies` does moving the input and the output count."""
-    runtime = module("tools.litert").LiteRT(content, xnnpack=xnnpack, threads=machine.threads())
+    runtime = module("tools.litert").LiteRT(content, xnnpack=xnnpack, threads=usable_cores())
     runtime(x)
     return Contender((lambda: runtime(x)) if copies else runtime.interpreter.invoke, result=lambda: runtime(x)[0])
 
 
 def litert_loop(content: bytes, x: np.ndarray) -> Contender:
     """Run a batch through XNNPACK sample by sample, which keeps more in the cache."""
-    runtime = module("tools.litert").LiteRT(content, xnnpack=True, threads=machine.threads())
+    runtime = module("tools.litert").LiteRT(content, xnnpack=True, threads=usable_cores())
 
     def run() -> np.ndarray:
         return np.concatenate([runtime(sample[None])[0] for sample in x])
@@ -44,11 +45,7 @@ def openvino(content: bytes, x: np.ndarray) -> Contender:
     """Run a `.tflite` file in OpenVINO's CPU plug-in."""
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # Importing it now fails, so nothing is sent.
     core = module("openvino").Core()
-    options = {
-        "INFERENCE_NUM_THREADS": machine.threads(),
-        "INFERENCE_PRECISION_HINT": "f32",
-        "ENABLE_CPU_PINNING": False,
-    }
+    options = {"INFERENCE_NUM_THREADS": usable_cores(), "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model.tflite"
         path.write_bytes(content)

@@ -51,10 +51,11 @@ class Operator:
         if not is_eager() or not jax.sharding.get_abstract_mesh().empty:
             plan = self._plan(arguments)
             return plan.output.wrap(plan.compute(*self._values(arguments), *plan.operands))
+        key = jax.enable_x64.value, *map(_fingerprint, arguments.values())
         try:
-            plan = self._eager_plans[jax.enable_x64.value, *map(_fingerprint, arguments.values())]
+            plan = self._eager_plans[key]
         except (KeyError, TypeError):
-            plan = self._plan_and_remember(arguments)
+            plan = self._plan_and_remember(key, arguments)
         return plan.output.wrap(plan.compute_eagerly(*self._values(arguments)))
 
     def validate(self, *args: Any, out: Any = None, **kwargs: Any) -> Any:
@@ -109,12 +110,12 @@ class Operator:
             with naming(self.__name__):
                 raise
 
-    def _plan_and_remember(self, arguments: dict[str, Any]) -> Plan:
+    def _plan_and_remember(self, key: tuple[Any, ...], arguments: dict[str, Any]) -> Plan:
         plan = self._plan(arguments)
         if len(self._eager_plans) >= _MOST_PLANS:
             self._eager_plans.clear()
         with contextlib.suppress(TypeError):  # An unhashable argument takes the longer way each time.
-            self._eager_plans[jax.enable_x64.value, *map(_fingerprint, arguments.values())] = plan
+            self._eager_plans[key] = plan
         return plan
 
     def _describe(self, name: str, value: Any) -> Any:

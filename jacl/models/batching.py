@@ -82,12 +82,13 @@ class _BatchRequest:
             return None
         sample_bytes = 4 * max(self.program.widest_layer, 1)
         if target.platform == "cpu":
-            cores = _cores()
+            cores = usable_cores()
             return cores * max((_ONE_CORE_BYTES if cores == 1 else _BYTES_PER_CORE) // sample_bytes, 1)
         return max(_GPU_BYTES // sample_bytes, 1)
 
 
-def _cores() -> int:
+def usable_cores() -> int:
+    """Return the number of cores that this process may use. XLA uses them all."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
