@@ -6,28 +6,30 @@ from typing import Any, Self
 
 import jax.numpy as jnp
 
-from jacl.arithmetic.rescale import BoundedDoubleRounding, DoubleRounding, Float64Rounding, Unscaled
+from jacl.arithmetic.rescale import BoundedDoubleRounding, DoubleRounding, Float32Rounding, Float64Rounding, Unscaled
 from jacl.arithmetic.stage import OutputStage
 from jacl.core.threads import Threads, Word
 
-RULES = (BoundedDoubleRounding, DoubleRounding, Float64Rounding, Unscaled)
+RULES = (BoundedDoubleRounding, DoubleRounding, Float32Rounding, Float64Rounding, Unscaled)
 
 
 @dataclasses.dataclass(frozen=True)
 class FusedRescale:
     """The static part of one of `RULES`. Each channel's part is two words."""
 
-    in_float64: bool = False
+    float_bits: int | None = None
     shifts_left: bool = False
     rectified: bool = False
 
     @classmethod
     def of(cls, stage: OutputStage) -> tuple[Self, Any, Any]:
-        """Return the rule, and each channel's words: a multiplier and a signed shift, or a float64's halves."""
+        """Return the rule, and each channel's words: a multiplier and a signed shift, or a float's bits."""
         rule = stage.rescale
         if isinstance(rule, Float64Rounding):
             words = jnp.asarray(rule.doubled_multiplier_words)
-            return cls(in_float64=True), words[..., 0], words[..., 1]
+            return cls(float_bits=64), words[..., 0], words[..., 1]
+        if isinstance(rule, Float32Rounding):
+            return cls(float_bits=32), rule.multiplier_bits, 0
         if isinstance(rule, Unscaled):
             return cls(shifts_left=True), 2**30, -1
         assert isinstance(rule, BoundedDoubleRounding | DoubleRounding)
@@ -38,7 +40,9 @@ class FusedRescale:
 
     def for_channel(self, threads: Threads, first: Word, second: Word) -> Callable[[Word], Word]:
         """Return the function that rescales the accumulators of a channel with these two words."""
-        if self.in_float64:
+        if self.float_bits == 32:
+            return lambda accumulator: _bounded(threads, threads.scale_in_float32(accumulator, first))
+        if self.float_bits == 64:
             return lambda accumulator: _round_halves(threads, threads.scale_in_float64(accumulator, first, second))
         return self._round_twice(threads, first, second)
 
@@ -60,6 +64,10 @@ class FusedRescale:
         return rescale
 
 
+def _bounded(threads: Threads, word: Word) -> Word:
+    return threads.minimum(threads.maximum(word, -(2**30)), 2**30)
+
+
 def _round_halves(threads: Threads, halves: Word) -> Word:
-    halves = threads.minimum(threads.maximum(halves, -(2**30)), 2**30)
+    halves = _bounded(threads, halves)
     return (halves + 1 + (halves >> 31)) >> 1

@@ -15,6 +15,13 @@ def round_half_away(values: Any) -> np.ndarray:
     return whole + np.sign(fraction) * (np.abs(fraction) >= 0.5)
 
 
+def product_multiplier(rule: str, first_scale: Any, second_scale: Any, output_scale: Any) -> Any:
+    """Return `first_scale * second_scale / output_scale`, computed in the precision that `rule` uses."""
+    precision = np.float64 if rule in ("double", "f64", "q15") else np.float32
+    with np.errstate(over="ignore"):
+        return np.float64(precision(first_scale) * precision(second_scale) / precision(output_scale))
+
+
 def split_multiplier(real: Any) -> tuple[np.ndarray, np.ndarray]:
     """Write `real` as `multiplier / 2**31 / 2**shift`, with `2**30 <= multiplier < 2**31`.
 

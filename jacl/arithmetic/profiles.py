@@ -1,51 +1,82 @@
-"""Profiles: for each named runtime, the rule by which each operator rounds."""
+"""Profiles: for each named runtime, the rule by which each operation rounds. The manual explains each rule."""
 
-import dataclasses
-from collections.abc import Callable, Mapping
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import Annotated
 
 import numpy as np
 
 from jacl.core.config import choice
 
-Derivation = Callable[[Any, Any, Any], Any]
+PROFILES = ("litert", "tflite-micro", "xnnpack", "acl")
 
-
-def in_float64(x_scale: Any, w_scale: Any, output_scale: Any) -> Any:
-    return np.float64(x_scale) * np.float64(w_scale) / np.float64(output_scale)
-
-
-def in_float32(x_scale: Any, w_scale: Any, output_scale: Any) -> Any:
-    with np.errstate(over="ignore"):
-        return np.float64(np.float32(x_scale) * np.float32(w_scale) / np.float32(output_scale))
-
-
-@dataclasses.dataclass(frozen=True)
-class Rule:
-    """How a contraction derives `x_scale * w_scale / output_scale`, and how it then rounds."""
-
-    derive: Derivation
-    rounding: str
-
-
-@dataclasses.dataclass(frozen=True)
-class Rules:
-    """A runtime's rules by kind of contraction, for 8-bit inputs and for int16 inputs."""
-
-    narrow: Mapping[str, Rule]
-    wide: Mapping[str, Rule]
-
-
-_DOUBLE, _F64, _Q15 = (Rule(in_float64, rounding) for rounding in ("double", "f64", "q15"))
-
-_LITERT = Rules(
-    narrow={"convolution": _DOUBLE, "fully_connected": _F64, "matmul": _DOUBLE},
-    wide={"convolution": _Q15, "fully_connected": _F64, "matmul": _Q15},
-)
-# ACL has no 16x8 layers, so those keep LiteRT's rules.
-_ACL = Rules(narrow=dict.fromkeys(_LITERT.narrow, Rule(in_float32, "double")), wide=_LITERT.wide)
-
-PROFILES: Mapping[str, Rules] = {"acl": _ACL, "litert": _LITERT}
+# (operation, bits of a value): a rule for each profile, in the order above.
+# None: the runtime has no such kernel, or no single rule, and the profile takes LiteRT's.
+RULES: Mapping[tuple[str, int], tuple[str, str | None, str | None, str | None]] = {
+    ("convolution", 8): ("double", "double", "f32", "double32"),
+    ("convolution", 16): ("q15", "q15", "q15", None),
+    ("convolution in int32", 16): ("double", "double", "double", None),
+    ("fully_connected", 8): ("f64", "double", "f32", "double32"),
+    ("fully_connected", 16): ("f64", "q15", "f64", None),
+    ("fully_connected in int32", 16): ("f64", "double", "f64", None),
+    ("matmul", 8): ("double", "double", "f32", "double32"),
+    ("matmul", 16): ("q15", "q15", "q15", None),
+    ("dynamic range", 32): ("mixed", None, "asymmetric", None),
+    ("quantize", 8): ("divide", "divide", "reciprocal", "reciprocal"),
+    ("quantize", 16): ("divide", "divide", "divide", "reciprocal"),
+    ("requantize", 8): ("double", "double", "q8", "affine"),
+    ("requantize", 16): ("double", "double", "double", None),
+    ("concatenate", 8): ("biased", None, "biased", "real"),
+    ("concatenate", 16): ("real", None, None, None),
+    ("add", 8): ("shifted", "shifted", "q20", "q11"),
+    ("add", 16): ("shifted", "shifted", "shifted", "real"),
+    ("multiply", 8): ("double32", "double", "f32", "q18"),
+    ("multiply", 16): ("double32", "double", "double32", "real"),
+    ("divide", 8): ("newton", "newton", "newton", None),
+    ("divide", 16): ("newton", "newton", "newton", None),
+    ("squared_difference", 8): ("shifted", "shifted", "shifted", "real"),
+    ("squared_difference", 16): ("shifted", "shifted", None, None),
+    ("prelu", 8): ("double32", "double", "double32", "real"),
+    ("prelu", 16): ("double32", "double", None, None),
+    ("comparison", 8): ("shifted", "shifted", "shifted", "real"),
+    ("comparison", 16): ("real", None, None, None),
+    ("clamp", 8): ("double32", "double32", "double32", "table"),
+    ("clamp", 16): ("double32", "double32", "double32", "neon"),
+    ("leaky_relu", 8): ("double32", "double32", "q8", "table"),
+    ("leaky_relu", 16): ("double32", "double32", "double32", None),
+    ("hard_swish", 8): ("fixed16", "fixed16", "fixed16", "table"),
+    ("hard_swish", 16): ("table", None, None, None),
+    ("logistic", 8): ("table", "gemmlowp", "table", "table"),
+    ("logistic", 16): ("sigmoid", "sigmoid", "sigmoid", "neon"),
+    ("abs", 8): ("double32", "double32", "double32", "table"),
+    ("abs", 16): ("double32", "double32", "double32", None),
+    ("rsqrt", 8): ("newton", "newton", "newton", "table"),
+    ("rsqrt", 16): ("segments", "newton", "segments", None),
+    ("function", 8): ("table", "table", "table", "table"),
+    ("function", 16): ("segments", "segments", "segments", None),
+    ("softmax", 8): ("gemmlowp", "gemmlowp", "ordered", "lanes"),
+    ("softmax", 16): ("segments", "segments", "segments", None),
+    ("log_softmax", 8): ("gemmlowp", "gemmlowp", "ordered", "lanes"),
+    ("mean", 8): ("double", "double", "f32", "affine"),
+    ("mean", 16): ("double", "double", "double", None),
+    ("sum", 8): ("double", "double", "f32", "double"),
+    ("sum", 16): ("double", "double", "double", None),
+    ("product", 8): ("q15", None, "q15", None),
+    ("product", 16): ("q15", None, "q15", None),
+    ("resize", 8): ("q10", "q10", "q11", "real"),
+    ("resize", 16): ("q10", None, "q10", None),
+    ("lstm", 8): ("gemmlowp", "sigmoid", "gemmlowp", "neon"),
+    ("lstm", 16): ("sigmoid", "sigmoid", None, None),
+}
 
 read_profile = choice(*PROFILES)
 Profile = Annotated[str, read_profile]
+
+
+def rule_for(profile: str, operation: str, dtype: np.dtype) -> str:
+    """Return the name of the rule by which `profile` rounds an operation on values of `dtype`.
+
+    >>> rule_for("xnnpack", "convolution", np.dtype("int8"))
+    'f32'
+    """
+    rules = RULES[operation, 8 * dtype.itemsize]
+    return rules[PROFILES.index(profile)] or rules[0]

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jacl.arithmetic.float32 import AWAY, Float32
 from jacl.arithmetic.multipliers import split_multiplier, split_words
 from jacl.arithmetic.rounding import high_multiply, rounding_shift, spread
 from jacl.core.errors import require
@@ -17,6 +18,7 @@ from jacl.core.primitives import high_word
 from jacl.core.pytree import pytree, static
 
 INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
+_ROUNDING_TERM = np.float32(1.5 * 2**23)
 
 
 class Rescale(Protocol):
@@ -135,6 +137,23 @@ class Float64Rounding:
 
 
 @pytree
+class Float32Rounding:
+    """The product in float32, ties to even. Results beyond 2**22 saturate."""
+
+    multiplier_bits: Any
+
+    @classmethod
+    def of(cls, real: Any) -> Self:
+        return cls(np.asarray(real, np.float32).view(np.int32))
+
+    def __call__(self, accumulators: jax.Array) -> jax.Array:
+        multiplier = lax.bitcast_convert_type(spread(self.multiplier_bits, accumulators), np.float32)
+        # The clamp keeps a compiler from fusing the product into the sum, whose last bits are the rounded result.
+        product = jnp.clip(accumulators.astype(np.float32) * multiplier, -(2.0**22), 2.0**22)
+        return lax.bitcast_convert_type(product + _ROUNDING_TERM, np.int32) - _ROUNDING_TERM.view(np.int32)
+
+
+@pytree
 class Q15Rounding:
     """The 16x8 rule: the multiplier cut to 16 bits, a 64-bit product and one rounding, ties up."""
 
@@ -169,6 +188,32 @@ class IntegerScaling:
 
 
 @pytree
+class FloatScaling:
+    """ACL's QUANTIZE_DOWN_FLOAT: `a * scale + offset` in float32, with ties away from zero."""
+
+    scale: Any
+    offset: Any
+
+    def real(self, accumulators: jax.Array) -> Float32:
+        return Float32.of(accumulators) * self.scale + self.offset
+
+    def __call__(self, accumulators: jax.Array) -> jax.Array:
+        return self.real(accumulators).rounded(AWAY)
+
+
+@pytree
+class Wrapped:
+    """Another rule, on int64 accumulators that a runtime keeps in int32."""
+
+    rescale: Rescale
+
+    def __call__(self, accumulators: jax.Array) -> jax.Array:
+        with jax.enable_x64(True):
+            wrapped = accumulators.astype(np.int32)
+        return self.rescale(wrapped)
+
+
+@pytree
 class Unscaled:
     """A multiplier of exactly 1, on values so small that no rule wraps them."""
 
@@ -179,10 +224,15 @@ class Unscaled:
 def rescale_by(
     rule: str, real: Any, bound: Any = None, rectified: bool = False, saturation: int | None = None
 ) -> Rescale:
-    """Return the rule named "double", "f64" or "q15" for a real multiplier. See `double_rounding` for the rest."""
+    """Return the rule "double", "double32", "f32", "f64" or "q15" for a real multiplier.
+
+    See `double_rounding` for the other arguments.
+    """
     require(np.all(real < 2.0**30), "the multiplier", np.max(real), "the ratio of scales must be below 2**30")
     if rule == "f64":
         return Float64Rounding.of(real)
+    if rule == "f32":
+        return Float32Rounding.of(real)
     if rule == "q15":
         return Q15Rounding.of(real)
     if bound is not None and np.all(real == 1) and np.all(bound < 2**30):

@@ -11,7 +11,9 @@ import numbers
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, TypeVar, dataclass_transform
 
+import jax
 import numpy as np
+from jax.typing import DTypeLike
 
 from jacl.core import dtypes
 from jacl.core.errors import invalid, naming, require
@@ -19,6 +21,7 @@ from jacl.core.quantization import Quantization, read_integer
 
 Reader = Callable[[str, Any], Any]
 _Config = TypeVar("_Config", bound="Config")
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -48,6 +51,11 @@ class Config:
 def config(cls: type[_Config]) -> type[_Config]:
     """Make a subclass of `Config` a frozen, keyword-only dataclass."""
     return dataclasses.dataclass(frozen=True, kw_only=True, eq=False)(cls)
+
+
+@config
+class EmptyConfig(Config):
+    """The config of operators that have no options."""
 
 
 def is_sequence(value: Any) -> bool:
@@ -94,15 +102,20 @@ def one_or_many(reader: Reader) -> Reader:
     return lambda name, value: (sequence(reader) if is_sequence(value) else reader)(name, value)
 
 
-def pair(reader: Reader) -> Reader:
-    """Read two items. A single item stands for both."""
+def several(count: int, reader: Reader) -> Reader:
+    """Read `count` items. A single item stands for all of them."""
 
-    def read(name: str, value: Any) -> tuple[Any, Any]:
-        items = value if is_sequence(value) else (value, value)
-        require(len(items) == 2, name, value, "it must be one value or a pair")
-        return reader(name, items[0]), reader(name, items[1])
+    def read(name: str, value: Any) -> tuple[Any, ...]:
+        items = value if is_sequence(value) else [value] * count
+        require(len(items) == count, name, value, f"it must be one value or {'a pair' if count == 2 else count}")
+        return tuple(reader(name, item) for item in items)
 
     return read
+
+
+def pair(reader: Reader) -> Reader:
+    """Read two items. A single item stands for both."""
+    return several(2, reader)
 
 
 def interval(reader: Reader) -> Reader:
@@ -129,6 +142,35 @@ def read_float(name: str, value: Any) -> float:
     return float(value) + 0.0  # Adding zero turns -0.0 into 0.0.
 
 
+def real(low: float = -math.inf, high: float = math.inf) -> Reader:
+    """Read a number from `low` to `high`, which is finite in float32."""
+
+    def read(name: str, value: Any) -> float:
+        number = read_float(name, value)
+        require(abs(number) <= _LARGEST_FLOAT32, name, number, "it must be finite")
+        require(number >= low, name, number, f"it must be at least {low}")
+        require(number <= high, name, number, f"it must be at most {high}")
+        return number
+
+    return read
+
+
+def read_positive(name: str, value: Any) -> float:
+    """Read a number that is positive and finite in float32."""
+    number = real()(name, value)
+    require(np.float32(number) > 0, name, number, "it must be positive")
+    return number
+
+
+def read_scalar(name: str, value: Any) -> Any:
+    """Read a value to store in an array. A whole number becomes an int, which keeps all its digits."""
+    if getattr(value, "shape", None) == () and not isinstance(value, jax.core.Tracer):
+        value = value.item()
+    require(isinstance(value, numbers.Real), name, value, "it must be a static real number")
+    is_negative_zero = value == 0 and math.copysign(1, value) < 0
+    return int(value) if float(value).is_integer() and not is_negative_zero else float(value)
+
+
 def read_dtype(name: str, value: Any) -> np.dtype:
     """Read anything that NumPy takes for a dtype."""
     try:
@@ -139,11 +181,16 @@ def read_dtype(name: str, value: Any) -> np.dtype:
     raise invalid(name, value, "it must be a dtype")
 
 
-def _read_padding(name: str, value: Any) -> Any:
-    if isinstance(value, str):
-        return choice("valid", "same")(name, value)
-    widths = pair(pair(integer(0)))(name, value)
-    return "valid" if widths == ((0, 0), (0, 0)) else widths
+def padding(axes: int) -> Reader:
+    """Read "valid", "same", or `(before, after)` for each of some spatial axes."""
+
+    def read(name: str, value: Any) -> Any:
+        if isinstance(value, str):
+            return choice("valid", "same")(name, value)
+        widths = several(axes, pair(integer(0)))(name, value)
+        return widths if any(map(any, widths)) else "valid"
+
+    return read
 
 
 def _read_output(name: str, value: Any) -> Quantization:
@@ -172,8 +219,18 @@ def activation_range(activation: "Activation") -> tuple[float, float]:
 Flag = Annotated[bool, read_flag]
 Int32 = Annotated[int, integer()]
 Count = Annotated[int, integer(1)]
+Real = Annotated[float, real()]
+Positive = Annotated[float, read_positive]
+Scalar = Annotated[float | None, optional(read_scalar)]
+Axes = Annotated[int | Sequence[int] | None, optional(sequence(integer()))]
 Pair = Annotated[int | Sequence[int], pair(integer(1))]
-Padding = Annotated[str | int | Sequence[int | Sequence[int]], _read_padding]
+Triple = Annotated[int | Sequence[int], several(3, integer(1))]
+Widths = Annotated[int | Sequence[int | Sequence[int]], pair(pair(integer(0)))]
+Padding3d = Annotated[str | int | Sequence[int | Sequence[int]], padding(3)]
+Layout3d = Annotated[str, choice("NDHWC", "NCDHW")]
+DType = Annotated[DTypeLike | None, optional(read_dtype)]
+Overflow = Annotated[str, choice("saturate", "wrap")]
+Padding = Annotated[str | int | Sequence[int | Sequence[int]], padding(2)]
 Layout = Annotated[str, choice("NHWC", "NCHW")]
 Activation = Annotated[str | Sequence[float] | None, optional(_read_activation)]
 Output = Annotated[Quantization | None, optional(_read_output)]

@@ -7,10 +7,12 @@ import numpy as np
 
 INT8, UINT8, INT16, INT32, INT64 = map(np.dtype, ("int8", "uint8", "int16", "int32", "int64"))
 FLOAT32, FLOAT16, FLOAT64 = map(np.dtype, ("float32", "float16", "float64"))
+UINT16, BOOL = np.dtype("uint16"), np.dtype("bool")
 BFLOAT16 = np.dtype(jnp.bfloat16)
 
 BYTES = (INT8, UINT8)
 QUANTIZED = (INT8, UINT8, INT16)
+STORED = (*QUANTIZED, UINT16, INT32)  # The last two only feed conversions and boxes.
 FLOATS = (FLOAT32, FLOAT16, BFLOAT16, FLOAT64)
 
 
@@ -28,6 +30,11 @@ def span(dtype: np.dtype) -> int:
 def accumulator(dtype: np.dtype) -> np.dtype:
     """Return the dtype in which floats of `dtype` are summed: half floats use float32."""
     return FLOAT64 if dtype == FLOAT64 else FLOAT32
+
+
+def is_float(dtype: np.dtype) -> bool:
+    """Tell real floating-point dtypes, bfloat16 among them."""
+    return jnp.issubdtype(dtype, jnp.floating)
 
 
 def either(choices: Iterable[object]) -> str:

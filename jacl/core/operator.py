@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -15,7 +15,8 @@ from jacl.core.explanation import Explanation, Target, explain
 from jacl.core.plan import Plan
 from jacl.core.primitives import is_eager
 from jacl.core.quantization import QuantizedArray, fit
-from jacl.core.spec import Spec, spec_of, values_of
+from jacl.core.spec import Spec, abstract, describe, leaves_of, spec_of, values_of, wrap
+from jacl.core.types import require_type
 
 REGISTRY: dict[str, "Operator"] = {}
 _MOST_PLANS = 4096
@@ -28,18 +29,31 @@ class Operator:
     It wraps a planner: a function with the operator's signature that receives a `Spec` in place of
     each array, checks them, and returns a `Plan`. Plans are cached, so a repeated call costs a
     dictionary look-up and a jitted call.
+
+    Args:
+        types: The kinds of array that the first argument may be. The manual's table and the tests read them.
+        rounding: The operations in the profiles' table by whose rules the operator rounds.
+        static: A reader for each parameter that is no array.
+        groups: The tuple type of each parameter that holds several arrays.
     """
 
     __name__: str
 
-    def __init__(self, planner: Callable[..., Plan], static: Mapping[str, Callable[..., Any]]) -> None:
+    def __init__(
+        self,
+        planner: Callable[..., Plan],
+        types: Sequence[str],
+        rounding: tuple[str, ...] = (),
+        static: Mapping[str, Callable[..., Any]] | None = None,
+        groups: Mapping[str, type] | None = None,
+    ) -> None:
         functools.update_wrapper(self, planner)
         signature = inspect.signature(planner)
         self.config_type: type[Config] = signature.parameters["config"].annotation
-        self._planner = planner
-        self._static = static
+        self._planner, self._types, self._rounding = planner, types, rounding
+        self._static, self._groups = static or {}, groups or {}
         self._defaults = {name: parameter.default for name, parameter in signature.parameters.items()}
-        self._array_names = [name for name in self._defaults if name != "config" and name not in static]
+        self._array_names = [name for name in self._defaults if name != "config" and name not in self._static]
         self.__signature__ = _public_signature(signature, self._array_names)
         self._cached_plan = functools.lru_cache(maxsize=_MOST_PLANS)(self._make_plan)
         self._eager_plans: dict[tuple[Any, ...], Plan] = {}
@@ -50,13 +64,13 @@ class Operator:
         arguments = self._bind(args, kwargs)
         if not is_eager() or not jax.sharding.get_abstract_mesh().empty:
             plan = self._plan(arguments)
-            return plan.output.wrap(plan.compute(*self._values(arguments), *plan.operands))
+            return wrap(plan.output, plan.compute(*self._values(arguments), *plan.operands))
         key = jax.enable_x64.value, *map(_fingerprint, arguments.values())
         try:
             plan = self._eager_plans[key]
         except (KeyError, TypeError):
             plan = self._plan_and_remember(key, arguments)
-        return plan.output.wrap(plan.compute_eagerly(*self._values(arguments)))
+        return wrap(plan.output, plan.compute_eagerly(*self._values(arguments)))
 
     def validate(self, *args: Any, out: Any = None, **kwargs: Any) -> Any:
         """Check a call without computing, and return what `jax.eval_shape` would.
@@ -67,9 +81,11 @@ class Operator:
         output = self._plan(self._bind(args, kwargs)).output
         if out is not None:
             with naming(self.__name__):
-                expected = spec_of("out", out)
-                require(expected == output, "out", expected, f"the result is {output}")
-        return output.abstract()
+                expected = describe("out", out)
+                if expected != output:
+                    given, result = (", ".join(map(str, leaves_of(specs))) for specs in (expected, output))
+                    raise ValidationError(f"out is {given}, but the result is {result}")
+        return abstract(output)
 
     def explain(self, *args: Any, platform: str | None = None, **kwargs: Any) -> Explanation:
         """Say which kernel a call runs, and why not the others.
@@ -79,7 +95,7 @@ class Operator:
         arguments = self._bind(args, kwargs)
         plan, values = self._plan(arguments), self._values(arguments)
         with naming(self.__name__):
-            target = Target.of(values[0], platform)
+            target = Target.of(next(iter(jax.tree.leaves(values)), None), platform)
         return explain(jax.make_jaxpr(plan.compute)(*values, *plan.operands), target)
 
     def __repr__(self) -> str:
@@ -126,13 +142,18 @@ class Operator:
             return value
         if name in self._static:
             return self._static[name](name, value)
-        return None if value is None and self._defaults[name] is None else spec_of(name, value)
+        if value is None and self._defaults[name] is None:
+            return None
+        return _describe_group(name, value, self._groups[name]) if name in self._groups else spec_of(name, value)
 
     def _make_plan(self, x64: bool, *described: Any) -> Plan:
         arguments = dict(zip(self._defaults, described, strict=True))
-        for name, spec in arguments.items():
-            if isinstance(spec, Spec):
+        for position, name in enumerate(self._array_names):
+            is_array = name in self._groups or isinstance(arguments[name], Spec)
+            for spec in leaves_of(arguments[name]) if is_array else ():
                 self._check_array(name, spec, x64)
+                if position == 0:
+                    require_type(name, spec, self._types)
         return self._plan_for(arguments)
 
     def _plan_for(self, arguments: dict[str, Any]) -> Plan:
@@ -148,9 +169,25 @@ class Operator:
                 fit(spec.quantization, spec.shape, spec.dtype)
 
 
-def operator(**static: Callable[..., Any]) -> Callable[[Callable[..., Plan]], Operator]:
-    """Decorate a planner. Each keyword names a parameter that is no array, and gives its reader."""
-    return lambda planner: Operator(planner, static)
+def operator(types: Sequence[str], **options: Any) -> Callable[[Callable[..., Plan]], Operator]:
+    """Decorate a planner. The arguments are those of `Operator`."""
+    return lambda planner: Operator(planner, types, **options)
+
+
+def named(planner: Callable[..., Plan], name: str, summary: str) -> Callable[..., Plan]:
+    """Give one of a family of planners, which a factory makes, its operator's name and docstring."""
+    planner.__name__ = planner.__qualname__ = name
+    planner.__doc__ = summary
+    return planner
+
+
+def _describe_group(name: str, value: Any, kind: type) -> Any:
+    if kind is not tuple:
+        require(isinstance(value, kind), name, f"a {type(value).__name__}", f"it must be a {kind.__name__}")
+        return describe(name, value)
+    require(isinstance(value, list | tuple), name, f"a {type(value).__name__}", "it must be a list of arrays")
+    require(value, name, value, "it must hold at least one array")
+    return tuple(spec_of(f"{name}[{position}]", array) for position, array in enumerate(value))
 
 
 def _fingerprint(argument: Any) -> Any:
@@ -159,6 +196,8 @@ def _fingerprint(argument: Any) -> Any:
         return _fingerprint(argument.values), argument.quantization
     if isinstance(argument, _NUMPY_VALUES):
         return argument.shape, argument.dtype
+    if isinstance(argument, list | tuple):
+        return type(argument), *map(_fingerprint, argument)
     return getattr(argument, "aval", None) or getattr(argument, "_fingerprint", argument)
 
 

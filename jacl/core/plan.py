@@ -9,18 +9,17 @@ from typing import Any
 import jax
 import numpy as np
 
-from jacl.core.spec import Spec
-
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
     """A validated call: `compute(*stored values of the arrays, *operands)` gives `output`'s values.
 
+    `output` is a `Spec`, or a tuple of them if there are several results.
     `operands` hold what is derived from scales and zero points, as NumPy arrays. They are arguments
     of the compiled function, so that layers that differ only in quantization compile once.
     """
 
-    output: Spec
+    output: Any
     compute: Callable[..., Any]
     operands: tuple[Any, ...] = ()
 

@@ -97,8 +97,9 @@ class FixedPoint(Quantization):
 class QuantizedArray:
     """Stored integers with their `Quantization`: a pytree whose one leaf is `values`.
 
-    `values` is int8, uint8 or int16, and may be a `jax.ShapeDtypeStruct`. A per-channel axis is kept
-    counted from the end, so that `jax.vmap` over leading axes is safe.
+    `values` is int8, uint8 or int16; conversions and boxes also use uint16 and int32. It may be a
+    `jax.ShapeDtypeStruct`. A per-channel axis is kept counted from the end, so that `jax.vmap` over leading
+    axes is safe.
 
     >>> weights = QuantizedArray(np.ones((2, 3), np.int8), Quantization([0.5, 0.25], axis=0))
     >>> weights.shape, weights.quantization.axis
@@ -161,9 +162,9 @@ def fit(quantization: Quantization, shape: tuple[int, ...], dtype: np.dtype) -> 
     """Check that `quantization` suits an array, and return it with its axis counted from the end."""
     is_quantization = isinstance(quantization, Quantization)
     require(is_quantization, "quantization", quantization, "it must be a Quantization or a FixedPoint")
-    require(dtype in dtypes.QUANTIZED, "dtype", dtype, f"it must be {dtypes.either(dtypes.QUANTIZED)}")
+    require(dtype in dtypes.STORED, "dtype", dtype, f"it must be {dtypes.either(dtypes.STORED)}")
     if isinstance(quantization, FixedPoint):
-        require(dtype != dtypes.UINT8, "dtype", dtype, "FixedPoint values are int8 or int16")
+        require(dtype in (dtypes.INT8, dtypes.INT16), "dtype", dtype, "FixedPoint values are int8 or int16")
         position = quantization.position
         require(dtype == dtypes.INT16 or position <= 6, "position", position, "int8 allows 1 to 6")
     low, high = dtypes.limits(dtype)

@@ -28,10 +28,6 @@ class Spec(NamedTuple):
             return values
         return QuantizedArray.tree_unflatten(self.quantization, (values,))
 
-    def abstract(self) -> Any:
-        """Return what `jax.eval_shape` gives for an array of this spec."""
-        return self.wrap(jax.ShapeDtypeStruct(self.shape, self.dtype))
-
     def __str__(self) -> str:
         plain = f"{self.dtype}[{', '.join(map(str, self.shape))}]"
         return plain if self.quantization is None else f"{plain} with {self.quantization}"
@@ -47,9 +43,45 @@ def spec_of(name: str, array: Any) -> Spec:
         raise invalid(name, shown, "it must be a JAX or NumPy array, or a QuantizedArray") from None
 
 
+def describe(name: str, arrays: Any) -> Any:
+    """Describe an array, or each array in nested tuples, which may also hold None."""
+    if not isinstance(arrays, list | tuple):
+        return spec_of(name, arrays)
+    labels = [f".{field}" for field in getattr(arrays, "_fields", ())] or [f"[{at}]" for at in range(len(arrays))]
+    items = zip(labels, arrays, strict=True)
+    return _rebuilt(arrays, [None if item is None else describe(name + label, item) for label, item in items])
+
+
 def values_of(array: Any) -> Any:
-    """Return the stored values of a `QuantizedArray`, and anything else as it is."""
-    return array.values if isinstance(array, QuantizedArray) else array
+    """Return the stored values of a `QuantizedArray`, or of each one in nested tuples, and anything else as it is."""
+    if isinstance(array, QuantizedArray):
+        return array.values
+    return _rebuilt(array, [values_of(item) for item in array]) if isinstance(array, list | tuple) else array
+
+
+def leaves_of(specs: Any) -> list[Spec]:
+    """Return a spec in a list, or all the specs in nested tuples."""
+    if isinstance(specs, Spec):
+        return [specs]
+    return [leaf for item in specs for leaf in leaves_of(item)] if isinstance(specs, tuple) else []
+
+
+def wrap(specs: Any, values: Any) -> Any:
+    """Return stored values as users see them. Both arguments may be nested tuples of one structure."""
+    if isinstance(specs, Spec):
+        return specs.wrap(values)
+    return specs and _rebuilt(specs, [wrap(*pair) for pair in zip(specs, values, strict=True)])
+
+
+def abstract(specs: Any) -> Any:
+    """Return what `jax.eval_shape` gives for a spec, or for nested tuples of them."""
+    if isinstance(specs, Spec):
+        return specs.wrap(jax.ShapeDtypeStruct(specs.shape, specs.dtype))
+    return specs and _rebuilt(specs, [abstract(item) for item in specs])
+
+
+def _rebuilt(group: Any, items: list[Any]) -> Any:
+    return group._make(items) if hasattr(group, "_make") else tuple(items)
 
 
 def require_plain(name: str, spec: Spec, allowed: Sequence[np.dtype]) -> None:
@@ -58,12 +90,29 @@ def require_plain(name: str, spec: Spec, allowed: Sequence[np.dtype]) -> None:
     require(spec.quantization is None and spec.dtype in allowed, name, spec, rule)
 
 
-def require_real(name: str, spec: Spec) -> None:
-    """Require values that stand for real numbers: floats, or integers with one scale."""
-    if spec.quantization is None:
-        require(spec.dtype in dtypes.FLOATS, name, spec, "it must be a float array or a QuantizedArray")
-    else:
+def require_like(name: str, spec: Spec, first_name: str, first: Spec) -> None:
+    """Require the dtype of another argument, and a single scale exactly if that one is quantized."""
+    kind = "a plain" if first.quantization is None else "a quantized"
+    alike = spec.dtype == first.dtype and (spec.quantization is None) == (first.quantization is None)
+    require(alike, name, spec, f"it must be {kind} {first.dtype} array, like {first_name}")
+    require_single_scale(name, spec)
+
+
+def require_single_scale(name: str, spec: Spec) -> None:
+    """Refuse an array that has a scale for each channel."""
+    if spec.quantization is not None:
         per_tensor(name, spec)
+
+
+def require_symmetric(name: str, spec: Spec) -> None:
+    """Refuse quantized int16 values with a zero point, as the runtimes do."""
+    if spec.quantization is not None and spec.dtype == dtypes.INT16:
+        require(per_tensor(name, spec).zero_point == 0, name, spec, "int16 values must have zero point 0")
+
+
+def require_shape(name: str, spec: Spec, shape: tuple[int, ...], meaning: str) -> None:
+    """Require a shape, whose axes `meaning` names."""
+    require(spec.shape == shape, name, spec, f"it must have shape {shape}: {meaning}")
 
 
 def quantization_of(name: str, spec: Spec) -> Quantization:
@@ -86,10 +135,26 @@ def output_spec(shape: tuple[int, ...], dtype: np.dtype, output: Quantization) -
         return Spec(shape, dtype, fit(output, shape, dtype))
 
 
+def result_like(x: Spec, output: Quantization | None, shape: tuple[int, ...] | None = None) -> Spec:
+    """Return the spec of a result of `x`'s dtype, which keeps `x`'s quantization unless `output` names another."""
+    shape = x.shape if shape is None else shape
+    if x.quantization is None:
+        require(output is None, "output", output, "plain arrays in give plain arrays out: quantize the result")
+        return Spec(shape, x.dtype)
+    return output_spec(shape, x.dtype, output or x.quantization)
+
+
 def axis_of(name: str, axis: int, spec: Spec) -> int:
     """Check `axis` against an array's rank, and return it counted from the front."""
     require(-spec.ndim <= axis < spec.ndim, name, axis, f"the array has shape {spec.shape}")
     return axis % spec.ndim
+
+
+def axes_of(name: str, axes: Any, spec: Spec) -> tuple[int, ...]:
+    """Check distinct axes, and return them in their order, counted from the front. None is all of them."""
+    found = tuple(range(spec.ndim) if axes is None else (axis_of(name, axis, spec) for axis in axes))
+    require(len(set(found)) == len(found), name, axes, "it names an axis twice")
+    return found
 
 
 def broadcast_shapes(first: tuple[int, ...], second: tuple[int, ...], name: str, rule: str) -> tuple[int, ...]:

@@ -43,6 +43,9 @@ class Threads(Protocol):
     def permute(self, first: Word, second: Word, selector: int) -> Word:
         """PTX's `prmt`: each nibble of `selector` picks one of eight bytes; adding 8 gives that byte's sign."""
 
+    def scale_in_float32(self, word: Word, bits: Word) -> Word:
+        """Multiply by the float32 with these bits, and round to int32 with ties to even, saturating."""
+
     def scale_in_float64(self, word: Word, low: Word, high: Word) -> Word:
         """Multiply by the float64 with these halves, and truncate to int32, saturating."""
 

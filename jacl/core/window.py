@@ -1,40 +1,41 @@
 """Geometry of a window that slides over an image, and the two image layouts."""
 
 import dataclasses
+import math
 from typing import Any, Self
 
 from jacl.core.errors import require
 from jacl.core.spec import Spec
 
-IntPair = tuple[int, int]
+Lengths = tuple[int, ...]
 
 
 @dataclasses.dataclass(frozen=True)
 class Window:
-    """A window's steps over an image of a known size. Every pair is (height, width).
+    """A window's steps over an image of a known size. Tuples are (height, width), or (depth, height, width).
 
     `padding` is what kernels must add for `output` positions to fit: it includes the cells by which
     a last window overhangs in ceil mode, and `overhang` counts those.
     """
 
-    size: IntPair = (1, 1)
-    stride: IntPair = (1, 1)
-    dilation: IntPair = (1, 1)
-    padding: tuple[IntPair, IntPair] = ((0, 0), (0, 0))
-    overhang: IntPair = (0, 0)
-    output: IntPair = (1, 1)
+    size: Lengths = (1, 1)
+    stride: Lengths = (1, 1)
+    dilation: Lengths = (1, 1)
+    padding: tuple[tuple[int, int], ...] = ((0, 0), (0, 0))
+    overhang: Lengths = (0, 0)
+    output: Lengths = (1, 1)
 
     @classmethod
     def over(
-        cls, image: IntPair, size: Any, stride: Any, padding: Any, dilation: Any = (1, 1), ceil_mode: bool = False
+        cls, image: Lengths, size: Any, stride: Any, padding: Any, dilation: Any = None, ceil_mode: bool = False
     ) -> Self:
         """Lay out windows: `output = R((image + padding - span) / stride) + 1`, R being floor or ceil.
 
         >>> Window.over((6, 6), size=(3, 3), stride=(2, 2), padding="same").padding
         ((0, 1), (0, 1))
         """
-        axes = []
-        for axis, name in enumerate(("height", "width")):
+        axes, dilation = [], dilation or (1,) * len(image)
+        for axis, name in enumerate(("depth", "height", "width")[-len(image) :]):
             span = (size[axis] - 1) * dilation[axis] + 1
             widths = padding if isinstance(padding, str) else padding[axis]
             axes.append(_slide(name, image[axis], span, stride[axis], widths, ceil_mode))
@@ -44,18 +45,18 @@ class Window:
     @property
     def taps(self) -> int:
         """The number of cells that one window reads."""
-        return self.size[0] * self.size[1]
+        return math.prod(self.size)
 
     @property
     def is_padded(self) -> bool:
-        return self.padding != ((0, 0), (0, 0))
+        return any(map(any, self.padding))
 
     def visits_each_cell_of(self, image: tuple[int, ...]) -> bool:
         """Return whether this is a 1x1 window with stride 1, under which a convolution is a plain matrix product."""
         return self.taps == 1 and not self.is_padded and self.output == image
 
 
-def _slide(name: str, length: int, span: int, stride: int, padding: Any, ceil: bool) -> tuple[IntPair, int, int]:
+def _slide(name: str, length: int, span: int, stride: int, padding: Any, ceil: bool) -> tuple[Any, int, int]:
     require(length > 0, f"the {name} of x", length, "an image must not be empty")
     if padding == "same":
         total = max((-(-length // stride) - 1) * stride + span - length, 0)
@@ -70,30 +71,32 @@ def _slide(name: str, length: int, span: int, stride: int, padding: Any, ceil: b
 
 @dataclasses.dataclass(frozen=True)
 class ImageLayout:
-    """The user's arrangement of an image. Kernels see batched NHWC only."""
+    """The user's arrangement of an image or a volume. Kernels see a batch, with the channels last."""
 
     channels_first: bool
     batched: bool
 
     @classmethod
     def of(cls, x: Spec, layout: str) -> Self:
-        require(x.ndim in (3, 4), "x", x, f"it must have rank 4 ({layout}) or rank 3 ({layout[1:]})")
-        return cls(channels_first=layout == "NCHW", batched=x.ndim == 4)
+        rank = len(layout)
+        rule = f"it must have rank {rank} ({layout}) or rank {rank - 1} ({layout[1:]})"
+        require(x.ndim in (rank - 1, rank), "x", x, rule)
+        return cls(channels_first=layout[1] == "C", batched=x.ndim == rank)
 
     def kernel_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
-        """Return the NHWC shape of a user's image."""
+        """Return the kernels' shape of a user's image."""
         batch, *rest = shape if self.batched else (1, *shape)
         return (batch, *rest[1:], rest[0]) if self.channels_first else (batch, *rest)
 
     def user_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
-        """Return the user's shape of an NHWC image."""
-        arranged = (shape[0], shape[3], *shape[1:3]) if self.channels_first else shape
+        """Return the user's shape of a kernel's image."""
+        arranged = (shape[0], shape[-1], *shape[1:-1]) if self.channels_first else shape
         return arranged if self.batched else arranged[1:]
 
     def to_kernel(self, x: Any) -> Any:
         x = x if self.batched else x[None]
-        return x.transpose(0, 2, 3, 1) if self.channels_first else x
+        return x.transpose(0, *range(2, x.ndim), 1) if self.channels_first else x
 
     def to_user(self, y: Any) -> Any:
-        y = y.transpose(0, 3, 1, 2) if self.channels_first else y
+        y = y.transpose(0, y.ndim - 1, *range(1, y.ndim - 1)) if self.channels_first else y
         return y if self.batched else y[0]

@@ -26,7 +26,7 @@ def convolution(problem: FloatConvolution, x: jax.Array, packed: PlainWeights) -
         feature_group_count=problem.groups,
         precision=problem.precision,
     )
-    return _finish(problem, sums, packed)
+    return finish(problem, sums, packed)
 
 
 def im2col(problem: FloatConvolution, x: jax.Array, packed: PlainWeights) -> jax.Array:
@@ -45,7 +45,7 @@ def im2col(problem: FloatConvolution, x: jax.Array, packed: PlainWeights) -> jax
     else:
         rows, weights = rows.reshape(*rows.shape[:3], groups, depth), weights.reshape(depth, groups, outputs // groups)
         sums = jnp.einsum("nhwgk,kgo->nhwgo", rows, weights, precision=problem.precision)
-    return _finish(problem, sums.reshape(*rows.shape[:3], outputs), packed)
+    return finish(problem, sums.reshape(*rows.shape[:3], outputs), packed)
 
 
 def depthwise(problem: FloatConvolution, x: jax.Array, packed: PlainWeights) -> jax.Array:
@@ -57,10 +57,11 @@ def depthwise(problem: FloatConvolution, x: jax.Array, packed: PlainWeights) -> 
     def step(total: jax.Array, cells: jax.Array, row: Any, column: int) -> jax.Array:
         return total + cells.astype(wide) * per_channel(weights[row, column])
 
-    return _finish(problem, fold_taps(step, jnp.zeros((), wide), padded, problem.window), packed)
+    return finish(problem, fold_taps(step, jnp.zeros((), wide), padded, problem.window), packed)
 
 
-def _finish(problem: FloatConvolution, sums: jax.Array, packed: PlainWeights) -> jax.Array:
+def finish(problem: FloatConvolution, sums: jax.Array, packed: PlainWeights) -> jax.Array:
+    """Add the bias, apply the activation, and round to the weights' dtype."""
     if packed.bias is not None:
         sums = sums + per_channel(packed.bias).astype(sums.dtype)
     return activate(sums, problem.activation).astype(packed.weights.dtype)

@@ -11,7 +11,7 @@ from jax import lax
 
 @dataclasses.dataclass(frozen=True)
 class Padding:
-    """One `(before, after)` for each axis. Its operand is the constant, or None for a mirror."""
+    """One `(before, after)` for each axis. Its operand is the constant, or None for the other modes."""
 
     widths: tuple[tuple[int, int], ...]
     mode: Any
@@ -43,7 +43,9 @@ def _gather_mirrored(problem: Padding, words: jax.Array) -> jax.Array:
     sources = []
     for axis, (length, (before, after)) in enumerate(zip(words.shape[:-1], problem.widths, strict=False)):
         index = lax.broadcasted_iota(np.int32, shape[:-1], axis) - before
-        if before or after:
+        if problem.mode == "edge":
+            index = jnp.clip(index, 0, length - 1)
+        elif before or after:
             index = jnp.minimum(jnp.maximum(index, -index - repeats_edge), 2 * length - 2 + repeats_edge - index)
         sources.append(index)
     return words.at[tuple(sources)].get(mode="promise_in_bounds", wrap_negative_indices=False)

@@ -8,7 +8,7 @@ import jax
 
 from jacl.core.errors import ValidationError
 from jacl.core.explanation import Explanation
-from jacl.kernels import conditions, cpu, fixed_point, floating, integer, padding
+from jacl.kernels import conditions, cpu, fixed_point, floating, integer, padding, spectral
 from jacl.kernels.conditions import Call, Condition, method, on, ungrouped
 from jacl.kernels.gpu import convolution, depthwise, support
 from jacl.kernels.problems import FixedPointConvolution, FloatConvolution, IntegerConvolution, WideConvolution
@@ -80,6 +80,8 @@ TABLE: Mapping[type, tuple[Formulation, ...]] = {
     ),
     WideConvolution: (Formulation("by_bytes", "two 8-bit convolutions, joined in 64 bits", _by_bytes),),
     FloatConvolution: (
+        Formulation("winograd", "Winograd's tiles", _kernel(spectral.winograd), (method("winograd"),)),
+        Formulation("fft", "a product of spectra", _kernel(spectral.fft), (method("fft"),)),
         Formulation("im2col", "one dot over patches", _kernel(floating.im2col), (conditions.asked_for_or_pointwise,)),
         Formulation(
             "depthwise",

@@ -19,23 +19,32 @@ class Tensor:
     quantized_axis: int
     data: np.ndarray | None
     unsupported: str | None = None
+    is_variable: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
 class Node:
-    """An operator of the file. An omitted input is None. Options have the schema's names, such as "StrideH"."""
+    """An operator of the file. An omitted input is None. Options have the schema's names, such as "StrideH".
+
+    A custom operator has its own name, and its own names for its options.
+    """
 
     operator: str
     inputs: tuple[int | None, ...]
     outputs: tuple[int, ...]
     options: Mapping[str, Any]
+    intermediates: tuple[int, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True)
 class Graph:
-    """Nodes in execution order. Nodes, `inputs` and `outputs` refer to tensors by index."""
+    """Nodes in execution order. Nodes, `inputs` and `outputs` refer to tensors by index.
+
+    `initializers` are the graphs that CALL_ONCE nodes run, by their index in the file.
+    """
 
     tensors: tuple[Tensor, ...]
     nodes: tuple[Node, ...]
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
+    initializers: Mapping[int, "Graph"] = dataclasses.field(default_factory=dict)

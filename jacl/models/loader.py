@@ -1,18 +1,22 @@
 """Turns a `.tflite` file into a `Model`, or lists everything that stands in the way."""
 
 import collections
-import math
 import os
 from pathlib import Path
 
 from jacl.arithmetic.profiles import read_profile
 from jacl.core.errors import ModelError, ValidationError, naming, require
+from jacl.core.quantization import fit
 from jacl.core.spec import Spec
 from jacl.models.graph import Graph, Node
-from jacl.models.model import Model, Signature, TensorInfo
-from jacl.models.program import Program, Recorder, Value
-from jacl.models.reader import MOST_ELEMENTS, read_graph
-from jacl.models.translation import Translation, Unsupported, constant_data, declared_spec, spec
+from jacl.models.limits import HIGHEST_RANK
+from jacl.models.model import Model
+from jacl.models.program import Program, Value
+from jacl.models.reader import read_graph
+from jacl.models.recorder import Recorder
+from jacl.models.signature import Signature, TensorInfo
+from jacl.models.state import Variables
+from jacl.models.translation import Translation, Unsupported, Workspace, constant_data, declared_spec, spec
 from jacl.models.translators import TRANSLATORS
 
 
@@ -44,9 +48,9 @@ class _Builder:
     """Translates a graph node by node. It carries on past unsupported nodes, to find them all."""
 
     def __init__(self, graph: Graph, profile: str) -> None:
-        self.graph, self.profile = graph, profile
-        self.recorder = Recorder()
-        self.values: dict[int, Value] = {}
+        self.graph, self.recorder = graph, Recorder()
+        self.workspace = Workspace(graph, profile, self.recorder, Variables(self.recorder))
+        self.values = self.workspace.values
         self.problems: dict[str, list[str]] = collections.defaultdict(list)
 
     def build(self) -> Model:
@@ -77,44 +81,56 @@ class _Builder:
 
     def _add_node(self, node: Node, place: str) -> None:
         try:
-            self.values[node.outputs[0]] = self._translate(node)
+            self.values.update(self._translate(node))
         except (Unsupported, ValidationError) as error:
             self.problems[f"{node.operator}: {error}"].append(place)
             for index in node.outputs:  # Later nodes are checked against what the file declares.
                 self._add_input(index, place)
 
-    def _translate(self, node: Node) -> Value:
+    def _translate(self, node: Node) -> dict[int, Value]:
         if node.operator not in TRANSLATORS:
             raise Unsupported("this operator is not supported")
-        if len(node.outputs) != 1:
-            raise Unsupported(f"it has {len(node.outputs)} outputs, but it must have one")
-        translation = Translation(node, self.graph, self.values, self.recorder, self.profile)
-        result = TRANSLATORS[node.operator](translation)
-        return Value(result.slot, _as_declared(spec(result), translation.output))
+        result = TRANSLATORS[node.operator].translate(Translation(node, self.workspace))
+        results = result if isinstance(result, tuple) else (result,)
+        outputs = [index for index in node.outputs if index not in self.workspace.handles]
+        if len(results) != len(outputs):
+            raise Unsupported(f"it has {len(outputs)} outputs, but it must have {len(results)}")
+        return {
+            index: Value(value.slot, _as_declared(spec(value), declared_spec(self.graph.tensors[index])))
+            for index, value in zip(outputs, results, strict=True)
+        }
 
     def _model(self) -> Model:
-        written = [*self.graph.inputs, *(index for node in self.graph.nodes for index in node.outputs)]
+        results = (index for node in self.graph.nodes for index in node.outputs if index in self.values)
+        written = [*self.graph.inputs, *results]
         names = _unique_names(self.graph, [*written, *self.graph.outputs])
+        states, next_states = self.workspace.variables.finish()
         program = Program(
             tuple(self.recorder.steps),
             tuple(self.values[index].slot for index in self.graph.inputs),
             tuple(self.values[index].slot for index in self.graph.outputs),
             {names[index]: self.values[index].slot for index in written},
+            states,
+            next_states,
         )
         inputs, outputs = (
             tuple(TensorInfo(names[index], *spec(self.values[index])) for index in indices)
             for indices in (self.graph.inputs, self.graph.outputs)
         )
-        constants = self.recorder.constants(also=[*program.outputs, *program.activations.values()])
-        return Model(Signature(inputs, outputs, self.profile), program, constants)
+        shapes = {self.graph.inputs.index(index): shape for index, shape in self.workspace.shape_inputs.items()}
+        widened = {at for at, index in enumerate(self.graph.inputs) if self.graph.tensors[index].dtype == "int64"}
+        constants = self.recorder.constants(also=[*program.stepping.outputs, *program.activations.values()])
+        return Model(Signature(inputs, outputs, self.workspace.profile, shapes, widened), program, constants)
 
 
 def _as_declared(inferred: Spec, declared: Spec) -> Spec:
     """Return the inferred shape with the declared quantization, under which runtimes read the bytes."""
     if inferred.dtype != declared.dtype:
         raise Unsupported(f"it gives {inferred.dtype} here, and a result of {declared.dtype} is not supported")
-    if math.prod(inferred.shape) > MOST_ELEMENTS:
-        raise Unsupported(f"its result has shape {inferred.shape}, and the limit is {MOST_ELEMENTS} elements")
+    if inferred.ndim > HIGHEST_RANK:
+        raise Unsupported(f"its result has rank {inferred.ndim}, and the limit is {HIGHEST_RANK}")
+    if declared.quantization is not None:
+        fit(declared.quantization, inferred.shape, inferred.dtype)
     return inferred._replace(quantization=declared.quantization)
 
 

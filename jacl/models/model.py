@@ -1,88 +1,24 @@
 """A loaded model: a callable pytree that runs a program over a batch."""
 
 import collections
-import dataclasses
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
+from jacl.core.config import integer
 from jacl.core.errors import naming, require
 from jacl.core.primitives import is_eager
-from jacl.core.quantization import Quantization
-from jacl.core.spec import Spec, spec_of, values_of
+from jacl.core.spec import Spec, spec_of
 from jacl.models.batching import Embedded, run_batch
 from jacl.models.program import Program
+from jacl.models.signature import Signature, TensorInfo
 
 _MOST_EMBEDDED_BYTES = 2**26
 # Only an outermost jit may set options. By default XLA leaves half of an AVX-512 register unused.
 _COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
-
-
-@dataclasses.dataclass(frozen=True)
-class TensorInfo:
-    """An input or an output of a model. `quantization` is None for floats and plain integers."""
-
-    name: str
-    shape: tuple[int, ...]
-    dtype: np.dtype
-    quantization: Quantization | None
-
-    @property
-    def _is_batched(self) -> bool:
-        return self.shape[:1] == (1,)
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Signature:
-    """What a model takes and gives."""
-
-    inputs: tuple[TensorInfo, ...]
-    outputs: tuple[TensorInfo, ...]
-    profile: str
-
-    @property
-    def batched(self) -> tuple[bool, ...]:
-        """Which inputs have a batch axis."""
-        return tuple(info._is_batched for info in self.inputs)
-
-    def check_dtypes(self, inputs: Sequence[Any]) -> None:
-        """Refuse, before jit, what it would narrow or misreport. This is all that a repeated call checks."""
-        if [getattr(array, "dtype", None) for array in inputs] != self._dtypes:
-            self.read(inputs)
-
-    def read(self, inputs: Sequence[Any]) -> list[Any]:
-        """Check a call's inputs, and return their stored values."""
-        with naming("model"):
-            expected = len(self.inputs)
-            require(len(inputs) == expected, "the number of inputs", len(inputs), f"the model takes {expected}")
-            for position, (info, array) in enumerate(zip(self.inputs, inputs, strict=True)):
-                name = f"input {position} ({info.name!r})"
-                _check_input(name, info, spec_of(name, array))
-            sizes = [array.shape[0] for info, array in zip(self.inputs, inputs, strict=True) if info._is_batched]
-            require(len(set(sizes)) <= 1, "the list of batch sizes", sizes, "all inputs must have the same")
-        return [values_of(array) for array in inputs]
-
-    @functools.cached_property
-    def _dtypes(self) -> list[np.dtype]:
-        return [info.dtype for info in self.inputs]
-
-
-def _check_input(name: str, info: TensorInfo, given: Spec) -> None:
-    if given.dtype != info.dtype:
-        can_quantize = info.quantization is not None and jnp.issubdtype(given.dtype, jnp.floating)
-        advice = ": convert it with jacl.quantize and the input's quantization" if can_quantize else ""
-        require(False, name, given, f"the model takes {info.dtype}{advice}")
-    if given.quantization not in (None, info.quantization):
-        require(False, name, given, f"the model takes {info.quantization}")
-    start = int(info._is_batched)
-    if given.ndim != len(info.shape) or given.shape[start:] != info.shape[start:]:
-        shape = ", ".join(map(str, ("batch",) * start + info.shape[start:]))
-        advice = ": add a batch axis" if start and given.shape == info.shape[1:] else ""
-        require(False, name, given, f"the model takes shape [{shape}]{advice}")
 
 
 @jax.tree_util.register_pytree_node_class
@@ -115,32 +51,47 @@ class Model:
 
     def __call__(self, *inputs: Any) -> Any:
         """Run the model from its initial state. One output comes as an array, several as a tuple."""
-        return self._call(_outputs, inputs)
+        return self._compiled_as(_outputs)(*self._signature.admit(inputs))
 
     def intermediates(self, *inputs: Any) -> collections.OrderedDict[str, jax.Array]:
         """Return the inputs and every activation, by tensor name, in execution order.
 
         An empty or repeated name gains `#` and the tensor's index in the file.
         """
-        return self._call(_intermediates, inputs)
+        return self._compiled_as(_intermediates)(*self._signature.admit(inputs))
 
-    def initial_state(self, batch_size: int = 1) -> Any:
-        """Return the first state for `step`: a pytree, which is empty if the model keeps no state."""
-        return ()
+    def initial_state(self, batch_size: int = 1) -> tuple[jax.Array, ...]:
+        """Return the first state for `step`: arrays with a batch axis. There are none if the model keeps no state."""
+        with naming("model.initial_state"):
+            batch_size = integer(0)("batch_size", batch_size)
+        parts = (self._constants[slot] for slot in self._program.states)
+        return tuple(jnp.broadcast_to(part, (batch_size, *part.shape[1:])).copy() for part in parts)
 
     def step(self, state: Any, *inputs: Any) -> tuple[Any, Any]:
         """Run the model from `state`, and return `(next state, outputs)`, as `jax.lax.scan` asks."""
+        inputs = self._signature.admit(inputs)
+        self._signature.read(inputs)
         with naming("model.step"):
-            is_state = isinstance(state, tuple) and not state
-            require(is_state, "state", state, "it must come from initial_state or from an earlier step")
-        return state, self(*inputs)
+            self._check_state(state, self._signature.batch_sizes(inputs))
+        return self._compiled_as(_step)(tuple(state), *inputs)
 
-    def _call(self, function: Callable[..., Any], inputs: Sequence[Any]) -> Any:
-        self._signature.check_dtypes(inputs)
+    def _check_state(self, state: Any, batch_sizes: list[Any]) -> None:
+        parts = [self._constants[slot] for slot in self._program.states]
+        is_state = isinstance(state, tuple | list) and len(state) == len(parts)
+        require(
+            is_state, "state", f"a {type(state).__name__}", "it must come from initial_state or from an earlier step"
+        )
+        for position, (array, part) in enumerate(zip(state, parts, strict=True)):
+            given = spec_of(f"state[{position}]", array)
+            batch_sizes = batch_sizes or [*given.shape[:1], 1]
+            expected = Spec((batch_sizes[0], *part.shape[1:]), part.dtype)
+            require(given == expected, f"state[{position}]", given, f"a batch of {batch_sizes[0]} needs {expected}")
+
+    def _compiled_as(self, function: Callable[..., Any]) -> Callable[..., Any]:
         key = function, is_eager()
         if key not in self._compiled:  # The model owns its jitted functions, so their code is freed with it.
             self._compiled[key] = self._jit(*key)
-        return self._compiled[key](*inputs)
+        return self._compiled[key]
 
     def _jit(self, function: Callable[..., Any], outermost: bool) -> Callable[..., Any]:
         """Compile the constants into the program if possible, which makes calls cheaper. Else pass them."""
@@ -168,6 +119,13 @@ class Model:
 def _outputs(signature: Signature, program: Program, constants: Any, *inputs: Any) -> Any:
     outputs = run_batch(program, constants, signature.read(inputs), signature.batched, program.outputs)
     return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+
+def _step(signature: Signature, program: Program, constants: Any, state: Any, *inputs: Any) -> Any:
+    arrays, batched = [*signature.read(inputs), *state], (*signature.batched, *[True] * len(state))
+    results = run_batch(program.stepping, constants, arrays, batched, program.stepping.outputs)
+    count = len(program.outputs)
+    return tuple(results[count:]), results[0] if count == 1 else tuple(results[:count])
 
 
 def _intermediates(signature: Signature, program: Program, constants: Any, *inputs: Any) -> Any:

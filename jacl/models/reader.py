@@ -1,5 +1,6 @@
 """Reads a `.tflite` flatbuffer into a `Graph`, and refuses damaged files."""
 
+import dataclasses
 import inspect
 import math
 import struct
@@ -9,16 +10,15 @@ from typing import Any
 import flatbuffers
 import numpy as np
 import tflite
+from flatbuffers import flexbuffers
 
 from jacl.core.errors import ModelError
 from jacl.models.graph import Graph, Node, Tensor
-
-# Limits, far above real models, that keep a damaged file from asking for unbounded time or memory.
-MOST_ENTRIES = 100_000
-MOST_ELEMENTS = 2**31 - 1
-HIGHEST_RANK = 8
+from jacl.models.limits import HIGHEST_RANK, MOST_ELEMENTS, MOST_ENTRIES
 
 _BUILTIN_CODE_SLOT = 10
+_MOST_INITIALIZERS = 4
+_DETECTION = "TFLite_Detection_PostProcess"
 _ACCELERATOR_OPERATORS = {
     "custom operator 'ethos-u'": "Vela for an Ethos-U NPU",
     "custom operator 'edgetpu-custom-op'": "the Edge TPU compiler",
@@ -50,7 +50,10 @@ def read_graph(content: bytes) -> Graph:
         # The schema package checks nothing: a bad offset surfaces as one of these.
         raise ModelError("the file is cut short or corrupted: an offset points outside it") from error
     _refuse_compiled_models(graph)
-    _check_order(graph)
+    for each in (graph, *graph.initializers.values()):
+        _check_order(each)
+    if not graph.outputs:
+        raise ModelError("the graph has no outputs")
     return graph
 
 
@@ -59,9 +62,16 @@ def _read_model(model: Any, content: bytes) -> Graph:
         raise ModelError(f"the file has schema version {model.Version()}, and only version 3 exists")
     if model.SubgraphsLength() == 0:
         raise ModelError("the file holds no graph")
-    graph = model.Subgraphs(0)
     codes = _entries("operator codes", model.OperatorCodesLength(), model.OperatorCodes)
     names = [_operator_name(code) for code in codes]
+    main = _read_subgraph(model, 0, names, content)
+    called = {node.options.get("InitSubgraphIndex", 0) for node in main.nodes if node.operator == "CALL_ONCE"}
+    indices = sorted(index for index in called if 0 < index < model.SubgraphsLength())[:_MOST_INITIALIZERS]
+    return dataclasses.replace(main, initializers={at: _read_subgraph(model, at, names, content) for at in indices})
+
+
+def _read_subgraph(model: Any, index: int, names: list[str], content: bytes) -> Graph:
+    graph = model.Subgraphs(index)
     tensors = _entries("tensors", graph.TensorsLength(), graph.Tensors)
     operators = _entries("operators", graph.OperatorsLength(), graph.Operators)
     return Graph(
@@ -88,7 +98,10 @@ def _operator_name(code: Any) -> str:
     newer = code._tab.GetSlot(_BUILTIN_CODE_SLOT, 0, flatbuffers.number_types.Int32Flags)
     number = max(newer, code.DeprecatedBuiltinCode())
     name = _OPERATORS.get(number, f"builtin operator {number}")
-    return f"custom operator {_text(code.CustomCode())!r}" if name == "CUSTOM" else name
+    if name != "CUSTOM":
+        return name
+    custom = _text(code.CustomCode())
+    return custom if custom == _DETECTION else f"custom operator {custom!r}"
 
 
 def _read_tensor(tensor: Any, model: Any, content: bytes) -> Tensor:
@@ -98,23 +111,22 @@ def _read_tensor(tensor: Any, model: Any, content: bytes) -> Tensor:
         raise ModelError(f"tensor {name!r} has shape {shape}, and the limit is {MOST_ELEMENTS} elements")
     dtype = _TYPES.get(tensor.Type(), f"type {tensor.Type()}").lower()
     unsupported = _unsupported_feature(tensor, dtype)
-    stored = b"" if unsupported else _buffer(model, tensor.Buffer(), content)
+    is_variable = tensor.IsVariable()  # The runtimes reset these, whatever the file holds.
+    stored = b"" if unsupported or is_variable or dtype == "resource" else _buffer(model, tensor.Buffer(), content)
     data = None
     if len(stored):
         size = math.prod(shape) * np.dtype(dtype).itemsize
         if len(stored) != size:
             raise ModelError(f"tensor {name!r} is {dtype}{list(shape)}, {size} bytes, but its buffer has {len(stored)}")
         data = np.frombuffer(stored, dtype).reshape(shape)
-    return Tensor(name, shape, dtype, *_read_quantization(tensor.Quantization()), data, unsupported)
+    return Tensor(name, shape, dtype, *_read_quantization(tensor.Quantization()), data, unsupported, is_variable)
 
 
 def _unsupported_feature(tensor: Any, dtype: str) -> str | None:
-    if dtype not in _NUMPY_TYPES:
+    if dtype not in _NUMPY_TYPES and dtype != "resource":
         return f"{dtype} tensors"
     if tensor.Sparsity() is not None:
         return "sparse tensors"
-    if tensor.IsVariable():
-        return "variable tensors"
     quantization = tensor.Quantization()
     return "custom quantization" if quantization is not None and quantization.DetailsType() else None
 
@@ -143,7 +155,20 @@ def _read_node(operator: Any, names: list[str]) -> Node:
     inputs = _entries("inputs of an operator", operator.InputsLength(), operator.Inputs)
     outputs = _entries("outputs of an operator", operator.OutputsLength(), operator.Outputs)
     present = tuple(None if index == -1 else index for index in inputs)
-    return Node(names[operator.OpcodeIndex()], present, tuple(outputs), _read_options(operator))
+    intermediates = _entries("tensors inside an operator", operator.IntermediatesLength(), operator.Intermediates)
+    name = names[operator.OpcodeIndex()]
+    options = _read_custom_options(operator) if name == _DETECTION else _read_options(operator)
+    return Node(name, present, tuple(outputs), options, tuple(intermediates))
+
+
+def _read_custom_options(operator: Any) -> dict[str, Any]:
+    """Read the numbers in a flexbuffer's map. Nothing nested is followed."""
+    try:
+        entries = flexbuffers.GetRoot(operator.CustomOptionsAsNumpy().tobytes()).AsMap
+        names = [entries.Keys[at].AsKey for at in range(min(len(entries), 64))]
+        return {name: entries[name].Value for name in names if entries[name].IsNumeric or entries[name].IsBool}
+    except (AttributeError, KeyError) as error:
+        raise ModelError(f"the options of {_DETECTION} are missing or corrupted") from error
 
 
 def _read_options(operator: Any) -> dict[str, Any]:
@@ -182,7 +207,11 @@ def _check_order(graph: Graph) -> None:
             raise ModelError(f"the graph names tensor {index}, but it has {len(graph.tensors)}")
         return f"tensor {index} ({graph.tensors[index].name!r})"
 
-    given = {index for index, tensor in enumerate(graph.tensors) if tensor.data is not None or tensor.unsupported}
+    given = {
+        index
+        for index, tensor in enumerate(graph.tensors)
+        if tensor.data is not None or tensor.unsupported or tensor.is_variable
+    }
     written: set[int] = set()
     ends = [("the input list", (), graph.inputs), ("the output list", graph.outputs, ())]
     steps = [(f"operator {at} ({node.operator})", node.inputs, node.outputs) for at, node in enumerate(graph.nodes)]
@@ -197,5 +226,6 @@ def _check_order(graph: Graph) -> None:
             if index in written or graph.tensors[index].data is not None:
                 raise ModelError(f"{user} writes {tensor}, which has a value already")
             written.add(index)
-    if not graph.outputs:
-        raise ModelError("the graph has no outputs")
+    for node in graph.nodes:
+        for index in node.intermediates:
+            describe(index)

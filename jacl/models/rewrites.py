@@ -1,16 +1,17 @@
 """Rewrites that change no byte of any tensor. A step that they bypass runs only for `Model.intermediates`."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 
-from jacl.models.program import Recorder, Value
+from jacl.models.program import Value
+from jacl.models.recorder import Recorder
 from jacl.models.translation import spec
-from jacl.ops.convolution import Conv2dConfig
 from jacl.ops.pad import pad
 
 
-def absorb_padding(recorder: Recorder, x: Value, config: Conv2dConfig) -> tuple[Value, Conv2dConfig]:
+def absorb_padding(recorder: Recorder, x: Value, config: Any) -> tuple[Value, Any]:
     """Let a convolution pad for itself, if its input is an image padded with real zero. That saves a copy."""
     step = recorder.producer(x)
     if step is None or step.operator is not pad or config.padding != "valid":
@@ -18,7 +19,6 @@ def absorb_padding(recorder: Recorder, x: Value, config: Conv2dConfig) -> tuple[
     (source,), padding, quantization = step.inputs, step.keywords["config"], spec(x).quantization
     zero = 0 if quantization is None else quantization.zero_point
     batch, rows, columns, channels = padding.widths
-    assert source is not None
     if spec(source).ndim != 4 or 0 in spec(source).shape or any(batch + channels) or padding.mode != "constant":
         return x, config
     if padding.value is not None and not np.array_equal(padding.value, zero):

@@ -3,10 +3,12 @@
 from typing import Annotated
 
 from jacl.arithmetic.profiles import Profile
+from jacl.core import types
 from jacl.core.config import (
     Activation,
     Config,
     Count,
+    DType,
     Flag,
     Layout,
     Output,
@@ -21,7 +23,9 @@ from jacl.core.errors import require
 from jacl.core.spec import Spec
 from jacl.core.window import ImageLayout, Window
 from jacl.kernels.problems import Convolution
-from jacl.ops.layer import Layer, ohwi_shape, plan_layer
+from jacl.kernels.spectral import LONGEST_WINOGRAD_KERNEL
+from jacl.ops.contraction import plan_layer
+from jacl.ops.layer import Layer, ohwi_shape
 from jacl.ops.weighted import WeightedPlan, weighted_operator
 
 _DEFAULT_WEIGHT_LAYOUTS = {"NHWC": "OHWI", "NCHW": "OIHW"}
@@ -44,8 +48,10 @@ class Conv2dConfig(Config):
         activation: "relu", "relu6", "relu_n1_to_1", or the real bounds `(low, high)` of a clamp.
         output: The quantization of the result. If None, quantized inputs give their accumulators.
         profile: The runtime whose rounding to follow.
-        method: "auto", "direct" or "gemm" (im2col). It never changes an integer result.
+        method: "auto", "direct" or "gemm" (im2col), which never change an integer result; or for floats "fft",
+            or "winograd", which takes kernels of up to 7x7 without stride, dilation or groups.
         precision: "highest", "high" or "default", as in `jax.lax`. It affects floats only.
+        accumulator: int32 makes a 16x8 layer wrap and round its sums as runtimes do when its bias is int32.
     """
 
     stride: Pair = 1
@@ -58,18 +64,19 @@ class Conv2dConfig(Config):
     activation: Activation = None
     output: Output = None
     profile: Profile = "acl"
-    method: Annotated[str, choice("auto", "direct", "gemm")] = "auto"
+    method: Annotated[str, choice("auto", "direct", "gemm", "winograd", "fft")] = "auto"
     precision: Precision = "highest"
+    accumulator: DType = None
 
 
-@weighted_operator
+@weighted_operator(types.REAL, rounding=("convolution", "convolution in int32", "dynamic range"))
 def conv2d(x: Spec, w: Spec, bias: Spec | None = None, *, config: Conv2dConfig = Conv2dConfig()) -> WeightedPlan:
     """Convolve an image: `y[n, i, j, o] = bias[o] + sum(x[n, i * stride + r, j * stride + c, k] * w[o, r, c, k])`.
 
     `x` has rank 4, or rank 3 without a batch. Floats give floats. `QuantizedArray`s take an int32 bias
     in units of `x_scale * w_scale`, and give `x`'s dtype; the weights may have a scale for each output
     channel. int16 `x` also takes a NumPy int64 bias. `FixedPoint` arrays take a `FixedPoint` bias, and
-    round each product.
+    round each product. float32 `x` with int8 weights is quantized image by image, and gives floats.
 
     >>> import jacl, jax.numpy as jnp
     >>> x = jacl.QuantizedArray(jnp.array([[[-9], [-8], [-7]]], jnp.int8), jacl.Quantization(1.0, -10))
@@ -82,7 +89,7 @@ def conv2d(x: Spec, w: Spec, bias: Spec | None = None, *, config: Conv2dConfig =
     return plan_layer(_layer(x, w, weight_layout, config.groups, config), x, w, bias, config)
 
 
-@weighted_operator
+@weighted_operator(types.REAL, rounding=("convolution", "convolution in int32", "dynamic range"))
 def depthwise_conv2d(
     x: Spec, w: Spec, bias: Spec | None = None, *, config: Conv2dConfig = Conv2dConfig()
 ) -> WeightedPlan:
@@ -118,6 +125,10 @@ def _layer(x: Spec, w: Spec, weight_layout: str, groups: int, config: Conv2dConf
     window = Window.over(
         (height, width), (rows, columns), config.stride, config.padding, config.dilation, config.ceil_mode
     )
+    if config.method == "winograd":
+        is_plain = window.stride == window.dilation == (1, 1) and groups == 1
+        rule = f"it takes kernels of up to {LONGEST_WINOGRAD_KERNEL} cells a side, without stride, dilation or groups"
+        require(is_plain and max(window.size) <= LONGEST_WINOGRAD_KERNEL, "method", config.method, rule)
     convolution = Convolution(window, groups, depthwise=depth == 1 and groups > 1, method=config.method)
     output_shape = layout.user_shape((batch, *window.output, outputs))
     return Layer("convolution", convolution, layout, weight_layout, output_shape)

@@ -7,32 +7,39 @@ import jax
 import jax.numpy as jnp
 
 from jacl.arithmetic.profiles import Profile
-from jacl.core import dtypes
-from jacl.core.config import Activation, Config, Flag, Int32, Output, Precision, config
+from jacl.arithmetic.stage import activate
+from jacl.core import dtypes, types
+from jacl.core.config import Activation, Config, DType, Flag, Int32, Output, Precision, Real, config
 from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, broadcast_shapes, require_plain
 from jacl.kernels.problems import Convolution, ZeroPoints
-from jacl.ops.layer import Layer, RowLayout, integer_product, plan_layer
+from jacl.ops.contraction import integer_product, plan_layer
+from jacl.ops.layer import Layer, RowLayout
 from jacl.ops.weighted import WeightedPlan, weighted_operator
 
 
 @config
 class FullyConnectedConfig(Config):
-    """Options of `fully_connected`. The fields mean what they do in `Conv2dConfig`."""
+    """Options of `fully_connected`. Fields that it shares with `Conv2dConfig` mean the same.
+
+    With `asymmetric_inputs`, LiteRT's dynamic-range arithmetic gives each row of float values a zero point.
+    """
 
     activation: Activation = None
     output: Output = None
     profile: Profile = "acl"
     precision: Precision = "highest"
+    accumulator: DType = None
+    asymmetric_inputs: Flag = False
 
 
 @config
 class MatmulConfig(Config):
     """Options of `matmul`. `transpose_a` and `transpose_b` swap an operand's last two axes first.
 
-    The other fields mean what they do in `Conv2dConfig`.
+    The other fields mean what they do in `FullyConnectedConfig`.
     """
 
     transpose_a: Flag = False
@@ -40,6 +47,19 @@ class MatmulConfig(Config):
     activation: Activation = None
     output: Output = None
     profile: Profile = "acl"
+    precision: Precision = "highest"
+    asymmetric_inputs: Flag = False
+
+
+@config
+class GemmConfig(Config):
+    """Options of `gemm`: the factors on the product and on `c`. The other fields are as in `MatmulConfig`."""
+
+    alpha: Real = 1.0
+    beta: Real = 1.0
+    transpose_a: Flag = False
+    transpose_b: Flag = False
+    activation: Activation = None
     precision: Precision = "highest"
 
 
@@ -51,7 +71,7 @@ class GemmlowpConfig(Config):
     b_offset: Int32 = 0
 
 
-@weighted_operator
+@weighted_operator(types.REAL, rounding=("fully_connected", "fully_connected in int32", "dynamic range"))
 def fully_connected(
     x: Spec, w: Spec, bias: Spec | None = None, *, config: FullyConnectedConfig = FullyConnectedConfig()
 ) -> WeightedPlan:
@@ -72,12 +92,12 @@ def fully_connected(
     return plan_layer(layer, x, w, bias, config)
 
 
-@operator()
+@operator(types.REAL, rounding=("matmul", "dynamic range"))
 def matmul(a: Spec, b: Spec, *, config: MatmulConfig = MatmulConfig()) -> Plan:
     """Return `a @ b`, for `[..., M, K]` and `[..., K, N]`. Leading axes broadcast as in NumPy.
 
     Dtypes and quantization are those of `conv2d`, with `b` as the weights: it may have a scale for each
-    of its `N` columns.
+    of its `N` columns. Both may be int16.
 
     >>> import jacl, jax.numpy as jnp
     >>> a = jacl.QuantizedArray(jnp.array([[100, 50]], jnp.int8), jacl.Quantization(0.5))
@@ -93,7 +113,34 @@ def matmul(a: Spec, b: Spec, *, config: MatmulConfig = MatmulConfig()) -> Plan:
     return Plan(plan.output._replace(shape=(*batch, *layer.output_shape)), compute, plan.operands)
 
 
-@operator()
+@operator(types.FLOATS)
+def gemm(a: Spec, b: Spec, c: Spec | None = None, *, config: GemmConfig = GemmConfig()) -> Plan:
+    """Return `alpha * (a @ b) + beta * c`. Leading axes broadcast, and `c` broadcasts to the product.
+
+    >>> import jacl, jax.numpy as jnp
+    >>> jacl.gemm(jnp.ones((1, 3)), jnp.ones((3, 2)), jnp.array([0.0, 1.0]), config=jacl.GemmConfig(alpha=2)).tolist()
+    [[6.0, 7.0]]
+    """
+    require_plain("b", b, [a.dtype])
+    layer, batch = _product_layer(a, b, config.transpose_a, config.transpose_b)
+    shape = (*batch, *layer.output_shape)
+    if c is not None:
+        require_plain("c", c, [a.dtype])
+        rule = "it must broadcast to the product's"
+        require(broadcast_shapes(shape, c.shape, "the shape of c", rule) == shape, "c", c, f"{rule} {shape}")
+    return Plan(Spec(shape, a.dtype), compiled(_gemm, config=config))
+
+
+def _gemm(a: jax.Array, b: jax.Array, c: jax.Array | None, *, config: GemmConfig) -> jax.Array:
+    wide = dtypes.accumulator(a.dtype)
+    options = MatmulConfig(transpose_a=config.transpose_a, transpose_b=config.transpose_b, precision=config.precision)
+    y = config.alpha * matmul(a.astype(wide), b.astype(wide), config=options)
+    if c is not None:
+        y = y + config.beta * jnp.broadcast_to(c.astype(wide), y.shape)
+    return activate(y, config.activation).astype(a.dtype)
+
+
+@operator(("int8", "uint8"))
 def gemmlowp(a: Spec, b: Spec, *, config: GemmlowpConfig = GemmlowpConfig()) -> Plan:
     """Return `(a + a_offset) @ (b + b_offset)` in int32, wrapping, for plain 8-bit arrays.
 
@@ -105,7 +152,6 @@ def gemmlowp(a: Spec, b: Spec, *, config: GemmlowpConfig = GemmlowpConfig()) -> 
     >>> jacl.gemmlowp(a, b, config=jacl.GemmlowpConfig(a_offset=-200)).tolist()
     [[10400]]
     """
-    require_plain("a", a, dtypes.BYTES)
     require_plain("b", b, dtypes.BYTES)
     layer, batch = _product_layer(a, b, transpose_a=False, transpose_b=False)
     zeros = ZeroPoints.of(-config.a_offset, -config.b_offset, b.dtype)

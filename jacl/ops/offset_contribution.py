@@ -30,7 +30,7 @@ class OffsetContributionConfig(Config):
     b_offset: Int32 = 0
 
 
-@operator()
+@operator(("int32",))
 def offset_contribution(
     acc: Spec, col_sums: Spec | None = None, row_sums: Spec | None = None, *, config: OffsetContributionConfig
 ) -> Plan:
@@ -49,7 +49,6 @@ def offset_contribution(
     >>> jacl.offset_contribution(acc, col_sums, row_sums, config=config).tolist()
     [[14]]
     """
-    require_plain("acc", acc, [dtypes.INT32])
     require(acc.ndim >= 2, "acc", acc, "it must have rank 2 or more")
     require(col_sums is not None or config.a_offset == 0, "col_sums", None, f"a_offset is {config.a_offset}")
     require(row_sums is not None or config.b_offset == 0, "row_sums", None, f"b_offset is {config.b_offset}")

@@ -1,7 +1,6 @@
 """Padding with a constant or a mirror image."""
 
 import math
-import numbers
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -9,8 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jacl.core import dtypes
-from jacl.core.config import Config, choice, config, integer, is_sequence, optional, pair
+from jacl.core import dtypes, types
+from jacl.core.config import Config, Scalar, choice, config, integer, is_sequence, pair
 from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
@@ -25,30 +24,22 @@ def _read_widths(name: str, value: Any) -> tuple[tuple[int, int], ...]:
     return tuple(pair(integer(0))(name, item) for item in value)
 
 
-def _read_value(name: str, value: Any) -> Any:
-    if getattr(value, "shape", None) == () and not isinstance(value, jax.core.Tracer):
-        value = value.item()
-    require(isinstance(value, numbers.Real), name, value, "it must be a static real number")
-    is_negative_zero = value == 0 and math.copysign(1, value) < 0
-    return int(value) if float(value).is_integer() and not is_negative_zero else float(value)
-
-
 @config
 class PadConfig(Config):
     """Options of `pad`.
 
     Attributes:
         widths: One `(before, after)` for each axis. More pairs than axes add leading axes.
-        mode: "constant", "reflect" (the edge is not repeated) or "symmetric" (it is).
+        mode: "constant", "reflect" (the edge is not repeated), "symmetric" (it is) or "edge" (only the edge is).
         value: The stored value of constant padding. None is real zero, which is the zero point.
     """
 
     widths: Annotated[Sequence[Sequence[int]], _read_widths]
-    mode: Annotated[str, choice("constant", "reflect", "symmetric")] = "constant"
-    value: Annotated[float | None, optional(_read_value)] = None
+    mode: Annotated[str, choice("constant", "reflect", "symmetric", "edge")] = "constant"
+    value: Scalar = None
 
 
-@operator()
+@operator(types.ANY)
 def pad(x: Spec, *, config: PadConfig) -> Plan:
     """Pad an array of any dtype and rank, as `numpy.pad` does. A `QuantizedArray` keeps its quantization.
 
@@ -67,16 +58,17 @@ def pad(x: Spec, *, config: PadConfig) -> Plan:
     output = x._replace(shape=tuple(length + sum(sides) for length, sides in zip(shape, widths, strict=True)))
     compute = compiled(_pad, widths=widths, mode=config.mode)
     if config.mode == "constant":
-        return Plan(output, compute, (_fill_value(x, config.value),))
+        return Plan(output, compute, (fill_value(x, config.value),))
     require(config.value is None, "value", config.value, f"mode {config.mode!r} takes none")
     for axis, (length, sides) in enumerate(zip(shape, widths, strict=True)):
-        most = length - (config.mode == "reflect")
+        most = math.inf if config.mode == "edge" and length else length - (config.mode == "reflect")
         rule = f"{config.mode} padding of an axis of length {length} reaches at most {most}"
         require(not any(sides) or max(sides) <= most, f"widths[{axis}]", sides, rule)
     return Plan(output, compute, (None,))
 
 
-def _fill_value(x: Spec, value: float | None) -> np.ndarray:
+def fill_value(x: Spec, value: float | None = None) -> np.ndarray:
+    """Return a stored value as a scalar of `x`'s dtype. None is real zero."""
     if value is None:
         value = 0 if x.quantization is None else x.quantization.zero_point
         require(np.ndim(value) == 0, "value", None, "the channels of x have different zero points: name a value")

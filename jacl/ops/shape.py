@@ -1,17 +1,19 @@
-"""Operators that rearrange values and compute nothing."""
+"""Operators that give one array's values another shape or order. A per-channel quantization follows its axis."""
 
 import math
 from collections.abc import Sequence
 from typing import Annotated
 
 import jax
+import jax.numpy as jnp
 
-from jacl.core.config import Config, Count, Layout, config, integer, sequence
+from jacl.core import types
+from jacl.core.config import Axes, Config, EmptyConfig, config, integer, sequence
 from jacl.core.errors import invalid, require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.quantization import with_axis
-from jacl.core.spec import Spec
+from jacl.core.spec import Spec, axes_of
 
 
 @config
@@ -22,15 +24,27 @@ class ReshapeConfig(Config):
 
 
 @config
-class VectorToTensorConfig(Config):
-    """Options of `vector_to_tensor`: the size and the layout of the image that it makes."""
+class TransposeConfig(Config):
+    """Options of `transpose`: for each axis of the result, the axis that it comes from. None swaps the last two."""
 
-    height: Count
-    width: Count
-    layout: Layout = "NHWC"
+    axes: Axes = None
 
 
-@operator()
+@config
+class ReverseConfig(Config):
+    """Options of `reverse`: the axis or axes to turn around. None is all of them."""
+
+    axis: Axes = None
+
+
+@config
+class TileConfig(Config):
+    """Options of `tile`: how many copies to lay along each axis. More counts than axes add leading axes."""
+
+    repeats: Annotated[int | Sequence[int], sequence(integer(0))]
+
+
+@operator(types.ANY)
 def reshape(x: Spec, *, config: ReshapeConfig) -> Plan:
     """Give the same values, in row-major order, another shape.
 
@@ -46,32 +60,67 @@ def reshape(x: Spec, *, config: ReshapeConfig) -> Plan:
     require(free <= 1, "shape", config.shape, "only one length may be -1")
     fits = known != 0 and size % known == 0 if free else known == size
     require(fits, "shape", config.shape, f"x ({x}) has {size} values")
-    output = _reshaped(x, tuple(size // known if length == -1 else length for length in config.shape))
+    output = reshaped(x, tuple(size // known if length == -1 else length for length in config.shape))
     return Plan(output, compiled(jax.lax.reshape, new_sizes=output.shape))
 
 
-@operator()
-def vector_to_tensor(x: Spec, *, config: VectorToTensorConfig) -> Plan:
-    """Turn a channel-major vector into an image: `y[..., i, j, c] = x[..., (c * height + i) * width + j]`.
-
-    The vector is the last axis, and leading axes are kept. For NCHW this is a plain reshape.
+@operator(types.ANY)
+def transpose(x: Spec, *, config: TransposeConfig = TransposeConfig()) -> Plan:
+    """Permute the axes: axis `i` of the result is axis `axes[i]` of `x`.
 
     >>> import jacl, jax.numpy as jnp
-    >>> jacl.vector_to_tensor(jnp.arange(4), config=jacl.VectorToTensorConfig(height=1, width=2)).tolist()
-    [[[0, 2], [1, 3]]]
+    >>> jacl.transpose(jnp.zeros((1, 2, 3)), config=jacl.TransposeConfig(axes=(2, 0, 1))).shape
+    (3, 1, 2)
     """
-    cells = config.height * config.width
-    require(x.ndim > 0, "x", x, "it must have rank 1 or more")
-    rule = f"its last axis must be a positive multiple of height * width = {cells}"
-    require(x.shape[-1] > 0 and x.shape[-1] % cells == 0, "x", x, rule)
-    planes = _reshaped(x, (*x.shape[:-1], x.shape[-1] // cells, config.height, config.width))
-    if config.layout == "NCHW":
-        return Plan(planes, compiled(jax.lax.reshape, new_sizes=planes.shape))
-    order = (*range(x.ndim - 1), x.ndim, x.ndim + 1, x.ndim - 1)
-    return Plan(_transposed(planes, order), compiled(_reshape_and_transpose, shape=planes.shape, order=order))
+    require(config.axes is not None or x.ndim >= 2, "x", x, "it needs two axes to swap")
+    order = axes_of("axes", (*range(x.ndim - 2), -1, -2) if config.axes is None else config.axes, x)
+    require(len(order) == x.ndim, "axes", config.axes, f"it must name each of the {x.ndim} axes of x")
+    return Plan(transposed(x, order), compiled(jax.lax.transpose, permutation=order))
 
 
-def _reshaped(x: Spec, shape: tuple[int, ...]) -> Spec:
+@operator(types.ANY)
+def reverse(x: Spec, *, config: ReverseConfig = ReverseConfig()) -> Plan:
+    """Reverse the order of the values along some axes.
+
+    >>> import jacl, jax.numpy as jnp
+    >>> jacl.reverse(jnp.array([[1, 2], [3, 4]]), config=jacl.ReverseConfig(axis=1)).tolist()
+    [[2, 1], [4, 3]]
+    """
+    axes = axes_of("axis", config.axis, x)
+    require_channels_kept(x, axes)
+    return Plan(x, compiled(jax.lax.rev, dimensions=axes))
+
+
+@operator(types.ANY)
+def tile(x: Spec, *, config: TileConfig) -> Plan:
+    """Repeat an array along each axis.
+
+    >>> import jacl, jax.numpy as jnp
+    >>> jacl.tile(jnp.array([1, 2]), config=jacl.TileConfig(repeats=(2, 2))).tolist()
+    [[1, 2, 1, 2], [1, 2, 1, 2]]
+    """
+    repeats = config.repeats
+    assert isinstance(repeats, tuple)
+    require(len(repeats) >= x.ndim, "repeats", repeats, f"x ({x}) needs a count for each of its {x.ndim} axes")
+    x = x._replace(shape=(*[1] * (len(repeats) - x.ndim), *x.shape))
+    require_channels_kept(x, [axis for axis, count in enumerate(repeats) if count != 1])
+    shape = tuple(length * count for length, count in zip(x.shape, repeats, strict=True))
+    return Plan(x._replace(shape=shape), compiled(jnp.tile, reps=repeats))
+
+
+@operator(types.ANY)
+def copy(x: Spec, *, config: EmptyConfig = EmptyConfig()) -> Plan:
+    """Return the same values in a buffer of their own, which outlives a donation of `x`.
+
+    >>> import jacl, jax.numpy as jnp
+    >>> jacl.copy(jnp.array([1, 2])).tolist()
+    [1, 2]
+    """
+    return Plan(x, compiled(jnp.copy))
+
+
+def reshaped(x: Spec, shape: tuple[int, ...]) -> Spec:
+    """Return the spec of `x` in another shape."""
     if x.quantization is None or x.quantization.axis is None:
         return x._replace(shape=shape)
     tail = x.shape[x.quantization.axis :]
@@ -81,12 +130,16 @@ def _reshaped(x: Spec, shape: tuple[int, ...]) -> Spec:
     raise invalid("x", x, f"shape {shape} splits or merges the axis that its scales run along")
 
 
-def _transposed(x: Spec, order: tuple[int, ...]) -> Spec:
+def transposed(x: Spec, order: tuple[int, ...]) -> Spec:
+    """Return the spec of `x` with its axes in another order."""
     quantization = x.quantization
     if quantization is not None and quantization.axis is not None:
         quantization = with_axis(quantization, order.index(quantization.axis + x.ndim) - x.ndim)
     return Spec(tuple(x.shape[axis] for axis in order), x.dtype, quantization)
 
 
-def _reshape_and_transpose(x: jax.Array, *, shape: tuple[int, ...], order: tuple[int, ...]) -> jax.Array:
-    return x.reshape(shape).transpose(order)
+def require_channels_kept(x: Spec, changed_axes: Sequence[int]) -> None:
+    """Refuse to change an axis, counted from the front, along which scales run."""
+    axis = None if x.quantization is None else x.quantization.axis
+    rule = f"its scales run along axis {axis}, so that axis cannot change"
+    require(axis is None or axis + x.ndim not in changed_axes, "x", x, rule)

@@ -1,7 +1,7 @@
 """Operators with weights and a bias, which can be prepared once."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -111,9 +111,15 @@ class WeightedOperator(Operator):
         return Plan(plan.output, plan.apply)
 
 
-def weighted_operator(planner: Callable[..., WeightedPlan]) -> WeightedOperator:
-    """Decorate the planner of an operator that has weights."""
-    return WeightedOperator(planner, {})
+def weighted_operator(types: Sequence[str], **options: Any) -> Callable[[Callable[..., Plan]], WeightedOperator]:
+    """Decorate the planner of an operator that has weights. The arguments are those of `Operator`."""
+    return lambda planner: WeightedOperator(planner, types, **options)
+
+
+def concrete(weights: Any, bias: Any) -> tuple[Any, Any]:
+    """Return both as NumPy arrays, which pack without compiling, unless one is traced. Then both are JAX's."""
+    is_traced = any(isinstance(values, jax.core.Tracer) for values in (weights, bias))
+    return jax.tree.map(jax.numpy.asarray if is_traced else np.asarray, (weights, bias))
 
 
 def _as_words(bias: Any) -> Any:

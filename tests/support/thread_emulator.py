@@ -56,6 +56,10 @@ class NumPyThreads:
         source, nibbles = self._bytes(first, second), [selector >> shift & 15 for shift in (0, 4, 8, 12)]
         return np.stack([source[:, n & 7] >> (7 if n & 8 else 0) for n in nibbles], -1).view(np.int32)[:, 0]
 
+    def scale_in_float32(self, word, bits):
+        product = word.astype(np.float32) * self._bytes(bits).view(np.float32)[:, 0]
+        return np.rint(product).astype(np.float64).clip(-(2**31), 2**31 - 1).astype(np.int32)
+
     def scale_in_float64(self, word, low, high):
         product = word * self._bytes(low, high).view(np.float64)[:, 0]
         return np.trunc(product).clip(-(2**31), 2**31 - 1).astype(np.int32)

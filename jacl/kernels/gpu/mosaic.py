@@ -126,6 +126,10 @@ class MosaicThreads:
     def permute(self, first: Word, second: Word, selector: int) -> Word:
         return _assemble(f"prmt.b32 $0, $1, $2, {selector};", [first, second], 1)[0]
 
+    def scale_in_float32(self, word: Word, bits: Word) -> Word:
+        text = "{ .reg .f32 a, m; cvt.rn.f32.s32 a, $1; mov.b32 m, $2; mul.rn.f32 a, a, m; cvt.rni.s32.f32 $0, a; }"
+        return _assemble(text, [word, bits], 1)[0]
+
     def scale_in_float64(self, word: Word, low: Word, high: Word) -> Word:
         text = (
             "{ .reg .f64 a, m; cvt.rn.f64.s32 a, $1; mov.b64 m, {$2,$3}; mul.rn.f64 a, a, m; cvt.rzi.s32.f64 $0, a; }"

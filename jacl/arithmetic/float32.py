@@ -1,0 +1,92 @@
+"""float32 arithmetic that rounds after each step as C does, on every device.
+
+XLA may fuse a product into a sum, multiply by a reciprocal in place of a division, or approximate one. So each
+step here runs in float64, where it is exact or errs by far too little to matter, and is then rounded to 24 bits.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+EVEN, AWAY = lax.RoundingMethod.TO_NEAREST_EVEN, lax.RoundingMethod.AWAY_FROM_ZERO
+_SATURATION = 2.0**30
+_UNROLLED_TERMS = 32
+
+
+@dataclasses.dataclass(frozen=True)
+class Float32:
+    """float32 values in float64 lanes. Operands may be integers or float32 too, and broadcast.
+
+    >>> int((Float32.of(jnp.float32(0.65)) / np.float32(0.1)).rounded(AWAY))
+    6
+    """
+
+    wide: jax.Array
+
+    @classmethod
+    def of(cls, values: Any) -> Self:
+        if isinstance(values, cls):
+            return values
+        with jax.enable_x64(True):
+            values = jnp.asarray(np.float32(values) if isinstance(values, float | int) else values)
+            is_exact = values.dtype.itemsize < 4 or values.dtype == np.float32
+            return cls(values.astype(np.float64) if is_exact else _to_24_bits(values.astype(np.float64)))
+
+    def __add__(self, other: Any) -> Self:
+        return self._step(lax.add, other)
+
+    def __sub__(self, other: Any) -> Self:
+        return self._step(lax.sub, other)
+
+    def __mul__(self, other: Any) -> Self:
+        return self._step(lax.mul, other)
+
+    def __truediv__(self, other: Any) -> Self:
+        # A quotient of two float32 numbers lies at least 2**-49 of itself away from any rounding boundary.
+        return self._step(lax.div, other)
+
+    def multiply_add(self, factor: Any, term: Any) -> Self:
+        """Return `self * factor + term` with one rounding, as a fused instruction does."""
+        return self._step(lambda first, second, third: first * second + third, factor, term)
+
+    def log(self) -> Self:
+        return self._step(lax.log)
+
+    def exp(self) -> Self:
+        return self._step(lax.exp)
+
+    def narrow(self) -> jax.Array:
+        """Return the values as a float32 array."""
+        with jax.enable_x64(True):
+            return self.wide.astype(np.float32)
+
+    def rounded(self, ties: lax.RoundingMethod) -> jax.Array:
+        """Return the nearest int32 values. See `to_integers`."""
+        return to_integers(self.narrow(), ties)
+
+    def _step(self, function: Callable[..., jax.Array], *others: Any) -> Self:
+        with jax.enable_x64(True):
+            operands = jnp.broadcast_arrays(self.wide, *(self.of(other).wide for other in others))
+            return type(self)(_to_24_bits(function(*operands)))
+
+
+def _to_24_bits(wide: jax.Array) -> jax.Array:
+    """XLA may drop a conversion to float32 and back, but never this."""
+    return lax.reduce_precision(wide, exponent_bits=8, mantissa_bits=23)
+
+
+def to_integers(values: jax.Array, ties: lax.RoundingMethod) -> jax.Array:
+    """Round a float32 array to int32, saturating at 2**30 so that a zero point can be added. NaN gives 0."""
+    bounded = jnp.where(jnp.isnan(values), 0.0, jnp.clip(values, -_SATURATION, _SATURATION))
+    return lax.round(bounded, ties).astype(np.int32)
+
+
+def ordered_sum(terms: jax.Array, start: jax.Array | None = None) -> jax.Array:
+    """Add float32 `terms` to `start`, one after the other along their first axis. XLA's own sum takes any order."""
+    start = jnp.zeros_like(terms.sum(0)) if start is None else start
+    return lax.scan(lambda total, term: (total + term, None), start, terms, unroll=_UNROLLED_TERMS)[0]

@@ -1,0 +1,22 @@
+"""Reading tables on a device."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jacl.core import dtypes
+
+
+def look_up(table: Any, indices: jax.Array) -> jax.Array:
+    """Return `table[indices]`, sharded like the indices. On a mesh with explicit axes, a gather must be told."""
+    sharding = jax.typeof(indices).sharding
+    explicit = sharding if sharding.mesh.explicit_axes else None
+    entries = jnp.asarray(table).at[indices]
+    return entries.get(mode="promise_in_bounds", wrap_negative_indices=False, out_sharding=explicit)
+
+
+def translate(x: jax.Array, table: Any) -> jax.Array:
+    """Replace each stored value by its entry in a table that starts at the dtype's smallest value."""
+    return look_up(table, x.astype(np.int32) - dtypes.limits(x.dtype)[0])

@@ -1,0 +1,91 @@
+"""Rules for quantized sums, means and products. Each is a pytree that reduces stored values, keeping the axes."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jacl.arithmetic.float32 import AWAY, EVEN, Float32
+from jacl.arithmetic.floats import Affine
+from jacl.arithmetic.multipliers import split_mean_multiplier
+from jacl.arithmetic.rescale import Float32Rounding, Q15Rounding, Rescale, double_rounding
+from jacl.arithmetic.stage import clamp
+from jacl.core import dtypes
+from jacl.core.errors import require
+from jacl.core.pytree import pytree, static
+from jacl.core.spec import Spec
+
+Sum = Callable[[jax.Array, tuple[int, ...]], jax.Array]
+Reduction = Callable[[jax.Array, tuple[int, ...], Sum], jax.Array]
+
+
+def total_by(rule: str, x: Spec, output: Spec, axes: tuple[int, ...], average: bool) -> Reduction:
+    """Return the rule "double", "f32" or "affine" for a sum or a mean."""
+    source, target = Affine.for_array(x), Affine.for_array(output)
+    count = math.prod(x.shape[axis] for axis in axes)
+    require(float(source.scale) / float(target.scale) < 2**30, "output", output, "its scale is 2**30 times too small")
+    if rule == "affine" and axes:
+        sources = [source, *[target] * (len(axes) - 1)]
+        factors = [step.scale / (target.scale * x.shape[axis]) for step, axis in zip(sources, axes, strict=True)]
+        zero_point = target.zero_point.astype(np.float32)
+        offsets = [zero_point - step.scale * step.zero_point.astype(np.float32) / target.scale for step in sources]
+        return _AxisByAxis(np.array(factors, np.float32), np.array(offsets, np.float32))
+    rescale: Rescale
+    if rule == "f32":
+        rescale = Float32Rounding.of(source.scale / target.scale / np.float32(count if average else 1))
+    else:
+        multiplier, shift = split_mean_multiplier(float(source.scale) / float(target.scale), count if average else 1)
+        rescale = double_rounding(multiplier, shift, bound=count * dtypes.span(x.dtype))
+    return _Rescaled(np.asarray(int(source.zero_point) * count).astype(np.int32), rescale, target)
+
+
+def product_of(x: Spec, output: Spec, count: int) -> Reduction:
+    """Return LiteRT's rule for a product, which spreads the output's scale evenly over the factors."""
+    source, target = Affine.for_array(x), Affine.for_array(output)
+    return _Product(source, Q15Rounding.of(float(source.scale) / float(target.scale) ** (1 / count)), target, count)
+
+
+@pytree
+class _Rescaled:
+    zero_sum: Any
+    rescale: Rescale
+    target: Affine
+
+    def __call__(self, x: jax.Array, axes: tuple[int, ...], total: Sum) -> jax.Array:
+        return self.target.stored(self.rescale(total(x, axes) - self.zero_sum), x.dtype)
+
+
+@pytree
+class _AxisByAxis:
+    """ACL stores a mean after each axis. Its ties go away from zero along the last axis, and else to even."""
+
+    factors: Any
+    offsets: Any
+
+    def __call__(self, x: jax.Array, axes: tuple[int, ...], total: Sum) -> jax.Array:
+        for step, axis in enumerate(axes):
+            means = Float32.of(total(x, (axis,))).multiply_add(self.factors[step], self.offsets[step])
+            x = clamp(means.rounded(AWAY if axis == x.ndim - 1 else EVEN), *dtypes.limits(x.dtype)).astype(x.dtype)
+        return x
+
+
+@pytree
+class _Product:
+    source: Affine
+    rescale: Q15Rounding
+    target: Affine
+    count: int = static()
+
+    def __call__(self, x: jax.Array, axes: tuple[int, ...], total: Sum) -> jax.Array:
+        def multiply(product: jax.Array, factor: jax.Array) -> tuple[jax.Array, None]:
+            with jax.enable_x64(True):
+                return self.rescale(product.astype(np.int64) * factor.astype(np.int64)), None
+
+        moved = jnp.moveaxis(self.source.steps(x), sorted(axes), range(len(axes)))
+        factors = moved.reshape(self.count, *moved.shape[len(axes) :])
+        product = self.rescale(lax.scan(multiply, factors[0], factors[1:])[0])
+        return jnp.expand_dims(self.target.stored(jnp.clip(product, -(2**30), 2**30), x.dtype), axes)

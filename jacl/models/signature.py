@@ -1,0 +1,106 @@
+"""What a model takes and gives, and the checks of a call."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping, Sequence, Set
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jacl.core import dtypes
+from jacl.core.errors import naming, require
+from jacl.core.quantization import Quantization
+from jacl.core.spec import Spec, spec_of, values_of
+
+
+@dataclasses.dataclass(frozen=True)
+class TensorInfo:
+    """An input or an output of a model. `quantization` is None for floats and plain integers."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    quantization: Quantization | None
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Signature:
+    """`shapes` holds the value of each input that gives a shape, and `int64` names the inputs that the file has so."""
+
+    inputs: tuple[TensorInfo, ...]
+    outputs: tuple[TensorInfo, ...]
+    profile: str
+    shapes: Mapping[int, tuple[int, ...]]
+    int64: Set[int]
+
+    @functools.cached_property
+    def batched(self) -> tuple[bool, ...]:
+        """Which inputs have a batch axis."""
+        return tuple(info.shape[:1] == (1,) and at not in self.shapes for at, info in enumerate(self.inputs))
+
+    def admit(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        """Check, before jit, what it would narrow, hide or misreport. This is all that a repeated call checks."""
+        if [getattr(array, "dtype", None) for array in inputs] != self._dtypes or self.shapes:
+            inputs = [self._narrowed(position, array) for position, array in enumerate(inputs)]
+            self.read(inputs)
+            for position, shape in self.shapes.items():
+                _check_shape(self._name(position), inputs[position], shape)
+        return inputs
+
+    def read(self, inputs: Sequence[Any]) -> list[Any]:
+        """Check a call's inputs, and return their stored values."""
+        with naming("model"):
+            expected = len(self.inputs)
+            require(len(inputs) == expected, "the number of inputs", len(inputs), f"the model takes {expected}")
+            for position, (info, array) in enumerate(zip(self.inputs, inputs, strict=True)):
+                name = self._name(position)
+                _check_input(name, info, spec_of(name, array), self.batched[position])
+            sizes = self.batch_sizes(inputs)
+            require(len(set(sizes)) <= 1, "the list of batch sizes", sizes, "all inputs must have the same")
+        return [values_of(array) for array in inputs]
+
+    def batch_sizes(self, inputs: Sequence[Any]) -> list[Any]:
+        return [array.shape[0] for array, is_batched in zip(inputs, self.batched, strict=True) if is_batched]
+
+    def _name(self, position: int) -> str:
+        return f"input {position} ({self.inputs[position].name!r})"
+
+    def _narrowed(self, position: int, array: Any) -> Any:
+        """Accept the file's own int64 from NumPy, where the model holds it in int32."""
+        if position not in self.int64 or not isinstance(array, np.ndarray) or array.dtype != dtypes.INT64:
+            return array
+        narrowed = array.astype(self.inputs[position].dtype)
+        with naming("model"):
+            require(
+                (narrowed == array).all(), self._name(position), "beyond int32", "the model was loaded with x64 off"
+            )
+        return narrowed
+
+    @functools.cached_property
+    def _dtypes(self) -> list[np.dtype]:
+        return [info.dtype for info in self.inputs]
+
+
+def _check_shape(name: str, array: Any, shape: tuple[int, ...]) -> None:
+    with naming("model"):
+        rule = "it gives a shape, so it must be concrete: close over it"
+        require(not isinstance(array, jax.core.Tracer), name, "a traced value", rule)
+        require(
+            tuple(array.tolist()) == shape, name, array.tolist(), f"it gives a shape, and the file's is {list(shape)}"
+        )
+
+
+def _check_input(name: str, info: TensorInfo, given: Spec, is_batched: bool) -> None:
+    if given.dtype != info.dtype:
+        can_quantize = info.quantization is not None and jnp.issubdtype(given.dtype, jnp.floating)
+        advice = ": convert it with jacl.quantize and the input's quantization" if can_quantize else ""
+        require(False, name, given, f"the model takes {info.dtype}{advice}")
+    if given.quantization not in (None, info.quantization):
+        require(False, name, given, f"the model takes {info.quantization}")
+    start = int(is_batched)
+    if given.ndim != len(info.shape) or given.shape[start:] != info.shape[start:]:
+        shape = ", ".join(map(str, ("batch",) * start + info.shape[start:]))
+        advice = ": add a batch axis" if start and given.shape == info.shape[1:] else ""
+        require(False, name, given, f"the model takes shape [{shape}]{advice}")

@@ -1,0 +1,127 @@
+"""The LSTM operator, and its float and dynamic-range arithmetic."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import jax
+import jax.numpy as jnp
+
+from jacl.arithmetic.lstm import GATE_SCALE
+from jacl.arithmetic.profiles import Profile
+from jacl.core import dtypes, types
+from jacl.core.config import Config, Flag, Output, config, optional, read_positive, several
+from jacl.core.errors import require
+from jacl.core.operator import operator
+from jacl.core.plan import Plan, compiled
+from jacl.core.spec import Spec, leaves_of, require_like, values_of, wrap
+from jacl.ops.conversion import dequantize
+from jacl.ops.matrix import FullyConnectedConfig, fully_connected
+from jacl.ops.normalization import mean_stddev_norm
+from jacl.ops.recurrent.integer_lstm import plan_integer_lstm
+from jacl.ops.recurrent.sequences import CellActivation, batch_size, over_time
+from jacl.ops.recurrent.weights import LstmState, LstmWeights, check_shapes, gates_of, stacked, stacked_bias
+from jacl.ops.unary import activation
+
+
+@config
+class LstmConfig(Config):
+    """Options of `lstm`.
+
+    Attributes:
+        activation: The function of the candidate and of the cell: a kind of `activation`, or its config.
+            Quantized values take only "tanh".
+        cell_clip: A limit on the magnitude of the cell state, or None.
+        projection_clip: A limit on the magnitude of the projection, or None.
+        time_major: Whether time is the first axis, and the batch the second.
+        gate_scales: The scales of the input, forget, cell and output gates in front of their layer norms.
+        hidden: The quantization of the result in front of its projection. If None, it is that of the state.
+        asymmetric_inputs: As in `FullyConnectedConfig`.
+        profile: The runtime whose rounding to follow.
+    """
+
+    activation: CellActivation = "tanh"
+    cell_clip: Annotated[float | None, optional(read_positive)] = None
+    projection_clip: Annotated[float | None, optional(read_positive)] = None
+    time_major: Flag = False
+    gate_scales: Annotated[float | Sequence[float], several(4, read_positive)] = GATE_SCALE
+    hidden: Output = None
+    asymmetric_inputs: Flag = False
+    profile: Profile = "acl"
+
+
+@operator(types.REAL, rounding=("lstm",), groups={"weights": LstmWeights, "state": LstmState})
+def lstm(x: Spec, weights: LstmWeights, state: LstmState, *, config: LstmConfig = LstmConfig()) -> Plan:
+    """Run an LSTM over `[batch, time, inputs]`, or one step on `[batch, inputs]`. Return `(results, LstmState)`.
+
+    Each gate is `f(norm(x @ input.T + hidden @ recurrent.T + peephole * cell) + bias)`. Then
+    `cell = forget * cell + input * candidate`, and `hidden = projection(output * tanh(cell))`.
+
+    float32 values may have int8 weights, which is dynamic-range arithmetic. Quantized values take 8-bit weights,
+    int32 biases, int16 peepholes and norms, and an int16 cell state whose scale is a power of two.
+
+    >>> import jacl, jax.numpy as jnp
+    >>> gate = jacl.LstmGate(input=jnp.ones((1, 2)), recurrent=jnp.ones((1, 1)))
+    >>> state = jacl.LstmState(hidden=jnp.zeros((1, 1)), cell=jnp.full((1, 1), 4.0))
+    >>> y, state = jacl.lstm(jnp.zeros((1, 2)), jacl.LstmWeights(gate, gate, gate, gate), state)
+    >>> state.cell.tolist()
+    [[2.0]]
+    """
+    check_shapes(x, weights, state, batch_size(x, config.time_major))
+    require_like("state.hidden", state.hidden, "x", x)
+    output = state.hidden._replace(shape=(*x.shape[:-1], state.hidden.shape[1])), state
+    if x.quantization is not None:
+        return plan_integer_lstm(x, weights, state, config, output)
+    require_like("state.cell", state.cell, "x", x)
+    require(config.hidden is None, "hidden", config.hidden, "floats are not quantized")
+    for spec in leaves_of(weights):
+        is_dynamic = x.dtype == dtypes.FLOAT32 and spec.quantization is not None and not spec.quantization.zero_point
+        types.require_type("each of the weights", spec, [x.dtype.name, *["qint8"] * is_dynamic])
+    for bias in (*(gate.bias for gate in gates_of(weights).values()), weights.projection_bias):
+        require(bias is None or bias.quantization is None, "a bias", bias, "it must hold floats")
+    return Plan(output, compiled(_run_floats, specs=weights, config=config))
+
+
+def _run_floats(x: jax.Array, weights: LstmWeights, state: LstmState, *, specs: LstmWeights, config: LstmConfig) -> Any:
+    wide = dtypes.accumulator(x.dtype)
+    values, weights, state = jax.tree.map(
+        lambda array: array.astype(wide) if dtypes.is_float(array.dtype) else array, (x, weights, state)
+    )
+    # XNNPACK has no LSTM, so all profiles quantize float values as LiteRT does.
+    options = FullyConnectedConfig(asymmetric_inputs=config.asymmetric_inputs, profile="litert")
+    recurrent, wrapped = stacked(specs, weights, "recurrent"), wrap(specs, weights)
+
+    def step(state: LstmState, from_input: jax.Array) -> tuple[LstmState, jax.Array]:
+        hidden, cell = _cell(
+            from_input + fully_connected(state.hidden, recurrent, config=options), state.cell, wrapped, config
+        )
+        if wrapped.projection is not None:
+            hidden = fully_connected(hidden, wrapped.projection, wrapped.projection_bias, config=options)
+            hidden = _clipped(hidden, config.projection_clip)
+        return LstmState(hidden, cell), hidden
+
+    inputs = fully_connected(values, stacked(specs, weights, "input"), stacked_bias(weights, wide), config=options)
+    return jax.tree.map(lambda array: array.astype(x.dtype), over_time(step, state, inputs, config.time_major))
+
+
+def _cell(sums: jax.Array, cell: jax.Array, weights: LstmWeights, config: Any) -> tuple[jax.Array, jax.Array]:
+    gates = gates_of(weights)
+    parts = dict(zip(gates, jnp.split(sums, len(gates), 1), strict=True))
+
+    def row(vector: Any) -> jax.Array:
+        return (vector if values_of(vector) is vector else dequantize(vector))[None]
+
+    def gate(name: str, cell: jax.Array) -> jax.Array:
+        total, own = parts[name], gates[name]
+        total = total if own.peephole is None else total + row(own.peephole) * cell
+        if own.norm is not None:
+            total = mean_stddev_norm(total) * row(own.norm) + (0 if own.bias is None else row(own.bias))
+        return activation(total, config=config.activation) if name == "cell" else jax.nn.sigmoid(total)
+
+    forget = gate("forget", cell)
+    admit = 1 - forget if weights.input is None else gate("input", cell)
+    cell = _clipped(forget * cell + admit * gate("cell", cell), config.cell_clip)
+    return gate("output", cell) * activation(cell, config=config.activation), cell
+
+
+def _clipped(values: jax.Array, limit: float | None) -> jax.Array:
+    return values if limit is None else jnp.clip(values, -limit, limit)
