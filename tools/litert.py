@@ -1,4 +1,4 @@
-"""Runs `.tflite` files in LiteRT, the runtime that tests and benchmarks compare with."""
+"""Runs `.tflite` files in LiteRT and tflite-micro, the runtimes that tests and benchmarks compare with."""
 
 from typing import Any
 
@@ -28,6 +28,30 @@ class LiteRT:
             self.interpreter.set_tensor(index, values)
         self.interpreter.invoke()
         return [self.interpreter.get_tensor(index) for index in self._outputs]
+
+
+class Micro:
+    """A model in tflite-micro, which infers no shapes: the file must declare them all."""
+
+    def __init__(self, content: bytes) -> None:
+        from tflite_micro.python.tflite_micro import runtime
+
+        self.interpreter = runtime.Interpreter.from_bytes(content, arena_size=2**25)
+        self._outputs = range(len(schema.ModelT.InitFromPackedBuf(content).subgraphs[0].outputs))
+
+    def __call__(self, *inputs: Any) -> list[np.ndarray]:
+        for position, values in enumerate(inputs):
+            self.interpreter.set_input(np.array(values, order="C"), position)
+        self.interpreter.invoke()
+        return [self.interpreter.get_output(position).copy() for position in self._outputs]
+
+
+def with_output_shapes(content: bytes, shapes: Any) -> bytes:
+    """Declare the shape of each output."""
+    model = schema.ModelT.InitFromPackedBuf(content)
+    for index, shape in zip(model.subgraphs[0].outputs, shapes, strict=True):
+        model.subgraphs[0].tensors[index].shape = list(shape)
+    return serialize(model)
 
 
 def with_tidy_biases(content: bytes) -> bytes:

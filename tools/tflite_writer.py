@@ -6,27 +6,24 @@ from typing import Any
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from flatbuffers import flexbuffers
 
 PADDINGS = {"same": schema.Padding.SAME, "valid": schema.Padding.VALID}
 ACTIVATIONS = {None: 0, "relu": 1, "relu_n1_to_1": 2, "relu6": 3}
 
+# The others are the operator's name in camel case.
 _OPTION_TABLES = {
-    "ADD": "AddOptions",
-    "AVERAGE_POOL_2D": "Pool2DOptions",
-    "BATCH_MATMUL": "BatchMatMulOptions",
-    "CONV_2D": "Conv2DOptions",
-    "DEPTHWISE_CONV_2D": "DepthwiseConv2DOptions",
-    "FULLY_CONNECTED": "FullyConnectedOptions",
-    "MAX_POOL_2D": "Pool2DOptions",
-    "MEAN": "ReducerOptions",
-    "MIRROR_PAD": "MirrorPadOptions",
-    "RESHAPE": "ReshapeOptions",
-    "SOFTMAX": "SoftmaxOptions",
+    **dict.fromkeys(["AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D"], "Pool2D"),
+    **dict.fromkeys(["MEAN", "SUM", *(f"REDUCE_{name}" for name in ("MAX", "MIN", "PROD", "ANY", "ALL"))], "Reducer"),
+    "BATCH_MATMUL": "BatchMatMul",
+    "L2_NORMALIZATION": "L2Norm",
+    "SVDF": "SVDF",
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": "UnidirectionalSequenceLSTM",
 }
 
 
 class ModelWriter:
-    """Builds a model of one graph. Tensors are named by the indices that `tensor` and `constant` return."""
+    """Builds a model. Tensors are named by the indices that `tensor` and `constant` return."""
 
     def __init__(self) -> None:
         self.graph = schema.SubGraphT()
@@ -60,21 +57,45 @@ class ModelWriter:
         self.model.buffers.append(buffer)
         return index
 
-    def operator(self, name: str, inputs: Sequence[int], output: int, **options: Any) -> int:
-        """Add an operator and return `output`. Options have the schema's names; an unknown `name` is custom."""
+    def variable(self, *arguments: Any) -> int:
+        """Add a tensor that keeps its value from step to step. The arguments are those of `tensor`."""
+        index = self.tensor(*arguments)
+        self.graph.tensors[index].isVariable = True
+        return index
+
+    def resource(self) -> int:
+        """Add the handle of a resource variable."""
+        index = self.tensor((), np.int32)
+        self.graph.tensors[index].type = schema.TensorType.RESOURCE
+        return index
+
+    def subgraph(self) -> "ModelWriter":
+        """Add another graph without inputs or outputs, and return its writer."""
+        writer = ModelWriter()
+        writer.model, writer.graph.inputs, writer.graph.outputs = self.model, [], []
+        self.model.subgraphs.append(writer.graph)
+        return writer
+
+    def operator(
+        self, name: str, inputs: Sequence[int], output: Any, intermediates: Sequence[int] = (), **options: Any
+    ) -> Any:
+        """Add an operator, and return `output`: a tensor or a list of them.
+
+        Options have the schema's names. An unknown `name` is a custom operator, whose options are a flexbuffer.
+        """
         code = schema.OperatorCodeT()
         code.builtinCode = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
-        code.deprecatedBuiltinCode = min(code.builtinCode, 127)
+        code.deprecatedBuiltinCode, code.version = min(code.builtinCode, 127), 2 if name == "BROADCAST_TO" else 1
         code.customCode = name if code.builtinCode == schema.BuiltinOperator.CUSTOM else None
         operator = schema.OperatorT()
-        operator.opcodeIndex, operator.inputs, operator.outputs = (
-            len(self.model.operatorCodes),
-            list(inputs),
-            [output],
-        )
-        if options:
-            operator.builtinOptionsType = getattr(schema.BuiltinOptions, _OPTION_TABLES[name])
-            operator.builtinOptions = getattr(schema, f"{_OPTION_TABLES[name]}T")(**options)
+        operator.opcodeIndex, operator.inputs = len(self.model.operatorCodes), list(inputs)
+        operator.outputs, operator.intermediates = output if isinstance(output, list) else [output], list(intermediates)
+        if options and code.customCode:
+            operator.customOptions = np.frombuffer(flexbuffers.Dumps(options), np.uint8)
+        elif options:
+            table = f"{_OPTION_TABLES.get(name, name.title().replace('_', ''))}Options"
+            operator.builtinOptionsType = getattr(schema.BuiltinOptions, table)
+            operator.builtinOptions = getattr(schema, f"{table}T")(**options)
         self.model.operatorCodes.append(code)
         self.graph.operators.append(operator)
         return output
