@@ -92,8 +92,10 @@ def squared_difference_by(rule: str, operands: Operands) -> Rule:
 
 
 def comparable_by(rule: str, operand: Spec) -> Callable[[jax.Array], jax.Array]:
-    """Return the function that gives the values which the rule "shifted" or "real" compares."""
+    """Return the function that gives the values which the rule "shifted", "real" or "stored" compares."""
     affine = Affine.for_array(operand)
+    if rule == "stored":
+        return _Term(affine.zero_point, Unscaled(), 0)
     return _Dequantized(affine) if rule == "real" else _Term.of(affine, 1.0, 8, dtypes.span(operand.dtype))
 
 
@@ -128,16 +130,14 @@ def extreme_by(operands: Operands, name: str) -> Rule:
 
 
 def quotient_by(rule: str, operands: Operands) -> Rule:
-    """Return the rule "newton" for `a / b`, which multiplies by a fixed-point reciprocal."""
+    """Return the rule "newton" or "newton mod 32" for `a / b`, which multiplies by a fixed-point reciprocal."""
     a, b, output = operands.a, operands.b, operands.output
-    if rule == "real":
-        return _Real(a, b, output, "divide")
     real = np.float64(a.scale / (b.scale * output.scale))
     require(real < 2**30, "the multiplier", real, "the ratio of scales must be below 2**30")
     multiplier, shift = split_multiplier(real)
     low, high = dtypes.limits(operands.dtype)
     reciprocals, shifts = gemmlowp.reciprocal(np.maximum(abs(np.arange(low, high + 1) - b.zero_point), 1))
-    return _Quotient(a, b, *_int32(reciprocals, shifts + shift, multiplier), output.zero_point)
+    return _Quotient(a, b, *_int32(reciprocals, shifts + shift, multiplier), output.zero_point, rule != "newton")
 
 
 def exact_quotient(a: jax.Array, b: jax.Array) -> jax.Array:
@@ -243,7 +243,10 @@ class _Product:
 
 @pytree
 class _Quotient:
-    """Division by zero saturates, or gives zero for 0 / 0. LiteRT refuses it."""
+    """Division by zero, which LiteRT refuses, saturates or gives zero for 0 / 0.
+
+    A tiny quotient needs a shift of 32 or more. LiteRT's `wraps` it, as processors do, and gives a wrong result.
+    """
 
     a: Affine
     b: Affine
@@ -251,6 +254,7 @@ class _Quotient:
     shifts: Any
     multiplier: Any
     zero_point: Any
+    wraps: bool = static()
 
     def __call__(self, a: jax.Array, b: jax.Array) -> jax.Array:
         divisor = self.b.steps(b)
@@ -258,7 +262,8 @@ class _Quotient:
         headroom = lax.clz(dividend ^ (dividend >> 31)) - 1
         quotient = high_multiply(high_multiply(dividend << headroom, translate(b, self.reciprocals)), self.multiplier)
         shift = translate(b, self.shifts) + headroom
-        steps = jnp.where(shift > 31, 0, rounding_shift(quotient, jnp.clip(shift, 0, 31)))
+        beyond = (quotient >> (shift & 31)) + (quotient >= 0).astype(np.int32) if self.wraps else 0
+        steps = jnp.where(shift > 31, beyond, rounding_shift(quotient, jnp.clip(shift, 0, 31)))
         return jnp.where(divisor == 0, jnp.sign(dividend) * 2**17, jnp.clip(steps, -(2**17), 2**17)) + self.zero_point
 
 
@@ -270,7 +275,6 @@ _REAL_OPERATIONS: Mapping[str, Callable[[Float32, Float32], Float32]] = {
     "add": lambda a, b: a + b,
     "subtract": lambda a, b: a - b,
     "multiply": lambda a, b: a * b,
-    "divide": lambda a, b: a / b,
     "squared_difference": lambda a, b: (a - b) * (a - b),
     "prelu": lambda a, b: _select(a.narrow() > 0, a, a * b),
     "minimum": lambda a, b: _select(a.narrow() < b.narrow(), a, b),

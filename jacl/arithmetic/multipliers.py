@@ -17,7 +17,7 @@ def round_half_away(values: Any) -> np.ndarray:
 
 def product_multiplier(rule: str, first_scale: Any, second_scale: Any, output_scale: Any) -> Any:
     """Return `first_scale * second_scale / output_scale`, computed in the precision that `rule` uses."""
-    precision = np.float64 if rule in ("double", "f64", "q15") else np.float32
+    precision = np.float64 if rule in ("double", "double up", "f64", "q15") else np.float32
     with np.errstate(over="ignore"):
         return np.float64(precision(first_scale) * precision(second_scale) / precision(output_scale))
 

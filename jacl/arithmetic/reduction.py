@@ -12,7 +12,7 @@ from jax import lax
 from jacl.arithmetic.float32 import AWAY, EVEN, Float32
 from jacl.arithmetic.floats import Affine
 from jacl.arithmetic.multipliers import split_mean_multiplier
-from jacl.arithmetic.rescale import Float32Rounding, Q15Rounding, Rescale, double_rounding
+from jacl.arithmetic.rescale import Q15Rounding, Rescale, double_rounding
 from jacl.arithmetic.stage import clamp
 from jacl.core import dtypes
 from jacl.core.errors import require
@@ -24,7 +24,7 @@ Reduction = Callable[[jax.Array, tuple[int, ...], Sum], jax.Array]
 
 
 def total_by(rule: str, x: Spec, output: Spec, axes: tuple[int, ...], average: bool) -> Reduction:
-    """Return the rule "double", "f32" or "affine" for a sum or a mean."""
+    """Return the rule "double", "biased" or "affine" for a sum or a mean."""
     source, target = Affine.for_array(x), Affine.for_array(output)
     count = math.prod(x.shape[axis] for axis in axes)
     require(float(source.scale) / float(target.scale) < 2**30, "output", output, "its scale is 2**30 times too small")
@@ -34,12 +34,12 @@ def total_by(rule: str, x: Spec, output: Spec, axes: tuple[int, ...], average: b
         zero_point = target.zero_point.astype(np.float32)
         offsets = [zero_point - step.scale * step.zero_point.astype(np.float32) / target.scale for step in sources]
         return _AxisByAxis(np.array(factors, np.float32), np.array(offsets, np.float32))
-    rescale: Rescale
-    if rule == "f32":
-        rescale = Float32Rounding.of(source.scale / target.scale / np.float32(count if average else 1))
-    else:
-        multiplier, shift = split_mean_multiplier(float(source.scale) / float(target.scale), count if average else 1)
-        rescale = double_rounding(multiplier, shift, bound=count * dtypes.span(x.dtype))
+    if rule == "biased":
+        factor = source.scale / target.scale * (1 / np.float32(count if average else 1))
+        bias = target.zero_point.astype(np.float32) - np.float32(count * int(source.zero_point)) * factor
+        return _Biased(np.asarray(factor), np.asarray(bias))
+    multiplier, shift = split_mean_multiplier(float(source.scale) / float(target.scale), count if average else 1)
+    rescale = double_rounding(multiplier, shift, bound=count * dtypes.span(x.dtype))
     return _Rescaled(np.asarray(int(source.zero_point) * count).astype(np.int32), rescale, target)
 
 
@@ -57,6 +57,18 @@ class _Rescaled:
 
     def __call__(self, x: jax.Array, axes: tuple[int, ...], total: Sum) -> jax.Array:
         return self.target.stored(self.rescale(total(x, axes) - self.zero_sum), x.dtype)
+
+
+@pytree
+class _Biased:
+    """XNNPACK's product and sum in float32, with ties to even. The bias holds both zero points."""
+
+    factor: Any
+    bias: Any
+
+    def __call__(self, x: jax.Array, axes: tuple[int, ...], total: Sum) -> jax.Array:
+        values = (Float32.of(total(x, axes)) * self.factor + self.bias).rounded(EVEN)
+        return clamp(values, *dtypes.limits(x.dtype)).astype(x.dtype)
 
 
 @pytree

@@ -61,6 +61,18 @@ class DoubleRounding:
 
 
 @pytree
+class DoubleRoundingUp:
+    """`DoubleRounding` with the ties of its right shift rounded up, as in ruy."""
+
+    steps: DoubleRounding
+
+    def __call__(self, accumulators: jax.Array) -> jax.Array:
+        product = high_multiply(_shift_left(accumulators, self.steps.left_shift), self.steps.multiplier)
+        shift = spread(self.steps.right_shift, product)
+        return lax.select(shift > 0, ((product >> jnp.maximum(shift - 1, 0)) + 1) >> 1, product)
+
+
+@pytree
 class BoundedDoubleRounding:
     """`DoubleRounding` in one multiply, for accumulators that stay below 2**29 after the left shift.
 
@@ -224,13 +236,15 @@ class Unscaled:
 def rescale_by(
     rule: str, real: Any, bound: Any = None, rectified: bool = False, saturation: int | None = None
 ) -> Rescale:
-    """Return the rule "double", "double32", "f32", "f64" or "q15" for a real multiplier.
+    """Return the rule "double", "double32", "double up", "f32", "f64" or "q15" for a real multiplier.
 
     See `double_rounding` for the other arguments.
     """
     require(np.all(real < 2.0**30), "the multiplier", np.max(real), "the ratio of scales must be below 2**30")
     if rule == "f64":
         return Float64Rounding.of(real)
+    if rule == "double up":
+        return DoubleRoundingUp(DoubleRounding.of(*split_multiplier(real)))
     if rule == "f32":
         return Float32Rounding.of(real)
     if rule == "q15":

@@ -32,9 +32,9 @@ class Softmax(Protocol):
 
 
 def softmax_by(rule: str, scale: float, beta: float, logarithmic: bool) -> Softmax:
-    """Return the rule named "gemmlowp", "segments", "ordered" or "lanes"."""
-    if rule == "segments":
-        return _Segments.of(scale, beta)
+    """Return the rule named "gemmlowp", "segments", "segments64", "ordered" or "lanes"."""
+    if rule.startswith("segments"):
+        return _Segments.of(scale, beta, np.float32 if rule == "segments" else np.float64)
     kind = {"gemmlowp": _Gemmlowp, "ordered": _Ordered, "lanes": _Lanes}[rule]
     return kind.of(np.float32(scale), np.float32(beta), logarithmic)  # type: ignore[attr-defined]
 
@@ -89,11 +89,11 @@ class _Segments:
     reciprocals: Any
 
     @classmethod
-    def of(cls, scale: float, beta: float) -> Self:
+    def of(cls, scale: float, beta: float, precision: Any) -> Self:
         real = np.float64(np.float32(scale) * np.float32(beta)) / (10 / 65535)
         require(0 < real < 2**14, "beta * scale", scale * beta, "the 16-bit softmax needs it between 0 and 2.5")
         arguments = gemmlowp.saturate(gemmlowp.scale_by(-np.arange(2**16), real) + 32767, 16)
-        exponentials, reciprocals = _knots()
+        exponentials, reciprocals = _knots(precision)
         return cls(segments.interpolate(exponentials, arguments).astype(np.int16), reciprocals)
 
     def __call__(self, distances: jax.Array) -> jax.Array:
@@ -106,11 +106,11 @@ class _Segments:
 
 
 @functools.cache
-def _knots() -> tuple[np.ndarray, np.ndarray]:
+def _knots(precision: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return the exponential's knots, and `1 / (1 + x)` for each of 65,536 fractions."""
-    step = np.float32(1 / 65535), np.float32(2 / 65535), np.float32(10 / 65535)
-    exponentials = segments.knots(functions.exp, step[2], 32767, step[1])
-    reciprocals = segments.knots(lambda x: (1 / (1 + x.astype(np.float64))).astype(x.dtype), step[0], -32768, step[1])
+    step = precision(1 / 65535), precision(2 / 65535), precision(10 / 65535)
+    exponentials = segments.knots(functions.exp if precision is np.float32 else np.exp, step[2], 32767, step[1])
+    reciprocals = segments.knots(lambda x: 1 / (1 + x), step[0], -32768, step[1])
     return exponentials, segments.interpolate(reciprocals, np.arange(-32768, 32768)).astype(np.int16)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from jacl.arithmetic import gemmlowp, neon, segments
 from jacl.arithmetic.functions import Function
-from jacl.arithmetic.multipliers import round_half_away, split_multiplier
+from jacl.arithmetic.multipliers import product_multiplier, round_half_away, split_multiplier
 from jacl.arithmetic.profiles import rule_for
 from jacl.arithmetic.stage import stored_range
 from jacl.core import dtypes
@@ -19,7 +19,7 @@ from jacl.core.errors import require
 from jacl.core.quantization import Quantization
 from jacl.core.spec import Spec, per_tensor
 
-_OPERATIONS = {name: name for name in ("clamp", "leaky_relu", "hard_swish", "logistic", "abs", "rsqrt")}
+_OPERATIONS = {name: name for name in ("clamp", "leaky_relu", "hard_swish", "logistic", "abs", "sqrt", "rsqrt")}
 _OPERATIONS["tanh"] = "logistic"
 
 
@@ -58,7 +58,7 @@ def function_table(function: Function, x: Spec, output: Spec, profile: str) -> n
 def _table(job: _Job) -> np.ndarray:
     low, high = dtypes.limits(job.dtype)
     rule = rule_for(job.profile, _OPERATIONS.get(job.function.name, "function"), job.dtype)
-    if rule in ("gemmlowp", "sigmoid") and job.target != natural_output(job.function, job.dtype):
+    if rule.startswith(("gemmlowp", "sigmoid")) and job.target != natural_output(job.function, job.dtype):
         rule = "table"  # The runtimes have no kernel for another range.
     with np.errstate(all="ignore"):
         steps = _RULES[rule](np.arange(low, high + 1) - job.source.zero_point, job)
@@ -81,13 +81,18 @@ def _in_neon(steps: np.ndarray, job: _Job) -> np.ndarray:
     return np.rint(results * (1 / job.scales[1]))
 
 
+def _truncated(steps: np.ndarray, job: _Job) -> np.ndarray:
+    return np.trunc(job.function.on_host(job.real_values(steps)) / job.scales[1])
+
+
 def _piecewise_linear(steps: np.ndarray, job: _Job) -> np.ndarray:
-    source, target = job.scales
-    require(source / target < 2**14, "output", job.target, "the ratio of scales must be below 2**14")
-    upper = gemmlowp.scale_by(abs(steps) if job.function.name == "abs" else steps, source / target)
-    if job.function.name != "leaky_relu":
-        return upper
-    return np.where(steps >= 0, upper, gemmlowp.scale_by(steps, source * np.float32(job.function.alpha) / target))
+    def scaled(values: np.ndarray, slope: float) -> np.ndarray:
+        real = product_multiplier("double", job.scales[0], np.float32(slope), job.scales[1])
+        require(abs(real) < 2**14, "output", job.target, "the ratio of scales must be below 2**14")
+        return gemmlowp.scale_by(values, real)
+
+    upper = scaled(abs(steps) if job.function.name == "abs" else steps, 1)
+    return np.where(steps >= 0, upper, scaled(steps, job.function.alpha)) if job.function.name == "leaky_relu" else upper
 
 
 def _leaky_relu_in_q8(steps: np.ndarray, job: _Job) -> np.ndarray:
@@ -123,9 +128,11 @@ def _in_gemmlowp(steps: np.ndarray, job: _Job) -> np.ndarray:
     return np.select([steps <= -radius, steps >= radius], [-256, 256], results)
 
 
-def _by_sigmoid_table(steps: np.ndarray, job: _Job) -> np.ndarray:
+def _by_sigmoid_table(steps: np.ndarray, job: _Job, or_gemmlowp: bool = False) -> np.ndarray:
     is_tanh, exponent = job.function.name == "tanh", np.log2(job.source.scale) + 12
     if abs(exponent - round(exponent)) < 1e-3 and round(exponent) in (0, int(is_tanh)):
+        if or_gemmlowp:
+            return (gemmlowp.tanh if is_tanh else gemmlowp.logistic)(gemmlowp.saturate(steps << round(exponent), 16), 3, 16)
         argument = steps * (3 << round(exponent))
     else:
         multiplier, shift = job.source.scale * 3 * 4096, 0
@@ -138,7 +145,7 @@ def _by_sigmoid_table(steps: np.ndarray, job: _Job) -> np.ndarray:
 def _rsqrt_by_newton(steps: np.ndarray, job: _Job) -> np.ndarray:
     multiplier, shift = gemmlowp.inverse_square_root(np.maximum(steps, 1))
     fine = gemmlowp.shift_and_multiply(np.ones_like(steps), multiplier, shift - 20)
-    multiplier, shift = split_multiplier(1 / np.float64(np.sqrt(job.scales[0]) * job.scales[1]))
+    multiplier, shift = split_multiplier(1 / (job.source.scale**0.5 * job.target.scale))
     results = gemmlowp.shift_and_multiply(fine, multiplier, shift + 20)
     return np.select([steps == 0, steps < 0], [2**16, 0], results)
 
@@ -157,11 +164,13 @@ def _by_segments(steps: np.ndarray, job: _Job) -> np.ndarray:
 _RULES: Mapping[str, Callable[[np.ndarray, _Job], np.ndarray]] = {
     "table": _in_floats,
     "neon": _in_neon,
-    "double32": _piecewise_linear,
+    "truncated": _truncated,
+    "double": _piecewise_linear,
     "q8": _leaky_relu_in_q8,
     "fixed16": _hard_swish_in_16_bits,
     "gemmlowp": _in_gemmlowp,
     "sigmoid": _by_sigmoid_table,
+    "sigmoid or gemmlowp": functools.partial(_by_sigmoid_table, or_gemmlowp=True),
     "newton": _rsqrt_by_newton,
     "segments": _by_segments,
 }

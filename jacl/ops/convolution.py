@@ -1,5 +1,6 @@
 """Two-dimensional convolution, dense and depthwise."""
 
+import dataclasses
 from typing import Annotated
 
 from jacl.arithmetic.profiles import Profile
@@ -108,7 +109,8 @@ def depthwise_conv2d(
     rule = f"a depthwise convolution has a group for each of {channels} channels: leave it at 1"
     require(config.groups in (1, channels), "groups", config.groups, rule)
     weight_layout = config.weight_layout or _DEPTHWISE_WEIGHT_LAYOUTS[config.layout]
-    return plan_layer(_layer(x, w, weight_layout, channels, config), x, w, bias, config)
+    layer = dataclasses.replace(_layer(x, w, weight_layout, channels, config), is_depthwise_operator=True)
+    return plan_layer(layer, x, w, bias, config)
 
 
 def _layer(x: Spec, w: Spec, weight_layout: str, groups: int, config: Conv2dConfig) -> Layer:

@@ -168,13 +168,12 @@ def _by_box(boxes: jax.Array, scores: jax.Array, candidates: jax.Array, config: 
 
 def _by_class(boxes: jax.Array, scores: jax.Array, candidates: jax.Array, config: DetectionConfig) -> Any:
     each = min(config.detections_per_class, config.max_detections)
-    # Of equal scores, LiteRT puts the later class first.
-    columns = candidates.T[::-1]
+    columns = candidates.T
     indices, is_real = jax.vmap(lambda column: suppress(boxes, column, each, config.iou_threshold))(columns)
     ranks = jnp.where(is_real, jnp.take_along_axis(columns, indices, 1), -np.inf).ravel()
     order = lax.top_k(ranks, min(config.max_detections, ranks.size))[1]
     is_kept = is_real.ravel()[order]
-    return indices.ravel()[order], config.classes - 1 - order // each, is_kept, is_kept.sum(dtype=np.int32)
+    return indices.ravel()[order], order // each, is_kept, is_kept.sum(dtype=np.int32)
 
 
 @operator(types.ANY)

@@ -32,10 +32,12 @@ def plan_dynamic_range(layer: Layer, x: Spec, w: Spec, bias: Spec | None, config
         require_plain("bias", bias, [dtypes.FLOAT32])
     require(config.output is None, "output", config.output, "floats in give floats out: quantize the result")
     if layer.kind == "convolution":
-        asymmetric = quantization.axis is not None or "I" not in layer.weight_layout or layer.convolution.depthwise
+        asymmetric = quantization.axis is not None or layer.is_depthwise_operator
     else:
         asymmetric = config.asymmetric_inputs
-    rule, scales = rule_for(config.profile, "dynamic range", x.dtype), np.asarray(quantization.scale, np.float32)
+    # XNNPACK leaves depthwise layers to LiteRT's own kernel.
+    rule = rule_for("litert" if layer.is_depthwise_operator else config.profile, "dynamic range", x.dtype)
+    scales = np.asarray(quantization.scale, np.float32)
     options = {"layer": layer, "rule": rule, "asymmetric": asymmetric, "activation": config.activation}
 
     def pack(weights: Any, bias: Any) -> _Weights:

@@ -66,7 +66,8 @@ def _plan(name: str, a: Spec, b: Spec, config: ElementwiseConfig, scale: float =
     output = result_like(a, config.output, shape)
     if types.type_of(a) in types.INTEGERS:
         return _plan_integers(name, a, b, output, config, scale)
-    require_like("b", b, "a", a)
+    takes_bytes = name == "prelu" and (types.type_of(a), types.type_of(b)) == ("qint16", "qint8")
+    require_like("b", b, "a", a._replace(dtype=b.dtype) if takes_bytes else a)
     require(config.dtype is None, "dtype", config.dtype, "it is for plain integers")
     require(config.overflow == "saturate", "overflow", config.overflow, "only plain integers wrap")
     if a.quantization is None:
@@ -175,4 +176,4 @@ squared_difference = _binary(
     "squared_difference", types.NUMBERS, ("squared_difference",), "Return `(a - b) ** 2`.", "[81.0, 16.0]"
 )
 power = _binary("power", _PLAIN, (), "Return `a ** b`. A negative power of an integer is zero.", "[49.0, 36.0]")
-prelu = _binary("prelu", types.REAL, ("prelu",), "Return `a`, or `a * b` where `a` is negative.", "[-14.0, 6.0]")
+prelu = _binary("prelu", types.REAL, ("prelu",), "Return `a`, or `a * b` where `a` is negative. int16 values also take int8 slopes.", "[-14.0, 6.0]")

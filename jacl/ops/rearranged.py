@@ -115,6 +115,9 @@ def conv_transpose2d(
     inner_w = Spec((phases * w.shape[0], *taps, w.shape[3]), w.dtype, _for_each_phase(x, w, phases))
     inner_bias = bias and bias._replace(shape=inner_w.shape[:1])
     layer = Layer("convolution", Convolution(window), _NHWC, "OHWI", (batch, *window.output, inner_w.shape[0]))
+    has_gaps = config.padding == "same" and any(np.less(w.shape[1:3], stride))
+    if has_gaps and config.profile == "xnnpack" and x.dtype != np.int16:  # It leaves these to LiteRT's own kernel.
+        config = dataclasses.replace(config, profile="litert")
     inner = plan_layer(layer, x, inner_w, inner_bias, config)
     shape = layout.user_shape((batch, crops[0][1], crops[1][1], w.shape[0]))
     return _around(inner, _Phases(layout, order, tuple(stride), taps, tuple(crops)), shape, _zero(w))

@@ -60,7 +60,7 @@ class UnaryConfig(Config):
     profile: Profile = "acl"
 
 
-@operator(types.REAL, rounding=("clamp", "leaky_relu", "hard_swish", "logistic", "abs", "function"))
+@operator(types.REAL, rounding=("clamp", "leaky_relu", "hard_swish", "logistic", "abs", "sqrt", "function"))
 def activation(x: Spec, *, config: ActivationConfig = ActivationConfig()) -> Plan:
     """Apply an activation function to each value. Quantized values go through a table.
 
@@ -112,7 +112,7 @@ def _unary(name: str, formula: str, example: str, *, integers: bool = False) -> 
     notes += " Signed integers wrap." if integers else ""
     call = f">>> import jacl, jax.numpy as jnp\n>>> jacl.{name}(jnp.array({example.split(' -> ')[0]})).tolist()"
     summary = f"Return {formula}.\n\n{notes}\n\n{call}\n{example.split(' -> ')[1]}\n"
-    rounding = (name if name in ("abs", "rsqrt") else "function",)
+    rounding = (name if name in ("abs", "sqrt", "rsqrt") else "function",)
     return Operator(named(planner, name, summary), (*types.REAL, *_SIGNED * integers), rounding)
 
 

@@ -87,7 +87,6 @@ for _name, _translate, _operator, _kinds in (
     ("MINIMUM", _extreme, elementwise.minimum, NUMBERS),
     ("MAXIMUM", _extreme, elementwise.maximum, NUMBERS),
     ("ABS", _unary, unary.abs, (*_SIGNED, "int32")),
-    ("NEG", _unary, unary.negative, (*_SIGNED, "int32")),
     *((name.upper(), _unary, getattr(unary, name), _SIGNED) for name in ("exp", "log", "sqrt", "rsqrt")),
     *((name.upper(), _unary, getattr(unary, name), FLOAT) for name in ("sin", "cos", "floor", "ceil", "round")),
     *(
@@ -98,7 +97,8 @@ for _name, _translate, _operator, _kinds in (
     translates(_name, _kinds)(functools.partial(_translate, operator=_operator))
 
 for _name, _kinds in (
-    *((name, REAL) for name in ("RELU", "RELU6", "RELU_N1_TO_1", "TANH", "LOGISTIC")),
+    *((name, REAL) for name in ("RELU", "TANH", "LOGISTIC")),
+    ("RELU_N1_TO_1", BYTES),
     ("HARD_SWISH", BYTES),
     ("ELU", (*FLOAT, "int8")),
     ("SQUARE", FLOAT),
@@ -111,6 +111,20 @@ translates("GELU", REAL)(lambda node: _activation(node, kind="gelu_tanh" if node
 translates("LOGICAL_AND", ("bool",))(functools.partial(_logical, operator=logic.logical_and, count=2))
 translates("LOGICAL_OR", ("bool",))(functools.partial(_logical, operator=logic.logical_or, count=2))
 translates("LOGICAL_NOT", ("bool",))(functools.partial(_logical, operator=logic.logical_not, count=1))
+
+
+@translates("RELU6", REAL)
+def _relu6(node: Translation) -> Value:
+    """tflite-micro clamps stored values, and does not move them to the result's quantization."""
+    output = None if node.profile == "tflite-micro" and node.output.dtype != dtypes.UINT8 else node.output.quantization
+    return node.call(unary.activation, node.input(0), kind="relu6", output=output, profile=node.profile)
+
+
+@translates("NEG", (*_SIGNED, "int32"))
+def _negative(node: Translation) -> Value:
+    """LiteRT negates stored values, whatever their quantization."""
+    x = node.input(0)
+    return node.call(unary.negative, Value(x.slot, spec(x)._replace(quantization=None)))
 
 
 @translates("SELECT", NUMBERS)

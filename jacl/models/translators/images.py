@@ -5,11 +5,10 @@ from typing import Any
 
 from jacl.core.operator import Operator
 from jacl.models.program import Value
-from jacl.models.translation import FLOAT, NUMBERS, REAL, Translation, Unsupported, require_short, spec, translates
+from jacl.models.translation import BYTES, FLOAT, NUMBERS, REAL, Translation, Unsupported, require_short, spec, translates
 from jacl.models.translators.layers import window_options
 from jacl.ops.blocks import batch_to_space, depth_to_space, space_to_batch, space_to_depth
 from jacl.ops.detection import detection_postprocess
-from jacl.ops.normalization import local_response_norm
 from jacl.ops.pooling import pool2d
 from jacl.ops.resize import resize
 
@@ -52,17 +51,10 @@ for _name, _kind, _kinds in (("AVERAGE", "average", REAL), ("MAX", "max", REAL),
     translates(f"{_name}_POOL_2D", _kinds)(functools.partial(_pool, kind=_kind))
 translates("RESIZE_BILINEAR", REAL)(functools.partial(_resize, kind="bilinear"))
 translates("RESIZE_NEAREST_NEIGHBOR", REAL)(functools.partial(_resize, kind="nearest"))
-translates("SPACE_TO_DEPTH", NUMBERS)(functools.partial(_depth_blocks, operator=space_to_depth))
-translates("DEPTH_TO_SPACE", NUMBERS)(functools.partial(_depth_blocks, operator=depth_to_space))
+translates("SPACE_TO_DEPTH", (*BYTES, "int32"))(functools.partial(_depth_blocks, operator=space_to_depth))
+translates("DEPTH_TO_SPACE", (*BYTES, "int32"))(functools.partial(_depth_blocks, operator=depth_to_space))
 translates("SPACE_TO_BATCH_ND", NUMBERS)(functools.partial(_batch_blocks, operator=space_to_batch))
 translates("BATCH_TO_SPACE_ND", NUMBERS)(functools.partial(_batch_blocks, operator=batch_to_space))
-
-
-@translates("LOCAL_RESPONSE_NORMALIZATION", FLOAT)
-def _local_response_normalization(node: Translation) -> Value:
-    size = 2 * min(node.option("Radius"), node.image().shape[3]) + 1
-    fields = {"alpha": node.option("Alpha"), "beta": node.option("Beta"), "kappa": node.option("Bias")}
-    return node.call(local_response_norm, node.input(0), size=size, scaled=False, **fields)
 
 
 @translates("TFLite_Detection_PostProcess", (*FLOAT, "uint8"))

@@ -29,8 +29,8 @@ for _name, _translate, _operator, _kinds in (
     ("REDUCE_MIN", _reduce, reduction.reduce_min, NUMBERS),
     ("REDUCE_ANY", _reduce, reduction.reduce_max, ("bool",)),
     ("REDUCE_ALL", _reduce, reduction.reduce_min, ("bool",)),
-    ("ARG_MAX", _find, reduction.argmax, NUMBERS),
-    ("ARG_MIN", _find, reduction.argmin, NUMBERS),
+    ("ARG_MAX", _find, reduction.argmax, (*BYTES, "int32")),
+    ("ARG_MIN", _find, reduction.argmin, (*BYTES, "int32")),
 ):
     translates(_name, _kinds)(functools.partial(_translate, operator=_operator))
 

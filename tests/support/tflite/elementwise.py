@@ -10,7 +10,7 @@ COMPARISONS = ("EQUAL", "NOT_EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_E
 
 def operands(model, first, second, adjust=lambda a, b: (a, b)):
     """Return two inputs whose shapes broadcast. The second may be a constant."""
-    shape = model.shape(4, 24)
+    shape = model.shape(12, 32, (2, 3))
     other = [length if model.chance(0.8) else 1 for length in shape]
     a, b = adjust(model.values(shape), model.values(other))
     return [model.feed(a, first), model.feed(b, second) if model.chance(0.7) else model.constant(b[0], *second)]
@@ -54,8 +54,10 @@ def squared_difference(model, name):
 
 @builds("PRELU")
 def prelu(model, name):
-    shape = model.shape(4, 12, (3, 3))
-    alpha = model.constant(model.values((1, 1, shape[3])), *model.quantization(model.scale(-9, -6)))
+    shape = model.shape(12, 30, (3, 3))
+    dtype = np.int8 if model.dtype == np.int16 else model.dtype
+    slopes = model.values((1, 1, shape[3])) if model.is_float else arrays.integers(model.random, (1, 1, shape[3]), dtype)
+    alpha = model.constant(slopes, *model.quantization(arrays.scale(model.random, -9, -6), dtype))
     return model.done(name, [model.input(shape, model.quantization()), alpha], model.output(model.quantization()))
 
 

@@ -64,7 +64,8 @@ def depthwise_conv_2d(model, name):
 
 @builds("TRANSPOSE_CONV")
 def transpose_conv(model, name):
-    size, (depth, outputs), narrow = model.between(1, 5, 2), model.between(1, 12, 2), bias_type(model)
+    size, (depth, outputs) = model.between(1, 5, 2), model.between(1, 12, 2)
+    narrow = {} if model.modest else bias_type(model)  # tflite-micro would read an int32 bias as int64.
     target, options = window(model, size)
     stride = np.array([options["strideH"], options["strideW"]])
     image = (np.array(target) - np.array(size if options["padding"] else 1)) // stride + 1
@@ -123,13 +124,6 @@ def resize(model, name):
     centres = model.chance() and not (corners and (name == "RESIZE_BILINEAR" or model.modest))
     inputs = [model.input((1, *image, model.between(1, 20)), quantization), model.integers(size)]
     return model.done(name, inputs, model.output(quantization), alignCorners=corners, halfPixelCenters=centres)
-
-
-@builds("LOCAL_RESPONSE_NORMALIZATION")
-def local_response_normalization(model, name):
-    bias, alpha, beta = model.random.uniform(0.2, 1, 3)
-    x = model.input(model.shape(1, 9, (3, 3)), ())
-    return model.done(name, [x], model.output(()), radius=model.between(0, 5), bias=bias, alpha=alpha, beta=beta)
 
 
 @builds("TFLite_Detection_PostProcess")
