@@ -7,7 +7,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 import jacl
-from jacl.cli.terminal import UsageError
+from jacl.cli.decoding import decode
+from jacl.cli.terminal import Note, UsageError
 from jacl.models.model import TensorInfo
 
 SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
@@ -53,9 +54,9 @@ class ImageReader:
             "Change this with --resize, --filter, --mean and --std."
         )
 
-    def read(self, path: Path) -> np.ndarray:
+    def read(self, path: Path, note: Note) -> np.ndarray:
         """Return one image as a batch of one."""
-        pixels = np.asarray(self._resized(_open(path, "RGB" if self._channels == 3 else "L")))
+        pixels = np.asarray(self._resized(decode(path, "RGB" if self._channels == 3 else "L", note)))
         values = self._scaled(pixels.reshape(1, *pixels.shape[:2], self._channels))
         return values.transpose(0, 3, 1, 2) if self._channels_first else values
 
@@ -92,11 +93,14 @@ class ImageReader:
         method = Image.Resampling[self.filter.upper()]
         if self.resize == "stretch":
             return image.resize(self._size, method)
-        return (
-            ImageOps.fit(image, self._size, method)
-            if self.resize == "crop"
-            else ImageOps.pad(image, self._size, method)
-        )
+        if self.resize == "crop":
+            return ImageOps.fit(image, self._size, method)
+        ratio = min(wanted / length for wanted, length in zip(self._size, image.size, strict=True))
+        width, height = (max(round(length * ratio), 1) for length in image.size)  # A thin image must not vanish.
+        padded = Image.new(image.mode, self._size)
+        corner = round((padded.width - width) / 2), round((padded.height - height) / 2)
+        padded.paste(image.resize((width, height), method), corner)
+        return padded
 
     def _scaled(self, pixels: np.ndarray) -> np.ndarray:
         dtype, quantization = self.target.dtype, self.target.quantization
@@ -109,19 +113,3 @@ class ImageReader:
         return np.asarray(
             jacl.quantize(real, quantization, dtype, config=jacl.QuantizeConfig(profile=self.profile)).values
         )
-
-
-def _open(path: Path, mode: str) -> Image.Image:
-    """Decode an image upright, in 8 bits, with any transparency laid over white."""
-    try:
-        with Image.open(path) as stored:
-            image = ImageOps.exif_transpose(stored)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise UsageError(f"{path}: cannot read it as an image: {error}") from None
-    if image.mode == "F":
-        raise UsageError(f"{path}: a float image has no known range: save it as a .npy file")
-    if image.mode.startswith("I"):  # Pillow's own conversion would clip 16-bit grey at 255.
-        image = Image.fromarray(np.round(np.asarray(image).clip(0, 65535) / 257).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert(mode)

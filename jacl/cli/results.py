@@ -1,6 +1,5 @@
 """Printing and saving a model's outputs."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 
 import jacl
 from jacl.cli.terminal import UsageError, plain
+from jacl.cli.writing import check_writable, whole_file
 from jacl.models.model import TensorInfo
 
 FORMAT_VERSION = 1
@@ -50,22 +50,14 @@ def check_destination(path: Path, model: jacl.Model, sources: Sequence[Path]) ->
         raise UsageError(f"{path}: the output file must end in .npy or .npz")
     if path.suffix.lower() == ".npy" and len(model.outputs) != 1:
         raise UsageError(f"{path}: the model has {len(model.outputs)} outputs, which need a .npz file")
-    if path.is_dir() or not path.parent.is_dir():
-        raise UsageError(f"{path}: {'it is a folder' if path.is_dir() else 'its folder does not exist'}")
-    if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
-        raise UsageError(f"{path}: it is also an input, and would be overwritten")
+    check_writable(path, sources)
 
 
 def save(path: Path, names: Sequence[str], outputs: Sequence[np.ndarray], profile: str) -> None:
     """Write stored values, one row for each sample. The file appears whole or not at all."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            if path.suffix.lower() == ".npy":
-                np.save(file, outputs[0])
-            else:
-                arrays = {f"output{position}": values for position, values in enumerate(outputs)}
-                np.savez(file, version=FORMAT_VERSION, profile=profile, samples=names, allow_pickle=False, **arrays)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with whole_file(path) as file:
+        if path.suffix.lower() == ".npy":
+            np.save(file, outputs[0], allow_pickle=False)
+        else:
+            arrays = {f"output{position}": values for position, values in enumerate(outputs)}
+            np.savez(file, version=FORMAT_VERSION, profile=profile, samples=names, allow_pickle=False, **arrays)

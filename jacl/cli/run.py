@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,10 +15,11 @@ from jacl.arithmetic.profiles import PROFILES
 from jacl.cli import images, results
 from jacl.cli.demo import run_demo
 from jacl.cli.labels import read_labels
-from jacl.cli.samples import Sample, collect
-from jacl.cli.terminal import UsageError, note
+from jacl.cli.samples import Sample, collect, list_files
+from jacl.cli.terminal import Notes, UsageError
 
 _PROGRESS_DELAY_SECONDS = 2.0
+_LEAST_DIVISOR = 1e-30  # Pixels divided by much less would overflow float32.
 
 
 def add_parser(commands: Any) -> None:
@@ -52,17 +52,22 @@ def run(options: argparse.Namespace) -> None:
         raise UsageError("give the model at least one INPUT: an image, a .npy or .npz file, or a folder")
     model = jacl.load_tflite(options.model, profile=options.profile)
     labels = _labels(options.labels, model)
+    notes = Notes()
+    files = list_files(options.inputs, notes.add)
     if options.output:
-        results.check_destination(options.output, model, options.inputs)
-    samples = collect(options.inputs, model, lambda: _image_reader(model, options))
+        results.check_destination(options.output, model, [options.model, *files])
+    samples = collect(files, model, lambda: _image_reader(model, options), notes.add)
     batches = _evaluate(model, samples, options.batch_size)
     if options.output:
         outputs = [np.concatenate(parts) for parts in zip(*(outputs for _, outputs in batches), strict=True)]
         results.save(options.output, [sample.name for sample in samples], outputs, model.profile)
-        note(f"Saved the outputs of {len(samples)} sample{'s' * (len(samples) != 1)} to {options.output}.")
+        notes.add(f"Saved the outputs of {len(samples)} sample{'s' * (len(samples) != 1)} to {options.output}.")
+        notes.tell()
     else:
         for batch, outputs in batches:
-            _print(model, batch, outputs, labels, options.top)
+            with tqdm.external_write_mode():
+                notes.tell()
+                _print(model, batch, outputs, labels, options.top)
 
 
 def _labels(path: Path | None, model: jacl.Model) -> list[str] | None:
@@ -109,9 +114,9 @@ def _print(model: jacl.Model, batch: Sequence[Sample], outputs: list[np.ndarray]
     ]
     for sample, *values in zip(batch, *real, strict=True):
         if results.class_count(model) is None:
-            tqdm.write(results.summary(sample.name, values, model.outputs), sys.stdout)
+            print(results.summary(sample.name, values, model.outputs))
         else:
-            tqdm.write(results.top_classes(sample.name, values[0], labels, top), sys.stdout)
+            print(results.top_classes(sample.name, values[0], labels, top))
 
 
 def _positive(text: str) -> int:
@@ -131,6 +136,7 @@ def _numbers(text: str) -> tuple[float, ...]:
 
 
 def _divisors(text: str) -> tuple[float, ...]:
-    if 0 in (numbers := _numbers(text)):
-        raise argparse.ArgumentTypeError("it divides the pixels, so it cannot be 0")
+    numbers = _numbers(text)
+    if min(map(abs, numbers)) < _LEAST_DIVISOR:
+        raise argparse.ArgumentTypeError("it divides the pixels, so it cannot be 0, or nearly 0")
     return numbers

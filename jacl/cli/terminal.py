@@ -1,6 +1,9 @@
 """Talking to the person at the terminal. Results go to stdout, and everything else to stderr."""
 
 import sys
+from collections.abc import Callable
+
+Note = Callable[[str], None]
 
 
 class UsageError(Exception):
@@ -12,6 +15,29 @@ def plain(text: object) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
 
 
+def reason_of(error: Exception) -> str:
+    """Return what a library's error says, without the file name that an `OSError` repeats."""
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__
+
+
 def note(message: str) -> None:
     """Tell the user what the command decided or did."""
     print(plain(message), file=sys.stderr)
+
+
+class Notes:
+    """Holds notes back until there are results, so that a failure before then is the only line. Each is told once."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+        self._waiting: list[str] = []
+
+    def add(self, message: str) -> None:
+        if message not in self._seen:
+            self._seen.add(message)
+            self._waiting.append(message)
+
+    def tell(self) -> None:
+        for message in self._waiting:
+            note(message)
+        self._waiting.clear()
