@@ -14,6 +14,7 @@ import jacl
 from jacl.arithmetic.profiles import PROFILES
 from jacl.cli import images, results
 from jacl.cli.demo import run_demo
+from jacl.cli.devices import Batching
 from jacl.cli.labels import read_labels
 from jacl.cli.samples import Sample, collect, list_files
 from jacl.cli.terminal import Notes, UsageError
@@ -34,7 +35,7 @@ def add_parser(commands: Any) -> None:
     add("--profile", type=str.lower, choices=PROFILES, default="litert", help="the runtime to match (default: litert)")
     add("--output", type=Path, metavar="FILE", help="save the outputs to a .npy or .npz file, and print none")
     add("--top", type=_positive, default=5, metavar="N", help="classes to print for each sample (default: 5)")
-    add("--batch-size", type=_positive, default=32, metavar="N", help="samples in each call (default: 32)")
+    add("--batch-size", type=_positive, default=32, metavar="N", help="samples on a device at once (default: 32)")
     add = parser.add_argument_group("images").add_argument
     add("--resize", choices=images.RESIZES, default="crop", help="how to reach the model's size (default: crop)")
     add("--filter", choices=images.FILTERS, default="bilinear", help="the resampling filter (default: bilinear)")
@@ -89,21 +90,18 @@ def _image_reader(model: jacl.Model, options: argparse.Namespace) -> images.Imag
 def _evaluate(
     model: jacl.Model, samples: Sequence[Sample], most: int
 ) -> Iterator[tuple[Sequence[Sample], list[np.ndarray]]]:
-    """Yield batches with their outputs. Every call has the same batch size, so the model compiles once."""
+    """Yield batches with their outputs. A model without a batch axis takes its samples one by one."""
     takes_batches = all(info.shape[:1] == (1,) for info in model.inputs)
-    size = math.ceil(len(samples) / math.ceil(len(samples) / most)) if takes_batches else 1
+    batching = Batching.of(len(samples), most) if takes_batches else None
+    size = batching.size if batching else 1
+    shapes = [(size, *(info.shape[1:] if info.shape[:1] == (1,) else info.shape)) for info in model.outputs]
     with tqdm(total=len(samples), unit="sample", delay=_PROGRESS_DELAY_SECONDS, leave=False, disable=None) as progress:
         for start in range(0, len(samples), size):
             batch = samples[start : start + size]
-            rows = [sample.read() for sample in batch]
-            rows += rows[-1:] * (size - len(rows))
-            inputs = [np.concatenate(column) if takes_batches else column[0] for column in zip(*rows, strict=True)]
-            outputs = jax.tree.leaves(model(*inputs))
-            shapes = [info.shape[1:] if info.shape[:1] == (1,) else info.shape for info in model.outputs]
-            yield (
-                batch,
-                [np.reshape(np.asarray(y), (size, *s))[: len(batch)] for y, s in zip(outputs, shapes, strict=True)],
-            )
+            columns = zip(*(sample.read() for sample in batch), strict=True)
+            inputs = [batching.place(np.concatenate(column)) if batching else column[0] for column in columns]
+            outputs = map(np.asarray, jax.tree.leaves(model(*inputs)))
+            yield batch, [values.reshape(shape)[: len(batch)] for values, shape in zip(outputs, shapes, strict=True)]
             progress.update(len(batch))
 
 
