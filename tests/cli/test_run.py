@@ -2,6 +2,7 @@ import re
 import subprocess
 import sys
 
+import jax
 import numpy as np
 from PIL import Image
 
@@ -13,19 +14,18 @@ from tests.support.data import DATA, needs_data
 PIXELS = (digits.IMAGES[..., 0].astype(np.int16) + 128).astype(np.uint8)
 
 
-def test_the_bare_command_runs_the_demonstration_in_a_new_process():
-    printed = subprocess.run([sys.executable, "-m", "jacl", "run"], capture_output=True, text=True, check=True).stdout
+def test_the_bare_command_runs_the_demonstration_on_all_devices_and_imports_no_other_runtime(monkeypatch):
+    monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "4")  # They cannot share 450 images evenly.
+    command = [sys.executable, "-X", "importtime", "-m", "jacl", "run"]
+    process = subprocess.run(command, capture_output=True, text=True, check=True)
     correct = np.sum(digits.SCORES.argmax(1) == digits.LABELS)
     assert correct / 450 > 0.97
-    assert f"({correct} of 450)" in printed
-    assert "4500 of 4500 output bytes" in printed
-    assert re.search(r"Device: +\w.*\nSpeed: +[\d,]+ images/s", printed)
-
-
-def test_running_a_model_imports_no_other_runtime():
-    program = "import sys, jacl.cli; jacl.cli.main(['run']); print({'tensorflow', 'ai_edge_litert'} & set(sys.modules))"
-    printed = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
-    assert printed.splitlines()[-1] == "set()"
+    assert f"({correct} of 450)" in process.stdout
+    assert "4500 of 4500 output bytes" in process.stdout
+    device = "4 x cpu" if jax.default_backend() == "cpu" else r"\w"
+    assert re.search(rf"Device: +{device}.*\nSpeed: +[\d,]+ images/s", process.stdout)
+    imported = set(re.findall(r"^import time:.*\| +(\w+)", process.stderr, re.MULTILINE))
+    assert imported & {"jax", "tensorflow", "ai_edge_litert"} == {"jax"}
 
 
 @needs_data
@@ -72,10 +72,11 @@ def test_top_classes_with_labels(run, tmp_path):
     assert lines[1].split() == [f"{(int(digits.SCORES[0, best]) + 128) / 256:.4f}", str(best), "abcdefghij"[best]]
 
 
-def test_inputs_may_follow_flags_but_unknown_flags_are_refused(run):
-    np.save("x.npy", digits.IMAGES[0])
-    assert run(digits.PATH, "--top", 1, "x.npy", "--batch-size", 2, "x.npy").out.splitlines()[::2] == ["x.npy"] * 2
-    assert "unrecognized arguments: --tpo" in run(digits.PATH, "x.npy", "--tpo", 1, status=2).err
+def test_inputs_may_follow_flags_but_unknown_flags_are_refused(run, identity):
+    np.save("x.npy", np.int8([1, 2]))
+    model = identity((1, 2), np.int8)
+    assert run(model, "--top", 1, "x.npy", "--batch-size", 2, "x.npy").out.splitlines()[::2] == ["x.npy"] * 2
+    assert "unrecognized arguments: --tpo" in run(model, "x.npy", "--tpo", 1, status=2).err
 
 
 def test_flags_change_the_resizing(fed):
@@ -99,8 +100,8 @@ def test_flags_change_the_scaling(fed):
     assert_same(fed((1, 2, 2, 3), np.int8, "orange.png", *flags, scale=0.25)[0, 0, 0], np.int8([8, 4, 0]))
 
 
-def test_long_work_shows_a_progress_bar(run, monkeypatch):
+def test_long_work_shows_a_progress_bar(run, identity, monkeypatch):
     monkeypatch.setattr(cli.run, "_PROGRESS_DELAY_SECONDS", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    np.save("x.npy", digits.IMAGES[:4])
-    assert "0/4" in run(digits.PATH, "x.npy").err
+    np.save("x.npy", np.zeros((4, 2), np.int8))
+    assert "0/4" in run(identity((1, 2), np.int8), "x.npy").err
