@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,11 +14,13 @@ import jacl
 from jacl.arithmetic.profiles import PROFILES
 from jacl.cli import images, results
 from jacl.cli.demo import run_demo
+from jacl.cli.devices import Batching
 from jacl.cli.labels import read_labels
-from jacl.cli.samples import Sample, collect
-from jacl.cli.terminal import UsageError, note
+from jacl.cli.samples import Sample, collect, list_files
+from jacl.cli.terminal import Notes, UsageError
 
 _PROGRESS_DELAY_SECONDS = 2.0
+_LEAST_DIVISOR = 1e-30  # Pixels divided by much less would overflow float32.
 
 
 def add_parser(commands: Any) -> None:
@@ -34,7 +35,7 @@ def add_parser(commands: Any) -> None:
     add("--profile", type=str.lower, choices=PROFILES, default="litert", help="the runtime to match (default: litert)")
     add("--output", type=Path, metavar="FILE", help="save the outputs to a .npy or .npz file, and print none")
     add("--top", type=_positive, default=5, metavar="N", help="classes to print for each sample (default: 5)")
-    add("--batch-size", type=_positive, default=32, metavar="N", help="samples in each call (default: 32)")
+    add("--batch-size", type=_positive, default=32, metavar="N", help="samples on a device at once (default: 32)")
     add = parser.add_argument_group("images").add_argument
     add("--resize", choices=images.RESIZES, default="crop", help="how to reach the model's size (default: crop)")
     add("--filter", choices=images.FILTERS, default="bilinear", help="the resampling filter (default: bilinear)")
@@ -52,17 +53,22 @@ def run(options: argparse.Namespace) -> None:
         raise UsageError("give the model at least one INPUT: an image, a .npy or .npz file, or a folder")
     model = jacl.load_tflite(options.model, profile=options.profile)
     labels = _labels(options.labels, model)
+    notes = Notes()
+    files = list_files(options.inputs, notes.add)
     if options.output:
-        results.check_destination(options.output, model, options.inputs)
-    samples = collect(options.inputs, model, lambda: _image_reader(model, options))
+        results.check_destination(options.output, model, [options.model, *files])
+    samples = collect(files, model, lambda: _image_reader(model, options), notes.add)
     batches = _evaluate(model, samples, options.batch_size)
     if options.output:
         outputs = [np.concatenate(parts) for parts in zip(*(outputs for _, outputs in batches), strict=True)]
         results.save(options.output, [sample.name for sample in samples], outputs, model.profile)
-        note(f"Saved the outputs of {len(samples)} sample{'s' * (len(samples) != 1)} to {options.output}.")
+        notes.add(f"Saved the outputs of {len(samples)} sample{'s' * (len(samples) != 1)} to {options.output}.")
+        notes.tell()
     else:
         for batch, outputs in batches:
-            _print(model, batch, outputs, labels, options.top)
+            with tqdm.external_write_mode():
+                notes.tell()
+                _print(model, batch, outputs, labels, options.top)
 
 
 def _labels(path: Path | None, model: jacl.Model) -> list[str] | None:
@@ -84,21 +90,18 @@ def _image_reader(model: jacl.Model, options: argparse.Namespace) -> images.Imag
 def _evaluate(
     model: jacl.Model, samples: Sequence[Sample], most: int
 ) -> Iterator[tuple[Sequence[Sample], list[np.ndarray]]]:
-    """Yield batches with their outputs. Every call has the same batch size, so the model compiles once."""
+    """Yield batches with their outputs. A model without a batch axis takes its samples one by one."""
     takes_batches = all(info.shape[:1] == (1,) for info in model.inputs)
-    size = math.ceil(len(samples) / math.ceil(len(samples) / most)) if takes_batches else 1
+    batching = Batching.of(len(samples), most) if takes_batches else None
+    size = batching.size if batching else 1
+    shapes = [(size, *(info.shape[1:] if info.shape[:1] == (1,) else info.shape)) for info in model.outputs]
     with tqdm(total=len(samples), unit="sample", delay=_PROGRESS_DELAY_SECONDS, leave=False, disable=None) as progress:
         for start in range(0, len(samples), size):
             batch = samples[start : start + size]
-            rows = [sample.read() for sample in batch]
-            rows += rows[-1:] * (size - len(rows))
-            inputs = [np.concatenate(column) if takes_batches else column[0] for column in zip(*rows, strict=True)]
-            outputs = jax.tree.leaves(model(*inputs))
-            shapes = [info.shape[1:] if info.shape[:1] == (1,) else info.shape for info in model.outputs]
-            yield (
-                batch,
-                [np.reshape(np.asarray(y), (size, *s))[: len(batch)] for y, s in zip(outputs, shapes, strict=True)],
-            )
+            columns = zip(*(sample.read() for sample in batch), strict=True)
+            inputs = [batching.place(np.concatenate(column)) if batching else column[0] for column in columns]
+            outputs = map(np.asarray, jax.tree.leaves(model(*inputs)))
+            yield batch, [values.reshape(shape)[: len(batch)] for values, shape in zip(outputs, shapes, strict=True)]
             progress.update(len(batch))
 
 
@@ -109,9 +112,9 @@ def _print(model: jacl.Model, batch: Sequence[Sample], outputs: list[np.ndarray]
     ]
     for sample, *values in zip(batch, *real, strict=True):
         if results.class_count(model) is None:
-            tqdm.write(results.summary(sample.name, values, model.outputs), sys.stdout)
+            print(results.summary(sample.name, values, model.outputs))
         else:
-            tqdm.write(results.top_classes(sample.name, values[0], labels, top), sys.stdout)
+            print(results.top_classes(sample.name, values[0], labels, top))
 
 
 def _positive(text: str) -> int:
@@ -131,6 +134,7 @@ def _numbers(text: str) -> tuple[float, ...]:
 
 
 def _divisors(text: str) -> tuple[float, ...]:
-    if 0 in (numbers := _numbers(text)):
-        raise argparse.ArgumentTypeError("it divides the pixels, so it cannot be 0")
+    numbers = _numbers(text)
+    if min(map(abs, numbers)) < _LEAST_DIVISOR:
+        raise argparse.ArgumentTypeError("it divides the pixels, so it cannot be 0, or nearly 0")
     return numbers
