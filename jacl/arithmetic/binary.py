@@ -14,7 +14,7 @@ import numpy as np
 from jax import lax
 
 from jacl.arithmetic import gemmlowp
-from jacl.arithmetic.float32 import AWAY, EVEN, Float32
+from jacl.arithmetic.float32 import AWAY, EVEN, Float32, to_integers
 from jacl.arithmetic.floats import Affine
 from jacl.arithmetic.lookup import translate
 from jacl.arithmetic.multipliers import product_multiplier, round_half_away, split_multiplier
@@ -59,7 +59,8 @@ def sum_by(rule: str, operands: Operands, sign: int) -> Rule:
     a, b, output = operands.a, operands.b, operands.output
     first, second = a.scale / output.scale, np.float32(sign) * (b.scale / output.scale)
     if rule == "real":
-        return _Real(a, b, output, "add" if sign > 0 else "subtract")
+        fuses_a = sign > 0 if operands.broadcast is None else operands.broadcast == 1
+        return _RealSum(a, dataclasses.replace(b, scale=np.asarray(np.float32(sign) * b.scale)), output, fuses_a)
     if rule == "q11":
         offset = multiply_add(-second, b.zero_point, multiply_add(-first, a.zero_point, output.zero_point))
         if max(first, abs(second)) > 15:
@@ -100,7 +101,7 @@ def comparable_by(rule: str, operand: Spec) -> Callable[[jax.Array], jax.Array]:
 
 
 def product_by(rule: str, operands: Operands, factor: float) -> Rule:
-    """Return the rule "double", "double32", "f32", "q18" or "real" for `a * b * factor`."""
+    """Return the rule "double", "f32", "q18" or "real" for `a * b * factor`."""
     a, b, output = operands.a, operands.b, operands.output
     real = product_multiplier(rule, a.scale, b.scale, output.scale)
     real = real * factor if rule == "double" else np.float64(np.float32(real) * np.float32(factor))
@@ -111,12 +112,14 @@ def product_by(rule: str, operands: Operands, factor: float) -> Rule:
         return _Real(a, b, Affine(scale, np.asarray(1 / scale), output.zero_point), "multiply")
     else:
         # XNNPACK leaves extreme scales to LiteRT's own kernel.
-        rescale = rescale_by("double" if rule == "f32" and not 2**-16 <= real < 2**8 else rule, real)
+        if rule == "f32" and not 2**-16 <= real < 2**8:
+            return product_by("double", operands, factor)
+        rescale = rescale_by(rule, real)
     return _Product(a.zero_point, b.zero_point, rescale, None, output.zero_point)
 
 
 def prelu_by(rule: str, operands: Operands) -> Rule:
-    """Return the rule "double", "double32" or "real" for `a if a >= 0 else a * b`."""
+    """Return the rule "double" or "real" for `a if a >= 0 else a * b`."""
     a, b, output = operands.a, operands.b, operands.output
     if rule == "real":
         return _Real(a, b, output, "prelu")
@@ -132,7 +135,7 @@ def extreme_by(operands: Operands, name: str) -> Rule:
 def quotient_by(rule: str, operands: Operands) -> Rule:
     """Return the rule "newton" or "newton mod 32" for `a / b`, which multiplies by a fixed-point reciprocal."""
     a, b, output = operands.a, operands.b, operands.output
-    real = np.float64(a.scale / (b.scale * output.scale))
+    real = float(a.scale) / (float(b.scale) * float(output.scale))
     require(real < 2**30, "the multiplier", real, "the ratio of scales must be below 2**30")
     multiplier, shift = split_multiplier(real)
     low, high = dtypes.limits(operands.dtype)
@@ -211,8 +214,22 @@ class _FloatSum:
     offset: Any
 
     def __call__(self, a: jax.Array, b: jax.Array) -> jax.Array:
-        first = Float32.of(a).multiply_add(self.a_factor, self.offset)
-        return Float32.of(b).multiply_add(self.b_factor, first).rounded(EVEN)
+        return (Float32.of(a) * self.a_factor + self.offset + Float32.of(b) * self.b_factor).rounded(EVEN)
+
+
+@pytree
+class _RealSum:
+    """The sum of the real values, in which one of the two products is fused."""
+
+    a: Affine
+    b: Affine
+    output: Affine
+    fuses_a: bool = static()
+
+    def __call__(self, a: jax.Array, b: jax.Array) -> jax.Array:
+        (fused, x), (other, y) = [(self.a, a), (self.b, b)][:: 1 if self.fuses_a else -1]
+        total = Float32.of(fused.steps(x)).multiply_add(fused.scale, other.real(y))
+        return (total * self.output.reciprocal).rounded(EVEN) + self.output.zero_point
 
 
 @pytree
@@ -272,8 +289,6 @@ def _select(condition: jax.Array, first: Float32, second: Float32) -> Float32:
 
 
 _REAL_OPERATIONS: Mapping[str, Callable[[Float32, Float32], Float32]] = {
-    "add": lambda a, b: a + b,
-    "subtract": lambda a, b: a - b,
     "multiply": lambda a, b: a * b,
     "squared_difference": lambda a, b: (a - b) * (a - b),
     "prelu": lambda a, b: _select(a.narrow() > 0, a, a * b),
@@ -284,7 +299,10 @@ _REAL_OPERATIONS: Mapping[str, Callable[[Float32, Float32], Float32]] = {
 
 @pytree
 class _Real:
-    """Dequantize, compute in float32, and multiply by the reciprocal of the output's scale, with ties to even."""
+    """Dequantize, compute in float32, and multiply by the reciprocal of the output's scale.
+
+    Ties go to even in products, and up in the operations that share ACL's generic kernel.
+    """
 
     a: Affine
     b: Affine
@@ -293,4 +311,7 @@ class _Real:
 
     def __call__(self, a: jax.Array, b: jax.Array) -> jax.Array:
         result = _REAL_OPERATIONS[self.operation](self.a.real(a), self.b.real(b))
-        return (result * self.output.reciprocal).rounded(EVEN) + self.output.zero_point
+        if self.operation == "multiply":
+            return (result * self.output.reciprocal).rounded(EVEN) + self.output.zero_point
+        shifted = result * self.output.reciprocal + (Float32.of(self.output.zero_point) + 0.5)
+        return to_integers(jnp.floor(shifted.narrow()), EVEN)

@@ -62,8 +62,9 @@ class Axis:
         return first, np.ceil(positions), positions - first
 
     def area(self) -> np.ndarray:
-        """Return a matrix of ones and zeros. In ACL, a cell averages the sources up to half a cell around it."""
-        first, last = np.floor(self._cells * self.ratio - 0.5), np.ceil((self._cells + 1) * self.ratio - 0.5)
+        """Return a matrix of ones and zeros. ACL's box reaches half a cell, rounded up, from its centre's source."""
+        centres, reach = np.floor((self._cells + 0.5) * self.ratio - 0.5), np.ceil(self.ratio / 2)
+        first, last = centres - reach, centres + reach
         sources = np.arange(-1, self.length + 1)
         return ((first[:, None] <= sources) & (sources <= last[:, None])).astype(np.int32)
 
@@ -112,9 +113,9 @@ class Blend:
     def _in_acl_floats(self, corners: Any) -> jax.Array:
         values = [Float32.of(corner) if self.affines is None else self.affines[0].real(corner) for corner in corners]
         weights = [row * column for row, column in self._weights()]
-        total = values[1] * weights[1]
-        for position in (0, 2, 3):
-            total = values[position].multiply_add(weights[position], total)
+        total = values[0] * weights[0]
+        for position in (1, 2, 3):
+            total = total + values[position] * weights[position]
         if self.affines is not None:
-            total = total.multiply_add(self.affines[1].reciprocal, self.affines[1].zero_point)
+            total = total * self.affines[1].reciprocal + self.affines[1].zero_point
         return total.rounded(AWAY)

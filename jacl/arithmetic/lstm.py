@@ -14,8 +14,6 @@ from jacl.arithmetic.rounding import rounding_shift
 from jacl.core.pytree import pytree, static
 
 GATE_SCALE = 2.0**-12
-# tflite-micro spells 2**-15 with too few digits.
-_MICRO_ACTIVATION_SCALE = float(np.float32(0.00003051757))
 
 
 def saturate16(values: jax.Array) -> jax.Array:
@@ -77,10 +75,7 @@ class Cell:
         if rule == "gemmlowp":
             return cls(*tables, _Shift(15), _Shift(bits), Unscaled(), emit)
         if rule == "sigmoid":
-            step = _MICRO_ACTIVATION_SCALE
-            keep, write, emit = (
-                rescale_by("double", real) for real in (step, step**2 / cell_scale, step**2 / hidden_scale)
-            )
+            keep, write, emit = (rescale_by("double", real) for real in (2.0**-15, 2.0**-bits, 2.0**-30 / hidden_scale))
             return cls(*tables, keep, write, Unscaled(), emit)
         write, to_q15 = Float32Rounding.of(2.0**-bits), Float32Rounding.of(2.0**-15)
         if unsigned:

@@ -24,7 +24,7 @@ def divide_by_norm(x: jax.Array, zero_point: Any, *, axis: int) -> jax.Array:
         return (gemmlowp.saturate(result, 8) + dtypes.limits(x.dtype)[0] + 128).astype(x.dtype)
 
 
-def layer_norm(gate: jax.Array, weights: Any, bias: Any, smallest_variance: Any) -> jax.Array:
+def layer_norm(gate: jax.Array, weights: Any, bias: Any, smallest_variance: Any, ties_up: bool) -> jax.Array:
     """Normalize int16 values along their last axis, and return `(normalized * weights + bias) / 1024` as int32.
 
     Normalized values have 10 fraction bits. The mean square is scaled by `2**20 // length`, as in the runtimes.
@@ -37,4 +37,5 @@ def layer_norm(gate: jax.Array, weights: Any, bias: Any, smallest_variance: Any)
         variance = jnp.where(variance < 1, jnp.asarray(smallest_variance).astype(np.int64), variance)
         normalized = gemmlowp.shift_and_multiply(1024 * wide - mean, *gemmlowp.inverse_square_root(variance))
         scaled = normalized.astype(np.int32) * jnp.broadcast_to(weights, gate.shape).astype(np.int32)
-        return gemmlowp.halve((scaled + jnp.broadcast_to(bias, gate.shape)).astype(np.int64), 10).astype(np.int32)
+        total = (scaled + jnp.broadcast_to(bias, gate.shape)).astype(np.int64)
+        return ((total + 512) >> 10 if ties_up else gemmlowp.halve(total, 10)).astype(np.int32)

@@ -73,15 +73,17 @@ class _Biased:
 
 @pytree
 class _AxisByAxis:
-    """ACL stores a mean after each axis. Its ties go away from zero along the last axis, and else to even."""
+    """ACL stores a mean after each axis. Along the last one it fuses the steps, and its ties go away from zero."""
 
     factors: Any
     offsets: Any
 
     def __call__(self, x: jax.Array, axes: tuple[int, ...], total: Sum) -> jax.Array:
         for step, axis in enumerate(axes):
-            means = Float32.of(total(x, (axis,))).multiply_add(self.factors[step], self.offsets[step])
-            x = clamp(means.rounded(AWAY if axis == x.ndim - 1 else EVEN), *dtypes.limits(x.dtype)).astype(x.dtype)
+            sums, factor, offset = Float32.of(total(x, (axis,))), self.factors[step], self.offsets[step]
+            is_last = axis == x.ndim - 1
+            means = sums.multiply_add(factor, offset).rounded(AWAY) if is_last else (sums * factor + offset).rounded(EVEN)
+            x = clamp(means, *dtypes.limits(x.dtype)).astype(x.dtype)
         return x
 
 

@@ -33,7 +33,7 @@ def _requantization(rule: str, x: Spec, output: Spec, source: Affine, target: Af
         return _Biased(np.asarray(factor), np.asarray(-zero_point * factor), target, output.dtype)
     if rule == "affine" and np.any(ratio != 1):
         offset = target.zero_point.astype(np.float32) - zero_point * source.scale / target.scale
-        return _Fused(np.asarray(1 / (target.scale / source.scale)), np.asarray(offset), output.dtype)
+        return _Offset(np.asarray(1 / (target.scale / source.scale)), np.asarray(offset), output.dtype)
     if rule == "q8" and x.dtype == output.dtype and ratio.ndim == 0 and 2**-8 <= ratio <= 2**7:
         multiplier = np.asarray(np.rint(256 * ratio), np.int32)
         stage = OutputStage(_Q8(multiplier), target.zero_point, *stored_range(output, None), output.dtype)
@@ -60,15 +60,15 @@ class _Q8:
 
 
 @pytree
-class _Fused:
-    """One fused multiply-add that holds both zero points, with ties to even."""
+class _Offset:
+    """A product and a sum that holds both zero points, with ties to even."""
 
     factor: Any
     offset: Any
     dtype: np.dtype = static()
 
     def __call__(self, x: jax.Array) -> jax.Array:
-        values = Float32.of(x).multiply_add(self.factor, self.offset).rounded(EVEN)
+        values = (Float32.of(x) * self.factor + self.offset).rounded(EVEN)
         return clamp(values, *dtypes.limits(self.dtype)).astype(self.dtype)
 
 

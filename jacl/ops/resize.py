@@ -51,8 +51,8 @@ class ResizeConfig(Config):
 def resize(x: Spec, *, config: ResizeConfig) -> Plan:
     """Resample an image. Cell `i` lies at `i * ratio`, or at `(i + 0.5) * ratio - 0.5` with half-pixel centres.
 
-    "area" averages the cells that a result's cell covers and those up to half a cell around it, truncating
-    integers; where no axis shrinks it is "nearest". int32 images take "nearest" only.
+    "area" averages the cells up to `ceil(ratio / 2)` from `floor((i + 0.5) * ratio - 0.5)`, truncating integers;
+    where no axis shrinks it is "nearest". int32 images take "nearest" only.
 
     >>> import jacl, jax.numpy as jnp
     >>> jacl.resize(jnp.array([[[0.0], [8.0]]]), config=jacl.ResizeConfig(size=(1, 4))).ravel().tolist()
@@ -77,7 +77,7 @@ def resize(x: Spec, *, config: ResizeConfig) -> Plan:
     require(not both, "half_pixel_centers", True, "align_corners places the cells already")
     rule = _rule(x, config.profile, as_acl=moves or border is not None)
     (*row_sources, down), (*column_sources, across) = rows.linear(rule), columns.linear(rule)
-    affines = (Affine.for_array(x), Affine.for_array(output)) if rule == "real" and x.quantization else None
+    affines = (Affine.for_array(x), Affine.for_array(output)) if rule == "real" and moves else None
     sources = _inside(row_sources, rows, border), _inside(column_sources, columns, border)
     return Plan(output, compiled(_bilinear, layout=layout), (border, *sources, Blend.of(rule, down, across, affines)))
 

@@ -122,7 +122,8 @@ class _Layer:
             total = saturate16(total + (term if self.rule == "gemmlowp" else saturate16(term)))
         if values.norm is not None:
             bias, scale = np.int32(0) if values.bias is None else values.bias, _scale(specs.norm)
-            normalized = layer_norm(total, values.norm, bias, max(1, int(np.float32(10000) * np.float32(scale))))
+            floor = max(1, int(np.float32(10000) * np.float32(scale)))
+            normalized = layer_norm(total, values.norm, bias, floor, ties_up=self.rule == "neon")
             total = saturate16(rescale_by("double", scale / GATE_SCALE)(normalized))
         return rule.activate(total, is_candidate=name == "cell")
 

@@ -1,0 +1,1 @@
+"""Records results of the real Arm Compute Library, which the tests compare with."""
