@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from jacl.core import dtypes
+from jacl.core.display import quantized_array_html
 from jacl.core.errors import invalid, naming, require
 
 
@@ -156,6 +157,9 @@ class QuantizedArray:
 
     def __repr__(self) -> str:
         return f"QuantizedArray({self._values!r}, {self._quantization!r})"
+
+    def _repr_html_(self) -> str | None:
+        return quantized_array_html(self)
 
 
 def fit(quantization: Quantization, shape: tuple[int, ...], dtype: np.dtype) -> Quantization:

@@ -15,6 +15,7 @@ from jacl.models.program import Program, Value
 from jacl.models.reader import read_graph
 from jacl.models.recorder import Recorder
 from jacl.models.signature import Signature, TensorInfo
+from jacl.models.source import Source
 from jacl.models.state import Variables
 from jacl.models.translation import Translation, Unsupported, Workspace, constant_data, declared_spec, spec
 from jacl.models.translators import TRANSLATORS
@@ -36,34 +37,40 @@ def load_tflite(path_or_bytes: str | os.PathLike[str] | bytes, *, profile: str =
         is_source = isinstance(path_or_bytes, str | os.PathLike | bytes | bytearray | memoryview)
         require(is_source, "path_or_bytes", f"a {type(path_or_bytes).__name__}", "it must be a path or bytes")
     if not isinstance(path_or_bytes, str | os.PathLike):
-        return _Builder(read_graph(bytes(path_or_bytes)), profile).build()
+        return Builder(read_graph(bytes(path_or_bytes)), profile).build()
     try:
-        return _Builder(read_graph(Path(path_or_bytes).read_bytes()), profile).build()
+        return Builder(read_graph(Path(path_or_bytes).read_bytes()), profile).build()
     except ModelError as error:
         error.args = (f"{os.fspath(path_or_bytes)}: {error}",)
         raise
 
 
-class _Builder:
+class Builder:
     """Translates a graph node by node. It carries on past unsupported nodes, to find them all."""
 
-    def __init__(self, graph: Graph, profile: str) -> None:
-        self.graph, self.recorder = graph, Recorder()
+    def __init__(self, graph: Graph, profile: str, recorder: Recorder | None = None) -> None:
+        self.graph, self.recorder = graph, recorder or Recorder()
         self.workspace = Workspace(graph, profile, self.recorder, Variables(self.recorder))
         self.values = self.workspace.values
         self.problems: dict[str, list[str]] = collections.defaultdict(list)
 
     def build(self) -> Model:
+        self.translate()
+        self.refuse_problems()
+        return self._model()
+
+    def translate(self) -> None:
         for position, index in enumerate(self.graph.inputs):
             self._add_input(index, f"input {position}")
         for position, node in enumerate(self.graph.nodes):
-            self._add_node(node, f"operator {position}")
+            self.add_node(node, f"operator {position}")
         for position, index in enumerate(self.graph.outputs):
             self._add_output(index, f"output {position}")
+
+    def refuse_problems(self) -> None:
         if self.problems:
             lines = [f"  {problem} ({_abridged(places)})" for problem, places in self.problems.items()]
             raise ModelError("\n".join(["the model has parts that jacl cannot run:", *lines]))
-        return self._model()
 
     def _add_input(self, index: int, place: str) -> None:
         try:
@@ -79,13 +86,16 @@ class _Builder:
             except (Unsupported, ValidationError) as error:
                 self.problems[str(error)].append(place)
 
-    def _add_node(self, node: Node, place: str) -> None:
+    def add_node(self, node: Node, place: str) -> str | None:
+        """Record a node's steps, or return why it cannot run."""
         try:
             self.values.update(self._translate(node))
         except (Unsupported, ValidationError) as error:
             self.problems[f"{node.operator}: {error}"].append(place)
             for index in node.outputs:  # Later nodes are checked against what the file declares.
                 self._add_input(index, place)
+            return str(error)
+        return None
 
     def _translate(self, node: Node) -> dict[int, Value]:
         if node.operator not in TRANSLATORS:
@@ -103,7 +113,8 @@ class _Builder:
     def _model(self) -> Model:
         results = (index for node in self.graph.nodes for index in node.outputs if index in self.values)
         written = [*self.graph.inputs, *results]
-        names = _unique_names(self.graph, [*written, *self.graph.outputs])
+        names = unique_names(self.graph, [*written, *self.graph.outputs])
+        tensors = {index: TensorInfo(name, *spec(self.values[index])) for index, name in names.items()}
         states, next_states = self.workspace.variables.finish()
         program = Program(
             tuple(self.recorder.steps),
@@ -112,10 +123,10 @@ class _Builder:
             {names[index]: self.values[index].slot for index in written},
             states,
             next_states,
+            source=Source(self.graph, tensors),
         )
         inputs, outputs = (
-            tuple(TensorInfo(names[index], *spec(self.values[index])) for index in indices)
-            for indices in (self.graph.inputs, self.graph.outputs)
+            tuple(tensors[index] for index in indices) for indices in (self.graph.inputs, self.graph.outputs)
         )
         shapes = {self.graph.inputs.index(index): shape for index, shape in self.workspace.shape_inputs.items()}
         widened = {at for at, index in enumerate(self.graph.inputs) if self.graph.tensors[index].dtype == "int64"}
@@ -134,7 +145,8 @@ def _as_declared(inferred: Spec, declared: Spec) -> Spec:
     return inferred._replace(quantization=declared.quantization)
 
 
-def _unique_names(graph: Graph, indices: list[int]) -> dict[int, str]:
+def unique_names(graph: Graph, indices: list[int]) -> dict[int, str]:
+    """Name some tensors. An empty or repeated name gains `#` and the tensor's index."""
     names = {index: graph.tensors[index].name for index in indices}
     uses = collections.Counter(names.values())
     return {index: name if name and uses[name] == 1 else f"{name}#{index}" for index, name in names.items()}

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from jacl.core.config import integer
+from jacl.core.display import as_html, counted
 from jacl.core.errors import naming, require
 from jacl.core.primitives import is_eager
 from jacl.core.spec import Spec, spec_of
@@ -114,6 +115,11 @@ class Model:
             ", ".join(str(Spec(info.shape, info.dtype)) for info in side) for side in (self.inputs, self.outputs)
         )
         return f"<jacl.Model {inputs} -> {outputs}, profile {self.profile!r}>"
+
+    def _repr_html_(self) -> str:
+        source = self._program.source
+        title = f"jacl.Model of {counted(len(source.graph.nodes), 'layer')}, profile {self.profile}"
+        return as_html([title, source.table()])
 
 
 def _outputs(signature: Signature, program: Program, constants: Any, *inputs: Any) -> Any:

@@ -12,6 +12,7 @@ import jax
 from jacl.core.operator import Operator
 from jacl.core.primitives import materialize
 from jacl.core.spec import Spec, values_of
+from jacl.models.source import Source
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Program:
     activations: Mapping[str, int]
     states: tuple[int, ...] = ()
     next_states: tuple[int, ...] = ()
+    source: Source = dataclasses.field(kw_only=True, repr=False)
 
     @property
     def widest_layer(self) -> int:
