@@ -1,5 +1,7 @@
 """The Arm Compute Library's operators as JAX kernels: a named runtime's exact bytes, on every device."""
 
+from jacl.analysis.comparing import compare
+from jacl.analysis.comparison import Comparison
 from jacl.core.config import EmptyConfig
 from jacl.core.errors import ModelError, ValidationError
 from jacl.core.quantization import FixedPoint, Quantization, QuantizedArray
@@ -173,6 +175,7 @@ __all__ = [
     "BoxTransformConfig",
     "CastConfig",
     "ChannelShuffleConfig",
+    "Comparison",
     "ComparisonConfig",
     "ConcatenateConfig",
     "Conv2dConfig",
@@ -257,6 +260,7 @@ __all__ = [
     "cast",
     "ceil",
     "channel_shuffle",
+    "compare",
     "concatenate",
     "conv2d",
     "conv3d",

@@ -1,0 +1,1 @@
+"""Looking inside models, and finding where two runs of one part."""

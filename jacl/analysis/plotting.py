@@ -1,0 +1,36 @@
+"""Draws a comparison. Only this needs matplotlib."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from jacl.analysis.differences import Difference
+from jacl.core.display import percent
+
+_FIRST_COLOUR, _LATER_COLOUR = "#d55e00", "#0072b2"
+_INCHES_PER_ROW = 0.26
+
+
+def plot_differences(rows: Sequence[Difference], title: str, axes: Any = None) -> Any:
+    """Draw a bar for each row, top down, with the first that differs in its own colour. Return the `Axes`."""
+    axes = _new_axes(len(rows)) if axes is None else axes
+    first = next((row for row in rows if row.differing), None)
+    shares = [100 * row.share for row in rows]
+    bars = axes.barh(range(len(rows)), shares, color=[_FIRST_COLOUR if row is first else _LATER_COLOUR for row in rows])
+    notes = [f"{percent(row.share)}, by up to {row.largest:.5g}" if row.differing else "equal" for row in rows]
+    axes.bar_label(bars, notes, padding=3, fontsize="small")
+    labels = [row.operator if row.layer is None else f"{row.operator}  {row.layer}" for row in rows]
+    axes.set_yticks(range(len(rows)), labels, fontsize="small")
+    axes.set(xlim=(0, 1.4 * max(shares, default=0) or 1), ylim=(len(rows) - 0.4, -0.6))
+    axes.set_xticks([tick for tick in axes.get_xticks() if tick <= min(axes.get_xlim()[1], 100)])
+    axes.set_xlabel("Values that differ (%)")
+    axes.set_title(title, fontsize="medium", loc="left")
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def _new_axes(rows: int) -> Any:
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise ImportError("Comparison.plot needs matplotlib: pip install matplotlib") from error
+    return pyplot.subplots(figsize=(7, 1 + _INCHES_PER_ROW * rows), layout="constrained")[1]
