@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import jacl
-from jacl.cli import run
+from jacl.cli import diff, inspect, run
 from jacl.cli.failures import Parser, exit_status
 
 
@@ -20,7 +20,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _dispatch(arguments: Sequence[str] | None) -> int | None:
     parser = Parser(prog="jacl", description="Run .tflite models in JAX, bit for bit.")
     parser.add_argument("--version", action="version", version=f"jacl {jacl.__version__}")
-    run.add_parser(parser.add_subparsers(required=True, metavar="COMMAND"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in (run, inspect, diff):
+        command.add_parser(commands)
     options, rest = parser.parse_known_args(arguments)
     if any(word.startswith("-") or "inputs" not in options for word in rest):
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
