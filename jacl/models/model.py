@@ -70,7 +70,7 @@ class Model:
 
     def step(self, state: Any, *inputs: Any) -> tuple[Any, Any]:
         """Run the model from `state`, and return `(next state, outputs)`, as `jax.lax.scan` asks."""
-        inputs = self._signature.admit(inputs)
+        inputs = tuple(self._signature.admit(inputs))
         self._signature.read(inputs)
         with naming("model.step"):
             self._check_state(state, self._signature.batch_sizes(inputs))
