@@ -79,7 +79,8 @@ def test_isolation_tells_two_faulty_layers_from_those_that_inherit(model):
     isolated = jacl.compare(model, dump, IMAGES, isolated=True)
     assert differing(isolated) == ["layer2", "layer6"]
     assert isolated.fits[0][:2] == ("litert", 2)
-    assert "No profile explains the whole dump. Closest: litert, tflite-micro." in str(isolated)  # Both round these alike.
+    # On these samples, two profiles round alike.
+    assert "No profile explains the whole dump. Closest: litert, tflite-micro." in str(isolated)
 
 
 def test_one_wrong_value_is_located(model, reference):
