@@ -1,5 +1,7 @@
 """The Arm Compute Library's operators as JAX kernels: a named runtime's exact bytes, on every device."""
 
+from jacl.calibration.bias import quantize_bias
+from jacl.calibration.ranges import RangeObserver, choose_quantization
 from jacl.core.config import EmptyConfig
 from jacl.core.errors import ModelError, ValidationError
 from jacl.core.quantization import FixedPoint, Quantization, QuantizedArray
@@ -220,6 +222,7 @@ __all__ = [
     "Quantization",
     "QuantizeConfig",
     "QuantizedArray",
+    "RangeObserver",
     "ReduceConfig",
     "ReorderConfig",
     "ReshapeConfig",
@@ -257,6 +260,7 @@ __all__ = [
     "cast",
     "ceil",
     "channel_shuffle",
+    "choose_quantization",
     "concatenate",
     "conv2d",
     "conv3d",
@@ -320,6 +324,7 @@ __all__ = [
     "prelu",
     "prior_box",
     "quantize",
+    "quantize_bias",
     "reduce_max",
     "reduce_min",
     "reduce_prod",
