@@ -41,7 +41,7 @@ def quantize_bias(
         if not fits.all():
             at = int(np.argmin(fits))
             rule = f"that is {steps[at]:.3g} steps of {units[at]:.3g}, beyond {_BITS[dtype]} bits"
-            raise invalid(f"bias[{at}]", f"{values[at]:g}", f"{rule}: choose the weights' scales with a min_scale")
+            raise invalid(f"bias[{at}]", np.asarray(bias)[at], f"{rule}: choose the weights' scales with a min_scale")
         return steps.astype(dtype)
 
 
