@@ -2,6 +2,8 @@
 
 from jacl.analysis.comparing import compare
 from jacl.analysis.comparison import Comparison
+from jacl.calibration.bias import quantize_bias
+from jacl.calibration.ranges import RangeObserver, choose_quantization
 from jacl.core.config import EmptyConfig
 from jacl.core.errors import ModelError, ValidationError
 from jacl.core.quantization import FixedPoint, Quantization, QuantizedArray
@@ -223,6 +225,7 @@ __all__ = [
     "Quantization",
     "QuantizeConfig",
     "QuantizedArray",
+    "RangeObserver",
     "ReduceConfig",
     "ReorderConfig",
     "ReshapeConfig",
@@ -260,6 +263,7 @@ __all__ = [
     "cast",
     "ceil",
     "channel_shuffle",
+    "choose_quantization",
     "compare",
     "concatenate",
     "conv2d",
@@ -324,6 +328,7 @@ __all__ = [
     "prelu",
     "prior_box",
     "quantize",
+    "quantize_bias",
     "reduce_max",
     "reduce_min",
     "reduce_prod",
