@@ -1,164 +1,159 @@
 """What every operator in the registry promises, whatever it computes."""
 
 import copy
-import dataclasses
-import functools
+import re
 
-import chex
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jacl
 from jacl.core.operator import REGISTRY
-from tests.support.calls import CALLS, OUTPUT, integers, quantized
+from tests.support.arrays import assert_agree
+from tests.support.examples import Key, build
+from tests.support.tiers import tiered
 
 
-@pytest.fixture(params=CALLS)
-def call(request):
-    """(operator, function of the arrays, arrays, static keywords)"""
-    operator, arrays, keywords = CALLS[request.param]
-    return operator, functools.partial(operator, **keywords), arrays, keywords
+def main_kinds(operator):
+    return [kind for kind in ("float32", "qint8") if kind in operator._types] or operator._types[:1]
 
 
-def assert_agree(actual, expected):
-    chex.assert_trees_all_equal_structs(actual, expected)
-    chex.assert_trees_all_equal_shapes_and_dtypes(actual, expected)
-    chex.assert_trees_all_close(actual, expected, rtol=0, atol=1e-5)
+KEYS = [Key(name, kind) for name, operator in REGISTRY.items() for kind in main_kinds(operator)]
+WITH_ARRAYS = [key for key in KEYS if key.operator != "arange"]
+# Their first argument has no batch axis, or their results mix its samples.
+UNBATCHED = {"arange", "prior_box", "generate_proposals", "fuse_batch_norm", "gather_nd", "roi_align", "roi_pool"}
+UNBATCHED |= {"crop_resize", "space_to_batch", "batch_to_space", "reorder_weights", "select"}
+BATCHED = [key for key in KEYS if key.operator not in UNBATCHED]
 
 
-def test_every_operator_is_exported_and_has_a_call():
-    assert {operator.__name__ for operator, _, _ in CALLS.values()} == set(REGISTRY)
+def map_batch(function, arrays):
+    """Apply a function to the arrays that have the first one's batch axis."""
+    batch = len(jax.tree.leaves(arrays)[0])
+    return jax.tree.map(lambda array: function(array) if array.ndim > 1 and len(array) == batch else array, arrays)
+
+
+def batched_case(key):
+    case = build(key._replace(variant=int(key.operator.startswith("arg") and key.operator != "argmax_pool2d")))
+    if key.operator in ("detection_postprocess", "convert_fully_connected_weights"):
+        case.arrays = map_batch(lambda array: np.concatenate([array, np.flip(array, 1)]), case.arrays)
+    return case
+
+
+def test_every_operator_is_exported():
     for name, operator in REGISTRY.items():
         assert getattr(jacl, name) is operator
         assert {name, operator.config_type.__name__} <= set(jacl.__all__)
 
 
-def test_validate_equals_eval_shape(call):
-    operator, function, arrays, keywords = call
-    expected, specs = jax.eval_shape(function, *arrays), jax.eval_shape(lambda: arrays)
-    for given in (arrays, specs):
-        actual = operator.validate(*given, **keywords, out=expected)
+@pytest.mark.parametrize("key", KEYS, ids=str)
+def test_validate_equals_eval_shape_and_explain_names_a_kernel(key):
+    case = build(key)
+    expected, specs = jax.eval_shape(case, *case.arrays), jax.eval_shape(lambda: case.arrays)
+    for given in (case.arrays, specs):
+        actual = case.operator.validate(*given, **case.keywords, out=expected)
         assert jax.tree.flatten(actual) == jax.tree.flatten(expected)
-    with pytest.raises(jacl.ValidationError, match=rf"{operator.__name__}: out is bool\[7\], but the result is"):
-        operator.validate(*specs, **keywords, out=np.zeros(7, bool))
-
-
-def test_jit_disable_jit_and_x64_agree_with_an_eager_call(call):
-    _, function, arrays, _ = call
-    expected = function(*arrays)
-    assert_agree(jax.jit(function)(*arrays), expected)
-    with jax.disable_jit():
-        assert_agree(function(*arrays), expected)
-    with jax.enable_x64(True):
-        assert_agree(function(*arrays), expected)
-
-
-def test_vmap_over_the_input_or_over_everything_equals_a_loop(call):
-    _, function, arrays, _ = call
-    others = jax.tree.map(np.flip, arrays)
-    for count in {1, len(arrays)}:
-        stacked = jax.tree.map(lambda *pair: np.stack(pair), arrays[:count], others[:count])
-        axes = (0,) * count + (None,) * (len(arrays) - count)
-        rows = function(*arrays), function(*others[:count], *arrays[count:])
-        expected = jax.tree.map(lambda *pair: np.stack(pair), *rows)
-        assert_agree(jax.jit(jax.vmap(function, axes))(*stacked, *arrays[count:]), expected)
-
-
-def test_an_empty_batch(call):
-    _, function, (x, *rest), _ = call
-    assert function(jax.tree.map(lambda values: values[:0], x), *rest).shape == (0, *function(x, *rest).shape[1:])
-
-
-def test_an_equal_config_does_not_compile_again(call, caplog):
-    operator, function, arrays, keywords = call
-    function(*arrays)
-    with jax.log_compiles():
-        operator(*arrays, **copy.deepcopy(keywords))
-    assert not caplog.records
-
-
-def test_explain_names_a_kernel_for_each_platform(call):
-    operator, _, arrays, keywords = call
+    with pytest.raises(jacl.ValidationError, match=rf"{key.operator}: out is bool\[7\], but the result is"):
+        case.operator.validate(*specs, **case.keywords, out=np.zeros(7, bool))
     for platform in ("cpu", "cuda"):
-        explanation = operator.explain(*arrays, **keywords, platform=platform)
+        explanation = case.operator.explain(*case.arrays, **case.keywords, platform=platform)
         assert str(explanation).startswith(f"{explanation.kernel} on {platform}: ")
 
 
-def test_layers_that_differ_only_in_quantization_compile_once(caplog):
-    operator, arrays, keywords = CALLS["conv2d"]
-    operator(*arrays, **keywords)
+@pytest.mark.parametrize("key", BATCHED, ids=str)
+def test_an_empty_batch(key):
+    case = batched_case(key)
+    expected = jax.tree.leaves(jax.eval_shape(case, *case.arrays))
+    actual = jax.tree.leaves(case(*map_batch(lambda array: array[:0], case.arrays)))
+    assert [(y.shape, y.dtype) for y in actual] == [((0, *y.shape[1:]), y.dtype) for y in expected]
+
+
+@pytest.mark.parametrize("key", tiered(WITH_ARRAYS, one_in=3))
+def test_jit_vmap_and_scan_equal_a_loop_of_eager_calls(key, caplog):
+    case = build(key)
+    (x, *rest), (other_x, *other_rest) = case.arrays, jax.tree.map(lambda array: np.roll(array, 1, 0), case.arrays)
+    first = case(x, *rest)
     with jax.log_compiles():
-        operator(*arrays, config=dataclasses.replace(keywords["config"], output=jacl.Quantization(0.37, 11)))
-    assert not caplog.records
+        case.operator(x, *rest, **copy.deepcopy(case.keywords))
+    assert not caplog.records, "an equal config was traced again"
+
+    def stacked(*trees):
+        return jax.tree.map(lambda *arrays: np.stack(arrays), *trees)
+
+    def transformed(inputs, weights):
+        over_inputs = jax.vmap(lambda x: case(x, *rest))(inputs)
+        over_weights = jax.vmap(lambda rest: case(x, *rest), axis_size=2)(weights)
+        return over_inputs, over_weights, jax.lax.map(lambda both: case(both[0], *both[1]), (inputs, weights))
+
+    seconds = case(other_x, *rest), case(x, *other_rest), case(other_x, *other_rest)
+    actual = jax.jit(transformed)(stacked(x, other_x), stacked(rest, other_rest))
+    assert_agree(actual, tuple(stacked(first, second) for second in seconds))
 
 
-def test_equal_scalars_of_different_dtypes_do_not_share_a_plan():
-    for dtype in (np.int8, np.uint8):
-        x = jacl.QuantizedArray(dtype(100), jacl.Quantization(1.0))
-        assert jacl.add(x, x).values == min(200, np.iinfo(dtype).max)
+@pytest.mark.parametrize("key", tiered(KEYS, one_in=6))
+def test_x64_and_disable_jit_change_nothing(key):
+    case = build(key)
+    expected = case(*case.arrays)
+    with jax.enable_x64(True):
+        assert_agree(case(*case.arrays), expected)
+    with jax.disable_jit():
+        assert_agree(case(*case.arrays), expected)
 
 
-def test_explain_gives_the_reason_against_each_other_kernel():
-    _, arrays, keywords = CALLS["conv2d"]
-    explanation = jacl.conv2d.explain(*arrays, **keywords, platform="cpu")
-    assert explanation.kernel == "cpu_unrolled"
-    assert explanation.rejected["depthwise"] == "a group reads more than one channel"
-    with jacl.use_backend("xla"):
-        forced = jacl.conv2d.explain(*arrays, **keywords, platform="cpu")
-    assert forced.kernel == "im2col"
-    assert 'use_backend("xla")' in forced.rejected["cpu_unrolled"]
+@pytest.mark.parametrize("axis_type", ["Auto", "Explicit"])
+@pytest.mark.parametrize("key", tiered(BATCHED, one_in=6))
+def test_a_sharded_batch_stays_sharded(key, axis_type):
+    case = batched_case(key)
+    mesh = jax.sharding.Mesh(jax.devices("cpu"), ("batch",), (getattr(jax.sharding.AxisType, axis_type),))
+    arrays = map_batch(lambda array: jax.device_put(array, jax.NamedSharding(mesh, jax.P("batch"))), case.arrays)
+    compiled = jax.jit(case, keep_unused=True).lower(*arrays).compile()
+    assert not re.search("all-gather|all-to-all|collective-permute", compiled.as_text())
+    results = compiled(*arrays)
+    assert_agree(results, case(*case.arrays))
+    if key.operator != "fill" or axis_type == "Explicit":  # Nothing ties a constant to an automatic axis.
+        assert all(2 * len(y.addressable_shards[0].data) == len(y) for y in jax.tree.leaves(results))
 
 
-def test_the_kernel_follows_the_platform_and_the_backend_even_under_jit():
-    """The portable dot pads its depth of 27 to 32, and the CPU's does not."""
-    _, arrays, _ = CALLS["conv2d"]
-    function = jax.jit(jacl.conv2d)
-
-    def is_padded(platform):
-        return "x32xi8>" in function.trace(*arrays).lower(lowering_platforms=(platform,)).as_text()
-
-    assert (is_padded("cpu"), is_padded("cuda")) == (False, True)
-    with jacl.use_backend("xla"):
-        assert is_padded("cpu")
+# Their results are steps, or positions. `fake_quantize` has a test of its own.
+FLAT = {"quantize", "requantize", "fake_quantize", "cast", "prior_box", "arange", "argmin", "argmax", "argmax_pool2d"}
+FLAT |= {"equal", "not_equal", "greater", "greater_equal", "less", "less_equal"}
+ONLY_THE_IMAGE = {"roi_align", "roi_pool", "crop_resize"}
+SMOOTH = [key.operator for key in KEYS if key.kind == "float32" and key.operator not in FLAT]
 
 
-class TestPrepare:
-    x, w, bias = quantized(2, 5, 5, 3), quantized(4, 3, 3, 3), integers(4)
-    config = jacl.Conv2dConfig(padding="same", output=OUTPUT)
-
-    def prepared(self):
-        return jacl.conv2d.prepare(jax.eval_shape(lambda: self.x), self.w, self.bias, config=self.config)
-
-    def test_it_serves_other_batch_and_image_sizes_and_passes_through_jit(self):
-        x, convolve = quantized(3, 7, 4, 3), jax.jit(functools.partial(jacl.conv2d, config=self.config))
-        assert_agree(convolve(x, self.prepared()), convolve(x, self.w, self.bias))
-
-    def test_it_works_on_traced_weights(self):
-        prepare = jax.jit(functools.partial(jacl.conv2d.prepare, config=self.config))
-        actual = jacl.conv2d(self.x, prepare(self.x, self.w, self.bias), config=self.config)
-        assert_agree(actual, jacl.conv2d(self.x, self.w, self.bias, config=self.config))
-
-    def test_it_copies_the_weights(self):
-        x, w = np.ones((1, 64), np.float32), np.ones((1, 64), np.float32)
-        prepared = jacl.fully_connected.prepare(x, w)
-        w[:] = 0
-        assert jacl.fully_connected(x, prepared).item() == 64
-
-    @pytest.mark.parametrize(
-        ("change", "message"),
-        [
-            ({"bias": bias}, "prepared weights hold their bias already"),
-            ({"config": jacl.Conv2dConfig(output=OUTPUT)}, "w was prepared for Conv2dConfig"),
-            ({"x": quantized(2, 5, 5, 3, dtype=np.uint8)}, "w was prepared for int8"),
-            ({"x": jacl.QuantizedArray(x.values, OUTPUT)}, "w was prepared for Quantization"),
-            ({"x": quantized(2, 5, 5, 4)}, "must have 4 input channels"),
-        ],
+@pytest.mark.parametrize("name", tiered(SMOOTH, one_in=3))
+def test_gradients_equal_finite_differences(name):
+    """Operators that pass through float32 need a longer step. Noise moves the inputs off every kink."""
+    is_wide = "float64" in REGISTRY[name]._types and name not in ("crop", "crop_resize", "generate_proposals")
+    case, random = build(Key(name, "float64" if is_wide else "float32")), np.random.default_rng(0)
+    leaves, structure = jax.tree.flatten(case.arrays)
+    moving = [at for at, leaf in enumerate(leaves[: 1 if name in ONLY_THE_IMAGE else None]) if leaf.dtype.kind == "f"]
+    point, direction = (
+        [random.uniform(0.2, 1, leaves[at].shape).astype(leaves[at].dtype) for at in moving] for _ in "ab"
     )
-    def test_it_refuses_another_call(self, change, message):
-        with pytest.raises(jacl.ValidationError, match=message):
-            jacl.conv2d(**{"x": self.x, "w": self.prepared(), "config": self.config} | change)
+    point, step = (
+        [leaves[at] + noise / 1000 for at, noise in zip(moving, point, strict=True)],
+        1e-7 if is_wide else 1e-3,
+    )
 
-    def test_it_refuses_another_operator(self):
-        with pytest.raises(jacl.ValidationError, match="prepared by conv2d"):
-            jacl.depthwise_conv2d(self.x, self.prepared(), config=self.config)
+    def loss(point):
+        varied = dict(zip(moving, point, strict=True))
+        results = jax.tree.leaves(case(*structure.unflatten(varied.get(at, leaf) for at, leaf in enumerate(leaves))))
+        parts = [y.real + y.imag for y in results if y.dtype.kind in "fc"]
+        return sum(jnp.vdot(y, np.cos(np.arange(y.size), dtype=y.dtype)) for y in parts)
+
+    with jax.enable_x64(is_wide):
+        evaluate = jax.jit(jax.value_and_grad(loss))
+        after, before = (
+            evaluate([x + sign * step * d for x, d in zip(point, direction, strict=True)])[0] for sign in (1, -1)
+        )
+        slope = sum(np.vdot(gradient, d) for gradient, d in zip(evaluate(point)[1], direction, strict=True))
+    tolerance = 1e-5 if is_wide else 5e-2
+    np.testing.assert_allclose(slope, (float(after) - float(before)) / (2 * step), tolerance, tolerance)
+
+
+def test_fake_quantize_passes_gradients_inside_its_range():
+    x, quantization = np.float32([-64.5, -64, -0.2, 0.3, 63.5, 63.6, np.inf]), jacl.Quantization(0.5)
+    values, pull_back = jax.vjp(lambda x: jacl.fake_quantize(x, quantization, np.int8), x)
+    assert values.tolist() == [-64, -64, 0, 0.5, 63.5, 63.5, 63.5]
+    assert pull_back(np.full(7, 3, np.float32))[0].tolist() == [0, 3, 3, 3, 3, 0, 0]

@@ -4,15 +4,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import tflite
 
 from jacl.analysis.costs import kernels, multiply_accumulates
 from jacl.analysis.network import Network
 from jacl.analysis.ranges import Ranges
-from jacl.core.errors import ModelError
 from jacl.core.explanation import Target
 from jacl.models import reader
-from jacl.models.graph import Graph, Tensor
+from jacl.models.graph import Tensor
 
 FORMAT_VERSION = 1
 
@@ -28,7 +26,8 @@ class Inspection:
     """
 
     def __init__(self, content: bytes, profile: str) -> None:
-        graph, refusal = _read(content)
+        graph = reader.read_graph(content)
+        refusal = reader.compiled_for_accelerator(graph)
         self._network = network = Network(graph, profile)
         self._ranges: Ranges | None = None
         self.unsupported = [{"problem": refusal, "places": []}] if refusal else []
@@ -84,24 +83,6 @@ class Inspection:
             "quantization": _quantization(tensor),
             "saturation": self._ranges and self._ranges.saturation(index),
         }
-
-
-def _read(content: bytes) -> tuple[Graph, str | None]:
-    """Return the graph, and why it is refused if it was compiled for an accelerator. Its layers can still be listed."""
-    try:
-        return reader.read_graph(content), None
-    except ModelError as error:
-        if not str(error).startswith("the model was compiled by"):
-            raise
-        graph = reader._read_model(tflite.Model.GetRootAs(content), content)
-        lists = [
-            graph.inputs,
-            graph.outputs,
-            *(node.inputs + node.outputs + node.intermediates for node in graph.nodes),
-        ]
-        if not all(index is None or 0 <= index < len(graph.tensors) for indices in lists for index in indices):
-            raise
-        return graph, str(error)
 
 
 def _quantization(tensor: Tensor) -> dict[str, Any] | None:

@@ -73,18 +73,25 @@ class _Biased:
 
 @pytree
 class _AxisByAxis:
-    """ACL stores a mean after each axis. Along the last one it fuses the steps, and its ties go away from zero."""
+    """ACL rounds a mean after each axis. Along the last one it fuses the steps, and its ties go away from zero.
+
+    It also saturates each of those means, which can ruin the result. This saturates only the last.
+    """
 
     factors: Any
     offsets: Any
 
     def __call__(self, x: jax.Array, axes: tuple[int, ...], total: Sum) -> jax.Array:
+        dtype = x.dtype
         for step, axis in enumerate(axes):
             sums, factor, offset = Float32.of(total(x, (axis,))), self.factors[step], self.offsets[step]
             is_last = axis == x.ndim - 1
-            means = sums.multiply_add(factor, offset).rounded(AWAY) if is_last else (sums * factor + offset).rounded(EVEN)
-            x = clamp(means, *dtypes.limits(x.dtype)).astype(x.dtype)
-        return x
+            means = (
+                sums.multiply_add(factor, offset).rounded(AWAY) if is_last else (sums * factor + offset).rounded(EVEN)
+            )
+            most = 2**30 // x.shape[axes[min(step + 1, len(axes) - 1)]]
+            x = clamp(means, -most, most)
+        return clamp(x, *dtypes.limits(dtype)).astype(dtype)
 
 
 @pytree

@@ -92,7 +92,9 @@ def _piecewise_linear(steps: np.ndarray, job: _Job) -> np.ndarray:
         return gemmlowp.scale_by(values, real)
 
     upper = scaled(abs(steps) if job.function.name == "abs" else steps, 1)
-    return np.where(steps >= 0, upper, scaled(steps, job.function.alpha)) if job.function.name == "leaky_relu" else upper
+    return (
+        np.where(steps >= 0, upper, scaled(steps, job.function.alpha)) if job.function.name == "leaky_relu" else upper
+    )
 
 
 def _leaky_relu_in_q8(steps: np.ndarray, job: _Job) -> np.ndarray:
@@ -132,7 +134,9 @@ def _by_sigmoid_table(steps: np.ndarray, job: _Job, or_gemmlowp: bool = False) -
     is_tanh, exponent = job.function.name == "tanh", np.log2(job.source.scale) + 12
     if abs(exponent - round(exponent)) < 1e-3 and round(exponent) in (0, int(is_tanh)):
         if or_gemmlowp:
-            return (gemmlowp.tanh if is_tanh else gemmlowp.logistic)(gemmlowp.saturate(steps << round(exponent), 16), 3, 16)
+            return (gemmlowp.tanh if is_tanh else gemmlowp.logistic)(
+                gemmlowp.saturate(steps << round(exponent), 16), 3, 16
+            )
         argument = steps * (3 << round(exponent))
     else:
         multiplier, shift = job.source.scale * 3 * 4096, 0

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 import jacl
-from jacl.cli.terminal import UsageError, plain
+from jacl.cli.terminal import UsageError
 from jacl.cli.writing import check_writable, whole_file
+from jacl.core.display import plain
 from jacl.models.model import TensorInfo
 
 FORMAT_VERSION = 1

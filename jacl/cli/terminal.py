@@ -3,16 +3,13 @@
 import sys
 from collections.abc import Callable
 
+from jacl.core.display import plain
+
 Note = Callable[[str], None]
 
 
 class UsageError(Exception):
     """A problem with the command's arguments or files, told in one line."""
-
-
-def plain(text: object) -> str:
-    """Escape control characters, so that names from files cannot steer the terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
 
 
 def reason_of(error: Exception) -> str:

@@ -12,7 +12,7 @@ from jacl.models.graph import Graph, Node
 from jacl.models.limits import HIGHEST_RANK
 from jacl.models.model import Model
 from jacl.models.program import Program, Value
-from jacl.models.reader import read_graph
+from jacl.models.reader import compiled_for_accelerator, read_graph
 from jacl.models.recorder import Recorder
 from jacl.models.signature import Signature, TensorInfo
 from jacl.models.source import Source
@@ -55,6 +55,8 @@ class Builder:
         self.problems: dict[str, list[str]] = collections.defaultdict(list)
 
     def build(self) -> Model:
+        if refusal := compiled_for_accelerator(self.graph):
+            raise ModelError(refusal)
         self.translate()
         self.refuse_problems()
         return self._model()

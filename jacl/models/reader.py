@@ -49,9 +49,10 @@ def read_graph(content: bytes) -> Graph:
     except (struct.error, IndexError, TypeError, ValueError, OverflowError) as error:
         # The schema package checks nothing: a bad offset surfaces as one of these.
         raise ModelError("the file is cut short or corrupted: an offset points outside it") from error
-    _refuse_compiled_models(graph)
     for each in (graph, *graph.initializers.values()):
-        _check_order(each)
+        _check_indices(each)
+        if not compiled_for_accelerator(each):  # Those read scratch tensors that nothing writes.
+            _check_order(each)
     if not graph.outputs:
         raise ModelError("the graph has no outputs")
     return graph
@@ -190,21 +191,34 @@ def _read_options(operator: Any) -> dict[str, Any]:
     return fields
 
 
-def _refuse_compiled_models(graph: Graph) -> None:
+def compiled_for_accelerator(graph: Graph) -> str | None:
+    """Return why no runtime on a CPU can run a graph, if an accelerator's compiler made it."""
     for node in graph.nodes:
         if compiler := _ACCELERATOR_OPERATORS.get(node.operator):
-            raise ModelError(
+            return (
                 f"the model was compiled by {compiler}, and its layers are an opaque {node.operator}: "
                 "bring the uncompiled .tflite file from which it was made"
             )
+    return None
+
+
+def _check_indices(graph: Graph) -> None:
+    named = [*graph.inputs, *graph.outputs]
+    named += [
+        index
+        for node in graph.nodes
+        for index in (*node.inputs, *node.outputs, *node.intermediates)
+        if index is not None
+    ]
+    for index in named:
+        if not 0 <= index < len(graph.tensors):
+            raise ModelError(f"the graph names tensor {index}, but it has {len(graph.tensors)}")
 
 
 def _check_order(graph: Graph) -> None:
-    """Require that every tensor exists, is written once, and is written before it is read."""
+    """Require that every tensor is written once, and before it is read."""
 
     def describe(index: int) -> str:
-        if not 0 <= index < len(graph.tensors):
-            raise ModelError(f"the graph names tensor {index}, but it has {len(graph.tensors)}")
         return f"tensor {index} ({graph.tensors[index].name!r})"
 
     given = {
@@ -226,6 +240,3 @@ def _check_order(graph: Graph) -> None:
             if index in written or graph.tensors[index].data is not None:
                 raise ModelError(f"{user} writes {tensor}, which has a value already")
             written.add(index)
-    for node in graph.nodes:
-        for index in node.intermediates:
-            describe(index)

@@ -17,7 +17,7 @@ from jacl.core.config import Config, Overflow, config, integer, read_dtype
 from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
-from jacl.core.quantization import Quantization, fit
+from jacl.core.quantization import FixedPoint, Quantization, fit
 from jacl.core.spec import Spec
 
 _NARROW_FLOATS = ("float32", "float16", "bfloat16")
@@ -61,7 +61,7 @@ def quantize(
     """Return `round(x / scale) + zero_point`, saturated to `dtype`, as a `QuantizedArray`.
 
     LiteRT divides in float32, with ties away from zero. ACL and XNNPACK multiply by the reciprocal, with ties
-    to even. Infinities saturate; NaN gives the zero point.
+    to even. `FixedPoint` ties go away from zero. Infinities saturate; NaN gives the zero point.
 
     >>> import jacl, jax.numpy as jnp
     >>> jacl.quantize(jnp.array([0.3, -1.25, 99.0]), jacl.Quantization(0.5, 1), jnp.int8).values.tolist()
@@ -78,6 +78,7 @@ def _target(x: Spec, quantization: Quantization, dtype: np.dtype) -> Spec:
 
 def _plan_quantize(x: Spec, quantization: Quantization, dtype: np.dtype, config: QuantizeConfig) -> Plan:
     output, rule = _target(x, quantization, dtype), rule_for(config.profile, "quantize", dtype)
+    rule = "divide" if isinstance(quantization, FixedPoint) else rule
     return Plan(output, compiled(quantize_values, dtype=dtype, rule=rule), (Affine.for_array(output),))
 
 

@@ -176,4 +176,10 @@ squared_difference = _binary(
     "squared_difference", types.NUMBERS, ("squared_difference",), "Return `(a - b) ** 2`.", "[81.0, 16.0]"
 )
 power = _binary("power", _PLAIN, (), "Return `a ** b`. A negative power of an integer is zero.", "[49.0, 36.0]")
-prelu = _binary("prelu", types.REAL, ("prelu",), "Return `a`, or `a * b` where `a` is negative. int16 values also take int8 slopes.", "[-14.0, 6.0]")
+prelu = _binary(
+    "prelu",
+    types.REAL,
+    ("prelu",),
+    "Return `a`, or `a * b` where `a` is negative. int16 values also take int8 slopes.",
+    "[-14.0, 6.0]",
+)

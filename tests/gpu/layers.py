@@ -73,6 +73,10 @@ def random_layer(kind, seed, scale=1):
             x.quantization.scale * np.max(w.quantization.scale) * pick(0.3, 1, 1.5), output.zero_point
         )
     operator = jacl.conv2d if options else jacl.fully_connected
-    options |= {"output": output, "profile": pick("acl", "litert"), "activation": pick(None, None, "relu", "relu6")}
+    options |= {
+        "output": output,
+        "profile": pick("acl", "litert", "xnnpack"),
+        "activation": pick(None, None, "relu", "relu6"),
+    }
     bias = arrays.layer_bias(random, w_shape[0], x_dtype)
     return Layer(operator, x, w, bias, operator.config_type(**options), prepared=pick(False, True))

@@ -5,6 +5,8 @@ from ai_edge_litert import schema_py_generated as schema
 import jacl
 from tests.support import digits
 from tests.support.arrays import assert_same
+from tests.support.tiers import tiered
+from tools.fuzz import damaged, is_refused
 from tools.tflite_writer import ModelWriter, serialize
 
 CONTENT = digits.PATH.read_bytes()
@@ -77,20 +79,13 @@ def test_damaged_files(content, message):
         jacl.load_tflite(content)
 
 
-def test_corrupted_bytes_load_or_raise_model_error():
-    random, refused = np.random.default_rng(0), 0
-    for _ in range(150):
-        content = np.frombuffer(CONTENT, np.uint8).copy()
-        content[random.integers(len(content), size=6)] = random.integers(256, size=6)
-        try:
-            jacl.load_tflite(content.tobytes())
-        except jacl.ModelError:
-            refused += 1
-    assert refused > 0
-
-
 def test_a_bad_call():
-    with pytest.raises(jacl.ValidationError, match="load_tflite: profile is 'onnx', but it must be 'acl' or 'litert'"):
+    with pytest.raises(jacl.ValidationError, match="load_tflite: profile is 'onnx', but it must be 'litert', "):
         jacl.load_tflite(CONTENT, profile="onnx")
     with pytest.raises(FileNotFoundError):
         jacl.load_tflite("no such file.tflite")
+
+
+@pytest.mark.parametrize("first", tiered(range(0, 400, 100), 0, lambda first: first == 0))
+def test_damaged_files_load_or_raise_model_error(first):
+    assert 30 < sum(is_refused(damaged(seed)) for seed in range(first, first + 100)) < 100

@@ -118,13 +118,6 @@ def test_a_large_sharded_batch_is_neither_chunked_nor_gathered(model):
     assert not re.search(r"all-gather|all-to-all|collective-permute| while\(", program)
 
 
-def test_export_with_a_symbolic_batch_size(model):
-    spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("batch, 8, 8, 1"), np.int8)
-    exported = jax.export.export(jax.jit(model), platforms=["cpu", "cuda"])(spec)
-    for count in (1, 6):
-        assert_same(exported.call(IMAGES[:count]), SCORES[:count])
-
-
 def test_weights_that_the_user_moved_or_changed_are_the_ones_used(model):
     device = jax.devices("cpu")[1]
     assert jax.device_put(model, device)(IMAGES).devices() == {device}

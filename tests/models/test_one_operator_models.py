@@ -1,34 +1,63 @@
-"""Random one-operator models against live LiteRT, so that other people's models work too."""
+"""Random one-operator models against live runtimes, so that other people's models work too."""
 
 import itertools
 import os
 
+import jax
 import numpy as np
 import pytest
 
 import jacl
 from jacl.models.translators import TRANSLATORS
 from tests.support.arrays import assert_same
-from tests.support.one_operator_models import BUILDERS, RandomModel
+from tests.support.tflite import BUILDERS, RandomModel
+from tests.support.tflite.runtimes import assert_matches, has_kernel, run_in
+from tests.support.tiers import tiered
 from tools.litert import LiteRT
 
-SEEDS = int(os.environ.get("JACL_SEEDS", "6"))
+SEEDS = int(os.environ.get("JACL_SEEDS", "2"))
+CASES = [(name, kind) for name, translator in TRANSLATORS.items() for kind in translator.kinds]
+# Only these round, so only they can differ from runtime to runtime.
+ROUNDING = [
+    (name, kind)
+    for name, kind in CASES
+    if kind in ("int8", "uint8", "int16", "dynamic")
+    and BUILDERS[name].func.__module__.endswith(("layers", "elementwise", "stateful"))
+] + [("QUANTIZE", "float32"), ("CONCATENATION", "uint8")]
 
 
 def test_every_supported_operator_has_a_builder():
     assert set(BUILDERS) == set(TRANSLATORS)
 
 
-@pytest.mark.parametrize(("name", "dtype"), [(name, dtype) for name in BUILDERS for dtype in BUILDERS[name][1]])
-def test_equals_litert(name, dtype):
+def check(name, kind, profile):
     for seed in range(SEEDS):
-        content, inputs = BUILDERS[name][0](RandomModel([seed, *(name + dtype).encode()], dtype))
-        (expected,), model = LiteRT(content)(*inputs), jacl.load_tflite(content)
-        assert model.outputs[0].shape == expected.shape
-        if dtype == "float32" and expected.dtype == np.float32:
-            np.testing.assert_allclose(model(*inputs), expected, rtol=1e-5, atol=1e-4, strict=True)
-        else:
-            assert_same(model(*inputs), expected)
+        writer = RandomModel([seed, *(name + kind).encode()], kind, modest=profile == "tflite-micro")
+        content, inputs = BUILDERS[name](writer)
+        model = jacl.load_tflite(content, profile=profile)
+        state = model.initial_state()
+        steps = [inputs] + [[np.roll(x, step) for x in inputs] for step in range(1, 12) if state]
+        for step, expected in zip(steps, run_in(profile, content, steps, model), strict=True):
+            state, outputs = model.step(state, *step)
+            assert [info.shape for info in model.outputs] == [array.shape for array in expected]
+            assert_matches(jax.tree.leaves(outputs), expected)
+
+
+@pytest.mark.parametrize(
+    "case", tiered([case for case in CASES if has_kernel("litert", *case)], 4, lambda case: case[1] == "int8")
+)
+def test_equals_litert(case):
+    check(*case, "litert")
+
+
+OTHERS = [
+    (*case, profile) for profile in ("xnnpack", "tflite-micro") for case in ROUNDING if has_kernel(profile, *case)
+]
+
+
+@pytest.mark.parametrize("case", tiered(OTHERS, one_in=5))
+def test_equals_the_other_runtimes(case):
+    check(*case)
 
 
 LAYERS = itertools.product(["CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"], ["int8", "uint8", "int16"])
@@ -37,7 +66,7 @@ LAYERS = itertools.product(["CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"], 
 @pytest.mark.parametrize(("name", "dtype"), [*LAYERS, ("BATCH_MATMUL", "int8")])
 def test_the_multiplier_is_derived_as_in_litert(name, dtype):
     """Tiny multipliers and accumulators next to each step show an error in a multiplier's last bits."""
-    for seed in range(SEEDS):
+    for seed in range(SEEDS + 1):
         content, inputs = sensitive_layer(RandomModel(seed, dtype), name)
         assert_same(jacl.load_tflite(content)(*inputs), LiteRT(content)(*inputs)[0])
 

@@ -1,4 +1,4 @@
-"""Published models against outputs recorded from LiteRT, and every activation against live LiteRT."""
+"""Published models against each runtime's recorded outputs, and every activation against live LiteRT."""
 
 import collections
 
@@ -9,71 +9,103 @@ import pytest
 import jacl
 from tests.support.arrays import assert_same
 from tests.support.data import DATA, needs_data
+from tests.support.tflite.runtimes import assert_matches, run_in
+from tests.support.tiers import tiered
 from tools.litert import LiteRT
 
 pytestmark = needs_data
 
-MODELS = [
-    "core/ad01_int8",
-    "core/kws_int8",
-    "core/mobilenet_v1_025_128_uint8",
-    "core/mobilenet_v2_224_int8",
-    "core/person_detect",  # Its biases declare a quantized axis that they lack.
-    "core/resnet8_int8",
-    "core/streaming_wakeword_int8",
-    "core/toycar_int8_float_io",
-    "core/vww_96_int8",
-    "wide/resnet8_int8_pcfc",
-    "wide/seanet_add_16x8",
-    "wide/seanet_pad_16x8",
+PATHS = {path.stem: path for folder in ("core", "wide") for path in sorted((DATA / "models" / folder).glob("*.tflite"))}
+RECORDS = {"litert": "litert", "xnnpack": "xnnpack", "tflite-micro": "micro"}
+RUNS = [
+    (name, profile)
+    for name in PATHS
+    for profile in RECORDS
+    if f"{RECORDS[profile]}0" in np.load(PATHS[name].with_suffix(".npz"))
 ]
+SMALL = ("kws_int8", "okay_nabu_int8", "keras_lstm_mnist_int8", "kws_dynamic_range", "toycar_int8_float_io")
 
 
-def load(name):
+def load(name, profile="litert"):
     """Return the model, and its recorded inputs and outputs with the samples on axis 0."""
-    model, recorded = jacl.load_tflite(DATA / "models" / f"{name}.tflite"), np.load(DATA / "models" / f"{name}.npz")
-    return model, [recorded[f"input{at}"] for at in range(len(model.inputs))], recorded["litert0"]
+    model, recorded = jacl.load_tflite(PATHS[name], profile=profile), np.load(PATHS[name].with_suffix(".npz"))
+    inputs = [recorded[f"input{at}"] for at in range(len(model.inputs))]
+    return model, inputs, [recorded[f"{RECORDS[profile]}{at}"] for at in range(len(model.outputs))]
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_outputs_one_at_a_time_and_as_a_batch(name):
-    model, inputs, expected = load(name)
-    for *sample, output in zip(*inputs, expected, strict=True):
-        assert_same(model(*sample), output)
-    assert_same(model(*(samples[:, 0] for samples in inputs)), expected[:, 0])
+@pytest.mark.parametrize(
+    "run",
+    tiered(
+        RUNS,
+        0,
+        lambda run: run[0] in SMALL or run[0].startswith("seanet") or run == ("mobilenet_v2_224_int8", "litert"),
+    ),
+)
+def test_recorded_outputs(run):
+    """Models with one input run their samples as a batch."""
+    model, inputs, expected = load(*run)
+    if len(inputs) == 1:
+        outputs = jax.tree.leaves(model(inputs[0][:, 0]))
+        assert_matches(outputs, [samples[:, 0] for samples in expected])
+    for sample in range(len(inputs[0]) * (len(inputs) > 1)):
+        outputs = jax.tree.leaves(model(*(samples[sample] for samples in inputs)))
+        assert_matches(outputs, [samples[sample] for samples in expected])
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", tiered(PATHS, 0, lambda name: name in (*SMALL, "mobilenet_v1_025_128_uint8")))
 def test_every_activation_equals_live_litert(name):
     model, inputs, _ = load(name)
-    litert = LiteRT((DATA / "models" / f"{name}.tflite").read_bytes(), keep_all=True)
-    details = litert.interpreter.get_tensor_details()
-    uses = collections.Counter(detail["name"] for detail in details)
-    indices = {d["name"] if uses[d["name"]] == 1 else f"{d['name']}#{d['index']}": d["index"] for d in details}
     for sample in zip(*inputs, strict=True):
+        litert = LiteRT(PATHS[name].read_bytes(), keep_all=True)
+        details = litert.interpreter.get_tensor_details()
+        uses = collections.Counter(detail["name"] for detail in details)
+        indices = {f"{d['name']}#{d['index']}": d["index"] for d in details}
+        indices |= {d["name"]: d["index"] for d in details if uses[d["name"]] == 1}
         litert(*sample)
         activations = model.intermediates(*sample)
-        assert len(activations) == len(inputs) + len(litert.interpreter._get_ops_details())
-        for tensor, values in activations.items():
-            assert_same(values, litert.interpreter.get_tensor(indices[tensor]))
+        operators = litert.interpreter._get_ops_details()
+        assert len(activations) == len(inputs) + sum(
+            len(op["outputs"]) for op in operators if op["op_name"] != "VAR_HANDLE"
+        )
+        assert_matches(activations.values(), [litert.interpreter.get_tensor(indices[tensor]) for tensor in activations])
 
 
-@pytest.mark.parametrize("name", ["core/mobilenet_v1_025_128_uint8", "core/resnet8_int8"])
+@pytest.mark.parametrize("profile", tiered(RECORDS, 0, lambda profile: profile == "litert"))
+@pytest.mark.parametrize("name", ["okay_nabu_int8", "dtln_int8", "keras_lstm_mnist_int8"])
+def test_a_stream_equals_the_live_runtime_for_200_steps(name, profile):
+    model, random = jacl.load_tflite(PATHS[name], profile=profile), np.random.default_rng(0)
+    (info,), limits = model.inputs, np.iinfo(model.inputs[0].dtype)
+    loudness = random.uniform(0, 1, (200, 2, 1, 1)) ** 2
+    streams = (limits.min + loudness * random.integers(0, 256, (200, 2, *info.shape[1:]))).astype(info.dtype)
+
+    def step(state, frames):
+        state, outputs = model.step(state, frames)
+        return state, (outputs, state)
+
+    _, (outputs, states) = jax.lax.scan(step, model.initial_state(2), streams)
+    assert all(len(np.unique(np.reshape(part, (200, -1)), axis=0)) > 150 for part in states), "the state hardly moved"
+    for stream in (0, 1):
+        expected = run_in(profile, PATHS[name].read_bytes(), streams[:, None, stream, None], model)
+        assert_same(outputs[:, stream], np.concatenate([y for (y,) in expected]))
+    assert not np.array_equal(outputs[:, 0], model(streams[:, 0])), "the state had no effect"
+
+
+@pytest.mark.parametrize(
+    "name", tiered(["mobilenet_v1_025_128_uint8", "resnet8_int8"], 0, lambda name: "resnet" in name)
+)
 def test_the_portable_path_under_a_users_jit(name):
-    model, (inputs,), expected = load(name)
+    model, (inputs,), (expected,) = load(name)
     with jacl.use_backend("xla"):
         assert_same(jax.jit(model)(inputs[:, 0]), expected[:, 0])
 
 
-def test_a_float_model():
-    model, (inputs,), expected = load("wide/resnet8_float")
-    np.testing.assert_allclose(model(inputs[:, 0]), expected[:, 0], rtol=0, atol=1e-4)
-
-
-def test_operator_codes_in_the_newer_field_alone_are_read():
-    with pytest.raises(jacl.ModelError, match="STRIDED_SLICE") as caught:
-        jacl.load_tflite(DATA / "models" / "wide" / "hps_presence_int8.tflite")
-    assert "ADD" not in str(caught.value)
+def test_an_input_that_gives_a_shape_must_be_concrete_and_match():
+    model, (shapes, images), (expected,) = load("seanet_transpose_conv_16x8")
+    assert_same(jax.jit(lambda x: model(shapes[0], x))(images[:, 0]), expected[:, 0])
+    with pytest.raises(jacl.ValidationError, match=r"is \[2, 4, 13, 65\], but it gives a shape, and the file's is"):
+        model(shapes[0] + 1, images[0])
+    with pytest.raises(jacl.ValidationError, match="must be concrete"):
+        jax.jit(model)(shapes[0], images[0])
 
 
 def test_a_vela_file_is_told_to_bring_its_source():

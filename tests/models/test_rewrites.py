@@ -4,7 +4,7 @@ import pytest
 
 import jacl
 from tests.support.arrays import assert_same
-from tests.support.one_operator_models import RandomModel
+from tests.support.tflite import RandomModel
 from tools.litert import LiteRT
 from tools.tflite_writer import window_options
 

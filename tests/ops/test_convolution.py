@@ -160,3 +160,21 @@ def test_a_float_depthwise_convolution_of_values_cast_from_int8():
     np.testing.assert_allclose(
         actual, reference.convolve(x.astype(np.int64), w.astype(np.int64), None, config), atol=0.1
     )
+
+
+@pytest.mark.parametrize(
+    ("method", "size", "fields"),
+    [
+        *(("winograd", size, {}) for size in [(3, 3), (5, 5), (1, 7), (2, 1)]),
+        ("fft", (9, 4), {}),
+        ("fft", (3, 2), {"stride": (2, 3), "dilation": 2, "groups": 2}),
+    ],
+)
+def test_winograd_and_fft_give_the_sums(method, size, fields):
+    random, config = np.random.default_rng(0), jacl.Conv2dConfig(padding="same", method=method, **fields)
+    x, w = (random.normal(size=shape).astype(np.float32) for shape in [(2, 10, 11, 4), (6, *size, 4 // config.groups)])
+    expected = jax.lax.conv_general_dilated(
+        x, w, config.stride, "SAME", None, config.dilation, ("NHWC", "OHWI", "NHWC"), config.groups, precision="highest"
+    )
+    assert jacl.conv2d.explain(x, w, config=config).kernel == method
+    np.testing.assert_allclose(jacl.conv2d(x, w, config=config), expected, rtol=0, atol=2e-4)

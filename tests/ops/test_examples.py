@@ -11,6 +11,7 @@ import jacl
 from jacl.core.operator import REGISTRY
 from tests.support.examples import EXAMPLES, Key, build, recorded, recorded_keys
 from tests.support.examples.case import BYTES, leaves, real
+from tests.support.tiers import tiered
 
 TOLERANCES = {"float16": 2e-3, "bfloat16": 2e-2}
 HAS_VARIANTS_FOR_FLOATS = ("activation", "fft", "fft2d", "lstm", "conv_transpose2d", "pool2d", "pool3d")
@@ -50,7 +51,9 @@ def like_acl(key):
             if results := recorded(twin := key._replace(kind=kind, layout=layout)):
                 case = build(twin)
                 specs = leaves(case.operator.validate(*case.arrays, **case.keywords))
-                results = [real(jax.tree.map(lambda _: array, spec)) for spec, array in zip(specs, results, strict=True)]  # noqa: B023
+                results = [
+                    real(jax.tree.map(lambda _: array, spec)) for spec, array in zip(specs, results, strict=True)
+                ]
                 axes = (-1, 1) if layout == "NHWC" else (1, -1)
                 return [np.moveaxis(y, *axes) if y.ndim == 4 and layout != key.layout else y for y in results]
     raise AssertionError(f"{key} has no expectation")
@@ -60,7 +63,7 @@ def test_every_operator_has_an_example():
     assert set(EXAMPLES) == set(REGISTRY)
 
 
-@pytest.mark.parametrize("key", keys(), ids=str)
+@pytest.mark.parametrize("key", tiered(keys(), one_in=8, always=lambda key: key.kind in ("float32", "qint8")))
 def test_each_kind_and_layout(key):
     case = build(key)
     with with_enough_bits(key.kind):
@@ -74,7 +77,7 @@ def test_each_kind_and_layout(key):
         assert_near(actual, values, slack)
 
 
-@pytest.mark.parametrize("key", recorded_keys(), ids=str)
+@pytest.mark.parametrize("key", tiered(recorded_keys(), one_in=3))
 def test_the_acl_profile_gives_what_acl_gave(key):
     case = build(key)
     for actual, expected in zip(jax.tree.leaves(case(*case.arrays)), recorded(key), strict=True):

@@ -21,7 +21,7 @@ def broadcastable(random, shape):
 def test_quantized_add(random, shape, dtype, activation):
     a, b = (arrays.quantized(random, broadcastable(random, shape), dtype) for _ in range(2))
     output = arrays.quantization(random, dtype) if random.random() < 0.8 else None
-    actual = jacl.add(a, b, config=jacl.ElementwiseConfig(output=output, activation=activation))
+    actual = jacl.add(a, b, config=jacl.ElementwiseConfig(output=output, activation=activation, profile="litert"))
     assert actual.quantization == (output or a.quantization)
     assert_same(actual, reference.add(a, b, output or a.quantization, activation))
 
@@ -77,6 +77,12 @@ def test_float_pool(random, pool, dtype):
     assert_close(jacl.pool2d(in_layout(x, config), config=config), in_layout(expected, config), dtype)
 
 
+def test_a_mean_over_several_axes_does_not_saturate_on_the_way():
+    """ACL's does: the first column's mean is beyond the output's range."""
+    x = jacl.QuantizedArray(np.uint8([[70, 0, 0, 0, 0, 0, 0]] * 7), jacl.Quantization(1.0))
+    assert jacl.mean(x, config=jacl.ReduceConfig(output=jacl.Quantization(0.125))).values == 80
+
+
 def test_pooling_is_global_by_default():
     x = np.arange(24, dtype=np.float32).reshape(3, 4, 2)
     assert_same(jacl.pool2d(x), x.max((0, 1), keepdims=True))
@@ -90,7 +96,7 @@ def some_axes(random, shape):
 def test_quantized_mean(random, shape, dtype, keepdims):
     x, axes = arrays.quantized(random, shape, dtype), some_axes(random, shape)
     output = arrays.quantization(random, dtype) if random.random() < 0.7 else None
-    actual = jacl.mean(x, config=jacl.ReduceConfig(axis=axes, keepdims=keepdims, output=output))
+    actual = jacl.mean(x, config=jacl.ReduceConfig(axis=axes, keepdims=keepdims, output=output, profile="litert"))
     assert_same(actual, reference.mean(x, axes, keepdims, output or x.quantization))
 
 
@@ -112,9 +118,10 @@ def test_quantized_softmax_is_the_real_one_rounded(random, shape, dtype, beta):
 
 
 @pytest.mark.parametrize(("classes", "steps"), [(256, 1), (511, 1), (513, 0), (1001, 0), (4096, 0), (8193, 0)])
-def test_softmax_of_equal_logits_is_the_nearest_uniform_answer(classes, steps):
+@pytest.mark.parametrize("profile", ["acl", "litert", "xnnpack"])
+def test_softmax_of_equal_logits_is_the_nearest_uniform_answer(classes, steps, profile):
     x = jacl.QuantizedArray(np.full((1, classes), 3, np.uint8), jacl.Quantization(0.1))
-    assert_same(jacl.softmax(x), np.full((1, classes), steps, np.uint8))
+    assert_same(jacl.softmax(x, config=jacl.SoftmaxConfig(profile=profile)), np.full((1, classes), steps, np.uint8))
 
 
 @given(arrays.RANDOM, arrays.shapes(1, 3, most=30), FLOATS)

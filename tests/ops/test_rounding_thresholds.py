@@ -9,7 +9,7 @@ from tests.support.arrays import assert_same
 
 
 @pytest.mark.parametrize("activation", [None, "relu"])
-@pytest.mark.parametrize("profile", ["acl", "litert"])
+@pytest.mark.parametrize("profile", ["acl", "litert", "xnnpack"])
 @pytest.mark.parametrize("kind", ["convolution", "fully_connected"])
 @pytest.mark.parametrize("exponents", [(-8, 2), (-21, -8), (-34, -21)])
 def test_steps(kind, profile, activation, exponents):

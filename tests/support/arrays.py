@@ -1,5 +1,7 @@
 """Random arrays that favour extreme values, and exact comparison."""
 
+import chex
+import jax
 import numpy as np
 from hypothesis import strategies as st
 
@@ -7,7 +9,7 @@ import jacl
 
 BYTES = st.sampled_from([np.int8, np.uint8])
 STORAGE = st.sampled_from([np.int8, np.uint8, np.int16])
-PROFILES = st.sampled_from(["acl", "litert"])
+PROFILES = st.sampled_from(["acl", "litert", "tflite-micro", "xnnpack"])
 ACTIVATIONS = st.sampled_from([None, "relu", "relu6", "relu_n1_to_1"])
 RANDOM = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 
@@ -71,6 +73,15 @@ def assert_same(actual, expected):
     """Equal shape, dtype and values."""
     values = actual.values if isinstance(actual, jacl.QuantizedArray) else actual
     np.testing.assert_array_equal(np.asarray(values), expected, strict=True)
+
+
+def assert_agree(actual, expected):
+    """Two ways to run one call give the same structure, the same integers, and nearly the same floats."""
+    chex.assert_trees_all_equal_structs(actual, expected)
+    chex.assert_trees_all_equal_shapes_and_dtypes(actual, expected)
+    for first, second in zip(jax.tree.leaves(actual), jax.tree.leaves(expected), strict=True):
+        tolerance = 1e-5 * (first.dtype.kind in "fc")
+        np.testing.assert_allclose(first, second, rtol=tolerance, atol=tolerance)
 
 
 def assert_close(actual, expected, dtype):

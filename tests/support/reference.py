@@ -52,6 +52,11 @@ def rescale_in_float64(value, real):
 
 
 @elementwise
+def rescale_in_float32(value, real):
+    return max(min(round(float(np.float32(value) * np.float32(real))), 2**30), -(2**30))
+
+
+@elementwise
 def rescale_q15(value, real):
     multiplier, shift = split(real)
     multiplier = (multiplier + 2**15) >> 16 if multiplier < 0x7FFF0000 else 0x7FFF
@@ -86,9 +91,11 @@ def finish_layer(accumulators, x, w, config, kind):
     accumulators = accumulators if wide else wrap32(accumulators)
     if config.output is None:
         return accumulators.astype(np.int64 if wide else np.int32)
-    precision = np.float32 if config.profile == "acl" and not wide else np.float64
+    precision = np.float32 if config.profile in ("acl", "xnnpack") and not wide else np.float64
     real = precision(x.quantization.scale) * precision(w.quantization.scale) / precision(config.output.scale)
-    if kind == "fully_connected" and (wide or config.profile == "litert"):
+    if config.profile == "xnnpack" and not wide:
+        rescale = rescale_in_float32
+    elif kind == "fully_connected" and (config.profile != "tflite-micro" if wide else config.profile == "litert"):
         rescale = rescale_in_float64
     else:
         rescale = rescale_q15 if wide else rescale_twice

@@ -5,7 +5,17 @@ from typing import Any
 
 from jacl.core.operator import Operator
 from jacl.models.program import Value
-from jacl.models.translation import BYTES, FLOAT, NUMBERS, REAL, Translation, Unsupported, require_short, spec, translates
+from jacl.models.translation import (
+    BYTES,
+    FLOAT,
+    NUMBERS,
+    REAL,
+    Translation,
+    Unsupported,
+    require_short,
+    spec,
+    translates,
+)
 from jacl.models.translators.layers import window_options
 from jacl.ops.blocks import batch_to_space, depth_to_space, space_to_batch, space_to_depth
 from jacl.ops.detection import detection_postprocess

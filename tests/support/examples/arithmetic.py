@@ -65,7 +65,9 @@ def function(make):
 
 def operands(make, positive=False):
     """Two arrays, which share a shape or broadcast along the first or the last axis."""
-    shapes = make.pick(*[[(8, 64), (8, 64)]] * 2, [(8, 64), (1, 64)], [(8, 64), (8, 1)], [(8, 1), (8, 64)], [(8, 64)] * 2)
+    shapes = make.pick(
+        *[[(8, 64), (8, 64)]] * 2, [(8, 64), (1, 64)], [(8, 64), (8, 1)], [(8, 1), (8, 64)], [(8, 64)] * 2
+    )
     return [make.array(*shape, positive=positive) for shape in shapes]
 
 
@@ -192,7 +194,9 @@ def reduction(make):
     code = {"argmax": 0, "argmin": 1, "sum": 5, "min": 6, "max": 7}.get(name)
     fields = {"axis": axis, "keepdims": True}
     slack = 0 if name != "prod" else 4 if make.kind in BYTES else 8
-    return Case((make.array(4, 3, 32, reach=1),), fields, lambda x: formula(x, **fields), Acl("reduce", (2 - axis, code)), slack)
+    return Case(
+        (make.array(4, 3, 32, reach=1),), fields, lambda x: formula(x, **fields), Acl("reduce", (2 - axis, code)), slack
+    )
 
 
 def standardized(x, axes, epsilon):
@@ -246,7 +250,10 @@ def fuse_batch_norm(make):
 
 @example("normalize_channels")
 def normalize_channels(make):
-    arrays, fields = (make.image(2, 3, 4, 5), *statistics(make)[:2]), {"layout": make.layout, "output": make.quantization()}
+    arrays, fields = (
+        (make.image(2, 3, 4, 5), *statistics(make)[:2]),
+        {"layout": make.layout, "output": make.quantization()},
+    )
     return Case(arrays, fields, make.on_images(lambda x, mean, stddev: (x - mean) / stddev), slack=0.501)
 
 

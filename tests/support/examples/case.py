@@ -80,6 +80,8 @@ class Case:
     def keywords(self):
         return {**self.static, "config": self.operator.config_type(**self.fields)}
 
+    __hash__ = object.__hash__
+
     def __call__(self, *arrays):
         return self.operator(*arrays, **self.keywords)
 
@@ -101,13 +103,17 @@ def real(array):
         return None if array is None else np.asarray(array, np.float64 if is_float else None)
     quantization = array.quantization
     shape = (-1, *[1] * (-quantization.axis - 1)) if quantization.axis else ()
-    return (np.float64(array.values) - np.reshape(quantization.zero_point, shape)) * np.reshape(quantization.scale, shape)
+    return (np.float64(array.values) - np.reshape(quantization.zero_point, shape)) * np.reshape(
+        quantization.scale, shape
+    )
 
 
 def like(array, shape=None, dtype=None):
     """Return the spec of a result, for ACL."""
     spec = jax.ShapeDtypeStruct(array.shape if shape is None else shape, dtype or array.dtype)
-    return jacl.QuantizedArray(spec, array.quantization) if isinstance(array, jacl.QuantizedArray) and not dtype else spec
+    return (
+        jacl.QuantizedArray(spec, array.quantization) if isinstance(array, jacl.QuantizedArray) and not dtype else spec
+    )
 
 
 class Maker:
@@ -175,7 +181,9 @@ class Maker:
             return floats.astype(self.dtype)
         unsigned = self.kind == "quint8" and axis is None
         values = (floats * 127 + 128 * unsigned).astype(np.uint8 if unsigned else np.int8)
-        return jacl.QuantizedArray(values, jacl.Quantization(scales[0], 128 * unsigned) if axis is None else jacl.Quantization(scales, 0, axis))
+        return jacl.QuantizedArray(
+            values, jacl.Quantization(scales[0], 128 * unsigned) if axis is None else jacl.Quantization(scales, 0, axis)
+        )
 
     def bias(self, count, x, w):
         """Return a bias, and its real values."""

@@ -14,7 +14,10 @@ def windows(x, size, stride, padding, value=0):
     """Yield each tap of a window, and the cells that it visits."""
     padded = np.pad(x, [(0, 0), *[(padding, padding)] * len(size), (0, 0)], constant_values=value)
     for tap in itertools.product(*map(range, size)):
-        spans = (slice(at, length - side + at + 1, stride) for at, length, side in zip(tap, padded.shape[1:], size, strict=False))
+        spans = (
+            slice(at, length - side + at + 1, stride)
+            for at, length, side in zip(tap, padded.shape[1:], size, strict=False)
+        )
         yield tap, padded[:, *spans]
 
 
@@ -37,8 +40,6 @@ def convolution(make):
     return Case((x, w, bias), fields, reference, acl, slack=1.5)
 
 
-
-
 @example("depthwise_conv2d")
 def depthwise_conv2d(make):
     x, w = make.image(2, 4, 5, 3), make.weights(6, 3, 3, 1, axis=0)
@@ -53,7 +54,10 @@ def depthwise_conv2d(make):
 @example("conv_transpose2d", variants=4, acl=("float32", *BYTES))
 def conv_transpose2d(make):
     stride, padding = make.pick(((2, 2), 1), ((1, 3), 0), ((3, 2), 0), ((2, 2), 0))
-    x, w = make.image(2, 4, 5, 3), make.weights(6, *make.pick((3, 4), (3, 3), (4, 5), (2, 2)), 3, axis=make.pick(0, None))
+    x, w = (
+        make.image(2, 4, 5, 3),
+        make.weights(6, *make.pick((3, 4), (3, 3), (4, 5), (2, 2)), 3, axis=make.pick(0, None)),
+    )
     bias, offsets = make.bias(6, x, w)
 
     def reference(x, w, _):
@@ -63,8 +67,16 @@ def conv_transpose2d(make):
             full[:, row : row + reach[0] : stride[0], column : column + reach[1] : stride[1]] += x @ w[:, row, column].T
         return full[:, padding : -padding or None, padding : -padding or None] + offsets
 
-    fields = {"stride": stride, "padding": padding, "layout": make.layout, "weight_layout": "OHWI", "output": make.quantization(8)}
-    return Case((x, w, bias), fields, make.on_images(reference), Acl("conv_transpose2d", (*stride, *[padding] * 4)), slack=1.5)
+    fields = {
+        "stride": stride,
+        "padding": padding,
+        "layout": make.layout,
+        "weight_layout": "OHWI",
+        "output": make.quantization(8),
+    }
+    return Case(
+        (x, w, bias), fields, make.on_images(reference), Acl("conv_transpose2d", (*stride, *[padding] * 4)), slack=1.5
+    )
 
 
 @example("fully_connected")
@@ -79,12 +91,17 @@ def matmul(make):
     flips = make.pick((False, False), (False, False), (True, False), (False, True))
     a, b = make.array(2, *(24, 7)[:: 1 - 2 * flips[0]]), make.array(2, *(7, 32)[:: 1 - 2 * flips[1]])
     fields = {"transpose_a": flips[0], "transpose_b": flips[1], "output": make.quantization(32)}
-    return Case((a, b), fields, lambda a, b: (a.mT if flips[0] else a) @ (b.mT if flips[1] else b), Acl("matmul", flips), 1.5)
+    return Case(
+        (a, b), fields, lambda a, b: (a.mT if flips[0] else a) @ (b.mT if flips[1] else b), Acl("matmul", flips), 1.5
+    )
 
 
 @example("gemm")
 def gemm(make):
-    arrays, fields = (make.array(2, 3, 7), make.array(4, 7), make.array(4)), {"alpha": 0.5, "beta": -2, "transpose_b": True}
+    arrays, fields = (
+        (make.array(2, 3, 7), make.array(4, 7), make.array(4)),
+        {"alpha": 0.5, "beta": -2, "transpose_b": True},
+    )
     return Case(arrays, fields, lambda a, b, c: 0.5 * a @ b.T - 2 * c)
 
 
@@ -113,7 +130,15 @@ def pool(make):
     kind = make.pick("average", "average", "max", "max", "l2" if make.is_float else "max", "average")
     x, output = make.image(2, *(4, 5, 6)[-rank:], 16), make.quantization() if make.variant in (2, 3, 5) else None
     layout, counts = make.layout if rank == 2 else {"NHWC": "NDHWC", "NCHW": "NCDHW"}[make.layout], make.variant == 4
-    fields = {"kind": kind, "window": 3, "stride": 2, "padding": 1, "count_padding": counts, "layout": layout, "output": output}
+    fields = {
+        "kind": kind,
+        "window": 3,
+        "stride": 2,
+        "padding": 1,
+        "count_padding": counts,
+        "layout": layout,
+        "output": output,
+    }
     code, geometry = ("max", "average", "l2").index(kind), (2, 2, 1, 1, 1, 1) if rank == 2 else (2, 1)
     # ACL has no single rule for ties in an average, and rounds the offset between two quantizations.
     share = 0.8 if make.variant == 2 else 0.1 * (kind == "average")
@@ -128,7 +153,9 @@ def argmax_pool2d(make):
     positions = np.moveaxis(positions, 0, -1) if make.layout == "NCHW" else positions
 
     def reference(x):
-        cells, places = (np.stack([c for _, c in windows(array, (2, 2), 2, 0)]) for array in (x, np.stack([positions] * 2)))
+        cells, places = (
+            np.stack([c for _, c in windows(array, (2, 2), 2, 0)]) for array in (x, np.stack([positions] * 2))
+        )
         return np.take_along_axis(places, cells.argmax(0)[None], 0)[0]
 
     shape = make.arranged(np.zeros((2, 2, 3, 4))).shape
@@ -170,7 +197,9 @@ def resize(make):
     in_acl = (not border or make.is_float) and (kind, make.kind) != ("nearest", "int8")
     acl = Acl("resize", (kind == "bilinear", 1 if border else 2, not centres, corners)) if in_acl else None
     rows, columns = (np.int32((np.arange(new) + 0.5) * old / new) for old, new in zip((4, 5), size, strict=True))
-    reference = make.on_images((lambda x: interpolated(x, size)) if kind == "bilinear" else lambda x: x[:, rows][:, :, columns])
+    reference = make.on_images(
+        (lambda x: interpolated(x, size)) if kind == "bilinear" else lambda x: x[:, rows][:, :, columns]
+    )
     return Case((x,), fields, reference, acl, slack=200 if "int16" in make.kind and make.is_quantized else 1.5)
 
 

@@ -12,7 +12,10 @@ ON_ONE_ARRAY = {
     "tile": ({"repeats": (1, 2, 3)}, lambda x: np.tile(x, (1, 2, 3))),
     "copy": ({}, np.copy),
     "fill": ({}, np.zeros_like),
-    "pad": ({"widths": [(0, 0), (1, 2), (0, 5)], "mode": "edge"}, lambda x: np.pad(x, [(0, 0), (1, 2), (0, 5)], "edge")),
+    "pad": (
+        {"widths": [(0, 0), (1, 2), (0, 5)], "mode": "edge"},
+        lambda x: np.pad(x, [(0, 0), (1, 2), (0, 5)], "edge"),
+    ),
     "strided_slice": ({"starts": (None, -1, 3), "strides": (None, 1, -2), "squeeze": 1}, lambda x: x[:, -1, 3::-2]),
     "split": ({"sections": (1, -1), "axis": 2}, lambda x: (x[..., :1], x[..., 1:])),
     "unstack": ({"axis": 1}, lambda x: (x[:, 0], x[:, 1], x[:, 2])),
@@ -85,7 +88,10 @@ ON_IMAGES = {
         {"block": (2, 3), "padding": WIDTHS},
         lambda x: np.concatenate(cells_of_blocks(np.pad(x, [(0, 0), *WIDTHS, (0, 0)]), 2, 3)),
     ),
-    "batch_to_space": ({"block": (1, 3), "padding": WIDTHS}, lambda x: interleaved(np.split(x, 3), 1, 3)[:, 1:-1, 1:-2]),
+    "batch_to_space": (
+        {"block": (1, 3), "padding": WIDTHS},
+        lambda x: interleaved(np.split(x, 3), 1, 3)[:, 1:-1, 1:-2],
+    ),
     "channel_shuffle": ({"groups": 2}, lambda x: x[..., [0, 3, 1, 4, 2, 5]]),
     "insert_zeros": ({"stride": (2, 3), "padding": WIDTHS}, spread),
 }
@@ -95,13 +101,19 @@ ON_IMAGES = {
 @example(*list(ON_IMAGES)[1:])
 def on_images(make):
     fields, reference = ON_IMAGES[make.name]
-    return Case((make.image(6, 4, 6, 6),), {**fields, "layout": make.layout}, make.on_images(reference), Acl("reorg", (2,)))
+    return Case(
+        (make.image(6, 4, 6, 6),), {**fields, "layout": make.layout}, make.on_images(reference), Acl("reorg", (2,))
+    )
 
 
 @example("convert_fully_connected_weights")
 def convert_fully_connected_weights(make):
     def reference(w):
-        images = w.reshape(5, 4, 2, 3).transpose(0, 2, 3, 1) if make.layout == "NCHW" else w.reshape(5, 2, 3, 4).transpose(0, 3, 1, 2)
+        images = (
+            w.reshape(5, 4, 2, 3).transpose(0, 2, 3, 1)
+            if make.layout == "NCHW"
+            else w.reshape(5, 2, 3, 4).transpose(0, 3, 1, 2)
+        )
         return images.reshape(5, 24)
 
     return Case((make.array(5, 24),), {"image": (2, 3, 4), "layout": make.layout}, reference)
@@ -111,5 +123,12 @@ def convert_fully_connected_weights(make):
 def reorder_weights(make):
     w = make.array(6, 5)
     # Whatever the shape says, ACL reads the outputs as the innermost axis.
-    acl = Acl("reorder", (), [w.T.reshape(6, 5)], [like(w, (8, 5))], "NCHW", select=lambda results: [results[0].reshape(2, 5, 4)])
+    acl = Acl(
+        "reorder",
+        (),
+        [w.T.reshape(6, 5)],
+        [like(w, (8, 5))],
+        "NCHW",
+        select=lambda results: [results[0].reshape(2, 5, 4)],
+    )
     return Case((w,), {}, lambda w: np.pad(w, [(0, 2), (0, 0)]).reshape(2, 4, 5).transpose(0, 2, 1), acl)

@@ -28,7 +28,11 @@ def lstm_step(x, weights, state, biases):
 
 def stored16(make, shape, reach, scale):
     steps = make.random.randint(-32, 33, shape) * reach / 32
-    return jacl.QuantizedArray(np.int16(steps / scale), jacl.Quantization(scale)) if make.is_quantized else steps.astype(make.dtype)
+    return (
+        jacl.QuantizedArray(np.int16(steps / scale), jacl.Quantization(scale))
+        if make.is_quantized
+        else steps.astype(make.dtype)
+    )
 
 
 @example("lstm", variants=4, acl=("float32", *BYTES))
@@ -56,7 +60,11 @@ def lstm(make):
     state = jacl.LstmState(hidden, stored16(make, (6, 16), 0.875, 2**-11))
     fields = {"gate_scales": (1e-3, 9e-4, 1.1e-3, 8e-4)} if make.kind == "qint8" else {}
 
-    in_acl = gates if make.kind != "quint8" else [gate._replace(input=gate.recurrent, recurrent=gate.input) for gate in gates]
+    in_acl = (
+        gates
+        if make.kind != "quint8"
+        else [gate._replace(input=gate.recurrent, recurrent=gate.input) for gate in gates]
+    )
     inputs = [x, *(array for gate in in_acl for array in gate or [None] * 5), *weights[4:], *state]
     outputs = [like(hidden), like(hidden), like(state.cell)][make.kind == "quint8" :]
     outputs += [like(hidden, (6, 48 if coupled else 64))] * make.is_float
@@ -72,7 +80,9 @@ def rnn(make):
         states = [state := np.tanh(step @ w.T + state @ recurrent.T + bias) for step in x.swapaxes(0, 1)]
         return np.stack(states, 1), state
 
-    return Case((make.array(2, 3, 4), make.weights(5, 4), make.weights(5, 5), make.array(2, 5), make.array(5)), {}, reference)
+    return Case(
+        (make.array(2, 3, 4), make.weights(5, 4), make.weights(5, 5), make.array(2, 5), make.array(5)), {}, reference
+    )
 
 
 @example("svdf")

@@ -27,9 +27,19 @@ def distinct_scores(make, *shape):
 @example("roi_align", variants=4, acl=("float32", *BYTES), layouts=LAYOUTS)
 def roi_align(make):
     rois = np.hstack([make.random.randint(0, 2, (20, 1)), boxes(make, 20, 9)])
-    rois = jacl.QuantizedArray(np.uint16(rois * [1, 8, 8, 8, 8]), EIGHTHS) if make.is_quantized else rois.astype(make.dtype)
+    rois = (
+        jacl.QuantizedArray(np.uint16(rois * [1, 8, 8, 8, 8]), EIGHTHS)
+        if make.is_quantized
+        else rois.astype(make.dtype)
+    )
     size, scale, ratio = make.pick(((2, 3), 1, 2), ((3, 3), 1, 0), ((2, 2), 0.5, 1), ((1, 2), 0.75, 0))
-    fields = {"size": size, "spatial_scale": scale, "sampling_ratio": ratio, "layout": make.layout, "output": make.quantization()}
+    fields = {
+        "size": size,
+        "spatial_scale": scale,
+        "sampling_ratio": ratio,
+        "layout": make.layout,
+        "output": make.quantization(),
+    }
     return Case((make.image(2, 12, 13, 3), rois), fields, acl=Acl("roi_align", (*size, scale, ratio), share=0.005))
 
 
@@ -46,7 +56,9 @@ def roi_pool(make):
 @example("crop")
 def crop(make):
     x = make.image(2, 4, 5, 3)
-    padded = make.on_images(lambda x: np.pad(np.float64(x), [(0, 0), (1, 1), (1, 1), (0, 0)], constant_values=7)[:, 0:3, 6:2:-1])
+    padded = make.on_images(
+        lambda x: np.pad(np.float64(x), [(0, 0), (1, 1), (1, 1), (0, 0)], constant_values=7)[:, 0:3, 6:2:-1]
+    )
     fields = {"first": (-1, 5), "last": (1, 2), "extrapolation": 7, "layout": make.layout}
     return Case((x,), fields, lambda _: padded(x.values if make.is_quantized else x))
 
@@ -81,7 +93,11 @@ def generate_proposals(make):
     anchors = np.array([[-8, -4, 23, 19], [0, -12, 15, 27]])
     anchors = jacl.QuantizedArray(np.int16(anchors * 8), EIGHTHS) if make.is_quantized else anchors.astype(make.dtype)
     scores = distinct_scores(make, 1, 4, 5, 2)
-    scores = jacl.QuantizedArray(make.arranged(scores.values), scores.quantization) if make.is_quantized else make.arranged(scores)
+    scores = (
+        jacl.QuantizedArray(make.arranged(scores.values), scores.quantization)
+        if make.is_quantized
+        else make.arranged(scores)
+    )
     fields = {"image": (70, 90), "spatial_scale": 1 / 16, "iou_threshold": 0.3, "min_size": 0, "layout": make.layout}
     case = Case((scores, make.image(1, 4, 5, 8, reach=0.5), anchors), fields)
     found = jacl.generate_proposals.validate(*case.arrays, config=jacl.ProposalsConfig(**fields))
@@ -91,7 +107,9 @@ def generate_proposals(make):
         is_real = np.arange(40) < results[2]
         return [results[0] * is_real[:, None], results[1] * is_real, np.int32(results[2][0])]
 
-    case.acl = Acl("generate_proposals", (70, 90, 1 / 16, 0.3), outputs=[*found[:2], like(scores, (1,), np.uint32)], select=select)
+    case.acl = Acl(
+        "generate_proposals", (70, 90, 1 / 16, 0.3), outputs=[*found[:2], like(scores, (1,), np.uint32)], select=select
+    )
     return case
 
 
@@ -100,14 +118,18 @@ def prior_box(make):
     flip, clip = make.pick((True, False), (False, True))
     fields = {"image": (60, 80), "min_sizes": (10, 30), "max_sizes": (20, 50), "aspect_ratios": (2, 3), "offset": 0.4}
     fields |= {"flip": flip, "clip": clip, "variances": (0.1, 0.1, 0.2, 0.2), "layout": make.layout}
-    return Case((make.image(2, 3, 4, 2),), fields, acl=Acl("prior_box", (10, 30, 0.4, flip, clip, 20, 50, 2, 3, 60, 80)))
+    return Case(
+        (make.image(2, 3, 4, 2),), fields, acl=Acl("prior_box", (10, 30, 0.4, flip, clip, 20, 50, 2, 3, 60, 80))
+    )
 
 
 @example("detection_postprocess", variants=2, acl=("float32", *BYTES))
 def detection_postprocess(make):
     anchors, per_class = make.random.randint(10, 100, (40, 4)), make.pick(False, True)
     stored = jacl.Quantization(1 / 128)
-    anchors = jacl.QuantizedArray(anchors.astype(make.dtype), stored) if make.is_quantized else np.float32(anchors / 128)
+    anchors = (
+        jacl.QuantizedArray(anchors.astype(make.dtype), stored) if make.is_quantized else np.float32(anchors / 128)
+    )
     fields = {"max_detections": 30, "score_threshold": 0.6, "iou_threshold": 0.3, "classes": 3, "per_class": per_class}
     fields["detections_per_class"] = 6
     arrays = make.array(1, 40, 4), distinct_scores(make, 1, 40, 4), anchors

@@ -22,7 +22,11 @@ def add(model, name):
     if powers_of_two:
         scales = [2.0**-12, 2.0 ** model.between(-16, -12)][:: 1 if model.chance() else -1] + [2.0**-12]
     first, second, result = map(model.quantization, scales)
-    inputs = [model.input((1, 500), first), model.input((1, 500), second)] if powers_of_two else operands(model, first, second)
+    inputs = (
+        [model.input((1, 500), first), model.input((1, 500), second)]
+        if powers_of_two
+        else operands(model, first, second)
+    )
     return model.done(name, inputs, model.output(result), potScaleInt16=powers_of_two, **model.fused())
 
 
@@ -56,7 +60,9 @@ def squared_difference(model, name):
 def prelu(model, name):
     shape = model.shape(12, 30, (3, 3))
     dtype = np.int8 if model.dtype == np.int16 else model.dtype
-    slopes = model.values((1, 1, shape[3])) if model.is_float else arrays.integers(model.random, (1, 1, shape[3]), dtype)
+    slopes = (
+        model.values((1, 1, shape[3])) if model.is_float else arrays.integers(model.random, (1, 1, shape[3]), dtype)
+    )
     alpha = model.constant(slopes, *model.quantization(arrays.scale(model.random, -9, -6), dtype))
     return model.done(name, [model.input(shape, model.quantization()), alpha], model.output(model.quantization()))
 
@@ -145,7 +151,11 @@ def dequantize(model, name):
 def reduce(model, name):
     shape, quantization = model.shape(1, 3 if name == "REDUCE_PROD" else 12), model.quantization()
     axes = [1, 2] if len(shape) == 4 and model.chance(0.7) else model.between(1 - len(shape), -1, model.between(1, 2))
-    x = model.feed(model.small(shape, 9)) if name == "REDUCE_PROD" and model.dtype == np.int32 else model.input(shape, quantization)
+    x = (
+        model.feed(model.small(shape, 9))
+        if name == "REDUCE_PROD" and model.dtype == np.int32
+        else model.input(shape, quantization)
+    )
     keeps = name in ("REDUCE_MAX", "REDUCE_MIN") or model.chance(0.4)
     result = quantization if keeps else model.quantization(model.scale(-7, -2 if name == "MEAN" else 1))
     return model.done(name, [x, model.integers(axes)], model.output(result), keepDims=model.chance())

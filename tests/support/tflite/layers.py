@@ -25,7 +25,9 @@ def layer(model, x_shape, w_shape, axis, per_tensor=0.3, narrow_bias=False):
     if model.is_dynamic:
         return [x, w, model.constant(model.values(outputs))], model.output(())
     wide = model.dtype == np.int16
-    biases = random.integers(-9999, 9999, outputs, np.int64 if wide and not narrow_bias else np.int32) * (256 if wide else 1)
+    biases = random.integers(-9999, 9999, outputs, np.int64 if wide and not narrow_bias else np.int32) * (
+        256 if wide else 1
+    )
     bias = model.constant(biases, quantization[0] * scales)
     typical = quantization[0] * np.max(scales) * 2.0 ** np.round(np.log2(100 * np.sqrt(weights.size / outputs)))
     return [x, w, bias], model.output(model.quantization(typical * arrays.scale(random, -2, 2)))
@@ -131,7 +133,11 @@ def detection(model, name):
     boxes, classes, random = model.between(40, 80), model.between(1, 5), model.random
     shape, anchors = (1, boxes, classes + model.between(0, 1)), random.uniform(0.2, 0.8, (boxes, 4)) * [1, 1, 0.5, 0.5]
     if model.is_float:
-        inputs = [model.input((1, boxes, 4), ()), model.feed(random.random(shape, np.float32)), model.constant(np.float32(anchors))]
+        inputs = [
+            model.input((1, boxes, 4), ()),
+            model.feed(random.random(shape, np.float32)),
+            model.constant(np.float32(anchors)),
+        ]
     else:
         scores = model.feed(random.integers(0, 256, shape, np.uint8), (1 / 256, 0))
         inputs = [model.input((1, boxes, 4), (0.02, 128)), scores, model.constant(np.uint8(anchors * 200), 0.005)]

@@ -97,7 +97,10 @@ def pad(model, name):
 def slice_by_size(model, name):
     shape = model.shape()
     starts = [model.between(0, length - 1) for length in shape]
-    sizes = [-1 if model.chance(0.3) else model.between(1, length - start) for length, start in zip(shape, starts, strict=True)]
+    sizes = [
+        -1 if model.chance(0.3) else model.between(1, length - start)
+        for length, start in zip(shape, starts, strict=True)
+    ]
     return moved(model, name, shape, starts, sizes)
 
 
@@ -130,7 +133,9 @@ def indices(model, values):
 def gather(model, name):
     shape, quantization, shared = model.between(2, 5, 3), model.quantization(), model.between(0, 1)
     axis, x = model.between(shared, 2), model.input(shape, quantization)
-    picks = indices(model, model.between(0, shape[axis] - 1, (*shape[:shared], *model.between(2, 4, model.between(0, 2)))))
+    picks = indices(
+        model, model.between(0, shape[axis] - 1, (*shape[:shared], *model.between(2, 4, model.between(0, 2))))
+    )
     return model.done(name, [x, picks], model.output(quantization), axis=axis - 3 * model.chance(), batchDims=shared)
 
 

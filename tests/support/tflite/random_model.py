@@ -84,4 +84,6 @@ class RandomModel(ModelWriter):
 
     def done(self, name, inputs, output, **options):
         self.operator(name, inputs, output, **options)
-        return self.finish(list(self.feeds), output if isinstance(output, list) else [output]), list(self.feeds.values())
+        return self.finish(list(self.feeds), output if isinstance(output, list) else [output]), list(
+            self.feeds.values()
+        )

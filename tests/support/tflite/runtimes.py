@@ -1,0 +1,38 @@
+"""Running a model in the runtime that a profile names."""
+
+import numpy as np
+
+from tests.support.arrays import assert_same
+from tools.litert import LiteRT, Micro, with_output_shapes
+
+_ONLY_IN_MICRO = {("SQUARED_DIFFERENCE", "int16"), ("UNIDIRECTIONAL_SEQUENCE_LSTM", "int16")}
+_NOT_IN_MICRO = {"NEG", "EXP", "LOG", "SQRT", "RELU_N1_TO_1", "RELU_0_TO_1", "GELU", "REDUCE_PROD", "SELECT", "CAST"}
+_NOT_IN_MICRO_INT16 = {"DIV", "RESIZE_BILINEAR", "REDUCE_MAX", "REDUCE_MIN", "EQUAL", "NOT_EQUAL"}
+_NOT_IN_MICRO_INT16 |= {"GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL"}
+
+
+def has_kernel(profile, name, kind):
+    if profile != "tflite-micro":
+        return (name, kind) not in _ONLY_IN_MICRO
+    is_missing = name in _NOT_IN_MICRO or (kind == "int16" and name in _NOT_IN_MICRO_INT16)
+    return kind in ("int8", "int16", "float32") and not is_missing
+
+
+def run_in(profile, content, steps, model):
+    """Return the outputs of each step. tflite-micro needs the outputs' shapes, and XNNPACK skips nodes without them.
+
+    They are taken from `model`. LiteRT's reference kernels infer their own, and so check them.
+    """
+    if profile != "litert":
+        content = with_output_shapes(content, [info.shape for info in model.outputs])
+    runtime = Micro(content) if profile == "tflite-micro" else LiteRT(content, xnnpack=profile == "xnnpack")
+    return [runtime(*inputs) for inputs in steps]
+
+
+def assert_matches(outputs, expected):
+    """Integers are equal, and floats within 1e-4, or 1e-5 of their size."""
+    for actual, wanted in zip(outputs, expected, strict=True):
+        if wanted.dtype.kind == "f":
+            np.testing.assert_allclose(actual, wanted, rtol=1e-5, atol=1e-4, strict=True)
+        else:
+            assert_same(actual, wanted.astype(np.int32) if wanted.dtype == np.int64 else wanted)
