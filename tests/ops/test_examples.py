@@ -51,9 +51,7 @@ def like_acl(key):
             if results := recorded(twin := key._replace(kind=kind, layout=layout)):
                 case = build(twin)
                 specs = leaves(case.operator.validate(*case.arrays, **case.keywords))
-                results = [
-                    real(jax.tree.map(lambda _: array, spec)) for spec, array in zip(specs, results, strict=True)
-                ]
+                results = [real(array) for array in jax.tree.structure(specs).unflatten(results)]
                 axes = (-1, 1) if layout == "NHWC" else (1, -1)
                 return [np.moveaxis(y, *axes) if y.ndim == 4 and layout != key.layout else y for y in results]
     raise AssertionError(f"{key} has no expectation")

@@ -6,7 +6,7 @@ import pytest
 
 
 def tiered(cases, one_in=1, always=lambda case: False):
-    """Mark all but a fixed, scattered share of the cases as thorough. `one_in=0` leaves only those that `always` holds."""
+    """Mark cases as thorough, but for those that `always` holds for and a fixed, scattered share. 0 is no share."""
 
     def marks(case):
         is_sampled = one_in and zlib.crc32(str(case).encode()) % one_in == 0

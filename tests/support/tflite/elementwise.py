@@ -20,7 +20,7 @@ def operands(model, first, second, adjust=lambda a, b: (a, b)):
 def add(model, name):
     scales, powers_of_two = [None] * 3, model.dtype == np.int16 and model.rarely(0.3)
     if powers_of_two:
-        scales = [2.0**-12, 2.0 ** model.between(-16, -12)][:: 1 if model.chance() else -1] + [2.0**-12]
+        scales = [*[2.0**-12, 2.0 ** model.between(-16, -12)][:: 1 if model.chance() else -1], 2.0**-12]
     first, second, result = map(model.quantization, scales)
     inputs = (
         [model.input((1, 500), first), model.input((1, 500), second)]

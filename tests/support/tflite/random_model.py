@@ -19,7 +19,7 @@ def builds(*names):
 
 
 class RandomModel(ModelWriter):
-    """`kind` is a dtype, or "dynamic" for float32 values with int8 weights. `modest` keeps to tflite-micro's options."""
+    """`kind` is a dtype, or "dynamic": float32 with int8 weights. `modest` keeps to tflite-micro's options."""
 
     def __init__(self, seed, kind, modest=False):
         super().__init__()
