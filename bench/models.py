@@ -25,20 +25,21 @@ _MODELS = (MOBILENET_V2, "mobilenet_v1_025_128_uint8", "vww_96_int8", "resnet8_i
 
 def cases() -> dict[str, Callable[[], Case]]:
     runs = [(name, batch) for batch in (1, 32) for name in _MODELS] + [(MOBILENET_V2, 256)] * machine.on_gpu()
-    return {f"{name} batch {batch}": functools.partial(_case, name, batch) for name, batch in runs}
+    return {f"{name} batch {batch}": functools.partial(case, name, batch) for name, batch in runs}
 
 
-def recorded(name: str, batch: int) -> tuple[Path, np.ndarray, np.ndarray]:
-    """Return a model's file, and a batch of inputs with the outputs of LiteRT's reference kernels."""
+def recorded(name: str, batch: int, key: str = "litert0") -> tuple[Path, np.ndarray, np.ndarray]:
+    """Return a model's file, and a batch of inputs with a runtime's outputs: by default LiteRT's reference."""
     path = DATA / "models" / "core" / f"{name}.tflite"
     if not path.exists():
         raise Unavailable(f"missing: no {path.name} in the test data; set JACL_TEST_DATA")
     with np.load(path.with_suffix(".npz")) as samples:
         rows = np.arange(batch) % len(samples["input0"])
-        return path, np.ascontiguousarray(samples["input0"][rows, 0]), samples["litert0"][rows, 0]
+        return path, np.ascontiguousarray(samples["input0"][rows, 0]), samples[key][rows, 0]
 
 
-def _case(name: str, batch: int) -> Case:
+def case(name: str, batch: int) -> Case:
+    """Return a model beside its peers."""
     path, x, expected = recorded(name, batch)
     model, content = jacl.load_tflite(path), path.read_bytes()
     # On a CPU every runtime is given a NumPy array. On a GPU the images are on the device already.

@@ -60,7 +60,7 @@ from jacl.ops.fourier import Fft2dConfig, FftConfig, fft, fft2d
 from jacl.ops.indexing import GatherConfig, SliceConfig, gather, gather_nd, strided_slice
 from jacl.ops.joining import ConcatenateConfig, SplitConfig, UnstackConfig, concatenate, split, stack, unstack
 from jacl.ops.logic import (
-    ComparisonConfig,
+    RelationConfig,
     bitwise_and,
     bitwise_not,
     bitwise_or,
@@ -178,7 +178,6 @@ __all__ = [
     "CastConfig",
     "ChannelShuffleConfig",
     "Comparison",
-    "ComparisonConfig",
     "ConcatenateConfig",
     "Conv2dConfig",
     "Conv3dConfig",
@@ -227,6 +226,7 @@ __all__ = [
     "QuantizedArray",
     "RangeObserver",
     "ReduceConfig",
+    "RelationConfig",
     "ReorderConfig",
     "ReshapeConfig",
     "ResizeConfig",

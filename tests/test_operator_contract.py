@@ -1,5 +1,6 @@
 """What every operator in the registry promises, whatever it computes."""
 
+import contextlib
 import copy
 import re
 
@@ -100,13 +101,14 @@ def test_x64_and_disable_jit_change_nothing(key):
         assert_agree(case(*case.arrays), expected)
 
 
-@pytest.mark.parametrize("axis_type", ["Auto", "Explicit"])
+@pytest.mark.parametrize(("axis_type", "is_set"), [("Auto", False), ("Explicit", False), ("Explicit", True)])
 @pytest.mark.parametrize("key", tiered(BATCHED, one_in=6))
-def test_a_sharded_batch_stays_sharded(key, axis_type):
+def test_a_sharded_batch_stays_sharded(key, axis_type, is_set):
     case = batched_case(key)
     mesh = jax.sharding.Mesh(jax.devices("cpu"), ("batch",), (getattr(jax.sharding.AxisType, axis_type),))
     arrays = map_batch(lambda array: jax.device_put(array, jax.NamedSharding(mesh, jax.P("batch"))), case.arrays)
-    compiled = jax.jit(case, keep_unused=True).lower(*arrays).compile()
+    with jax.set_mesh(mesh) if is_set else contextlib.nullcontext():
+        compiled = jax.jit(case, keep_unused=True).lower(*arrays).compile()
     assert not re.search("all-gather|all-to-all|collective-permute", compiled.as_text())
     results = compiled(*arrays)
     assert_agree(results, case(*case.arrays))

@@ -117,7 +117,7 @@ def write_model(parameters: Parameters, images: np.ndarray) -> bytes:
 
     x = image = writer.tensor((1, 8, 8, 1), np.int8, 1 / 255, -128, name="image")
     for number, (layer, (w, bias)) in enumerate(zip(LAYERS, parameters[:-1], strict=True)):
-        options = window_options((layer.stride,) * 2, "same", "relu")
+        options: dict[str, Any] = window_options((layer.stride,) * 2, "same", "relu")
         options |= {} if layer.operator == "CONV_2D" else {"depthMultiplier": 1}
         x = writer.operator(
             layer.operator, operands(x, w, bias, layer.output_axis), result(f"layer{number}"), **options

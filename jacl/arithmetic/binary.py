@@ -68,17 +68,18 @@ def sum_by(rule: str, operands: Operands, sign: int) -> Rule:
         multipliers = _int32(*round_half_away(np.array([first, second, offset]) * 2048))
         factor = None if operands.broadcast is None else np.asarray((first, second)[operands.broadcast] * 2048)
         # ACL rounds away 3 bits, and then 8.
-        return _FixedSum(*multipliers[:2], *_int32(multipliers[2] + 4 + 1024, 11, 0), factor, operands.broadcast)
+        words = _int32(*multipliers[:2], multipliers[2] + 4 + 1024, 11, 0)
+        return _FixedSum.of(words, factor, operands.broadcast)
     if rule == "q20" and min(first, abs(second)) >= 2**-10 and max(first, abs(second)) < 2**8:
         shift = 21 - int(np.frexp(max(first, abs(second)))[1])
         multipliers = [np.rint(np.float64(scale) * 2**shift).astype(np.int64) for scale in (first, second)]
         bias = 2 ** (shift - 1) - multipliers[0] * a.zero_point - multipliers[1] * b.zero_point
-        return _FixedSum(*_int32(*multipliers, bias, shift, output.zero_point), None, None)
+        return _FixedSum.of(_int32(*multipliers, bias, shift, output.zero_point), None, None)
     headroom, common = 15 if operands.dtype == dtypes.INT16 else 20, 2 * float(max(a.scale, b.scale))
     real = common / (2**headroom * float(output.scale))
     rescale = rescale_by("double", real, operands.span << headroom, saturation=operands.span)
-    terms = (_Term.of(term, common, headroom, operands.span) for term in (a, b))
-    return _Shifted(*terms, rescale, output.zero_point, "add" if sign > 0 else "subtract")
+    a_term, b_term = (_Term.of(term, common, headroom, operands.span) for term in (a, b))
+    return _Shifted(a_term, b_term, rescale, output.zero_point, "add" if sign > 0 else "subtract")
 
 
 def squared_difference_by(rule: str, operands: Operands) -> Rule:
@@ -88,8 +89,8 @@ def squared_difference_by(rule: str, operands: Operands) -> Rule:
         return _Real(a, b, output, "squared_difference")
     headroom, common = 0 if operands.dtype == dtypes.INT16 else 7, 2 * float(max(a.scale, b.scale))
     rescale = rescale_by("double", common**2 / float(np.float32(4**headroom) * output.scale))
-    terms = (_Term.of(term, common, headroom, operands.span) for term in (a, b))
-    return _Shifted(*terms, rescale, output.zero_point, "squared_difference")
+    a_term, b_term = (_Term.of(term, common, headroom, operands.span) for term in (a, b))
+    return _Shifted(a_term, b_term, rescale, output.zero_point, "squared_difference")
 
 
 def comparable_by(rule: str, operand: Spec) -> Callable[[jax.Array], jax.Array]:
@@ -140,7 +141,8 @@ def quotient_by(rule: str, operands: Operands) -> Rule:
     multiplier, shift = split_multiplier(real)
     low, high = dtypes.limits(operands.dtype)
     reciprocals, shifts = gemmlowp.reciprocal(np.maximum(abs(np.arange(low, high + 1) - b.zero_point), 1))
-    return _Quotient(a, b, *_int32(reciprocals, shifts + shift, multiplier), output.zero_point, rule != "newton")
+    reciprocals, shifts, multiplier = _int32(reciprocals, shifts + shift, multiplier)
+    return _Quotient(a, b, reciprocals, shifts, multiplier, output.zero_point, rule != "newton")
 
 
 def exact_quotient(a: jax.Array, b: jax.Array) -> jax.Array:
@@ -200,6 +202,11 @@ class _FixedSum:
     broadcast_factor: Any
     broadcast: int | None = static()
 
+    @classmethod
+    def of(cls, words: list[np.ndarray], broadcast_factor: Any, broadcast: int | None) -> Self:
+        a_multiplier, b_multiplier, bias, shift, zero_point = words
+        return cls(a_multiplier, b_multiplier, bias, shift, zero_point, broadcast_factor, broadcast)
+
     def __call__(self, a: jax.Array, b: jax.Array) -> jax.Array:
         terms = [a.astype(np.int32) * self.a_multiplier, b.astype(np.int32) * self.b_multiplier]
         if self.broadcast is not None:
@@ -255,7 +262,7 @@ class _Product:
     def __call__(self, a: jax.Array, b: jax.Array) -> jax.Array:
         first = a.astype(np.int32) - self.a_zero_point
         result = self.rescale(first * (b.astype(np.int32) - self.b_zero_point))
-        return (result if self.upper is None else lax.select(first >= 0, self.upper(first), result)) + self.zero_point
+        return (result if self.upper is None else jnp.where(first >= 0, self.upper(first), result)) + self.zero_point
 
 
 @pytree
@@ -285,7 +292,7 @@ class _Quotient:
 
 
 def _select(condition: jax.Array, first: Float32, second: Float32) -> Float32:
-    return Float32.of(lax.select(condition, first.narrow(), second.narrow()))
+    return Float32.of(jnp.where(condition, first.narrow(), second.narrow()))
 
 
 _REAL_OPERATIONS: Mapping[str, Callable[[Float32, Float32], Float32]] = {

@@ -89,4 +89,6 @@ def to_integers(values: jax.Array, ties: lax.RoundingMethod) -> jax.Array:
 def ordered_sum(terms: jax.Array, start: jax.Array | None = None) -> jax.Array:
     """Add float32 `terms` to `start`, one after the other along their first axis. XLA's own sum takes any order."""
     start = jnp.zeros_like(terms.sum(0)) if start is None else start
+    if len(terms) == 0:
+        return start
     return lax.scan(lambda total, term: (total + term, None), start, terms, unroll=_UNROLLED_TERMS)[0]

@@ -7,14 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from jacl.core import dtypes
+from jacl.core.sharding import mesh_axes, sharded_as
 
 
 def look_up(table: Any, indices: jax.Array) -> jax.Array:
     """Return `table[indices]`, sharded like the indices. On a mesh with explicit axes, a gather must be told."""
-    sharding = jax.typeof(indices).sharding
-    explicit = sharding if sharding.mesh.explicit_axes else None
-    entries = jnp.asarray(table).at[indices]
-    return entries.get(mode="promise_in_bounds", wrap_negative_indices=False, out_sharding=explicit)
+    entries, sharding = jnp.asarray(table).at[indices], sharded_as(indices, mesh_axes(indices))
+    return entries.get(mode="promise_in_bounds", wrap_negative_indices=False, out_sharding=sharding)
 
 
 def translate(x: jax.Array, table: Any) -> jax.Array:

@@ -30,7 +30,8 @@ def _table(rule: str, is_tanh: bool, scale: float) -> np.ndarray:
         left, right = max(exponent + 12, 0), max(-exponent - 12, 0)
         results = (segments.tanh if is_tanh else segments.logistic)((3 * values << left) + (1 << right >> 1) >> right)
     else:
-        results = np.rint((neon.tanh if is_tanh else neon.logistic)(np.float32(values) * np.float32(scale)) * 2**15)
+        real = values.astype(np.float32) * np.float32(scale)
+        results = np.rint((neon.tanh if is_tanh else neon.logistic)(real) * 2**15)
     return gemmlowp.saturate(results, 16).astype(np.int16)
 
 

@@ -22,7 +22,7 @@ _ROUNDING_TERM = np.float32(1.5 * 2**23)
 
 
 class Rescale(Protocol):
-    def __call__(self, accumulators: jax.Array) -> jax.Array:
+    def __call__(self, accumulators: jax.Array, /) -> jax.Array:
         """Return the rescaled values as int32."""
 
 
@@ -69,7 +69,7 @@ class DoubleRoundingUp:
     def __call__(self, accumulators: jax.Array) -> jax.Array:
         product = high_multiply(_shift_left(accumulators, self.steps.left_shift), self.steps.multiplier)
         shift = spread(self.steps.right_shift, product)
-        return lax.select(shift > 0, ((product >> jnp.maximum(shift - 1, 0)) + 1) >> 1, product)
+        return jnp.where(shift > 0, ((product >> jnp.maximum(shift - 1, 0)) + 1) >> 1, product)
 
 
 @pytree
@@ -105,7 +105,7 @@ class BoundedDoubleRounding:
         high = high_word(shifted, spread(self.multiplier, shifted))
         nudge = spread(self.nudge, high)
         if self.negative_nudge is not None:
-            nudge = lax.select(high < 0, spread(self.negative_nudge, high), nudge)
+            nudge = jnp.where(high < 0, spread(self.negative_nudge, high), nudge)
         return (high + nudge) >> spread(self.right_shift, high)
 
 

@@ -19,6 +19,7 @@ from jacl.arithmetic.multipliers import split_multiplier
 from jacl.arithmetic.rounding import high_multiply, rounding_shift
 from jacl.core.errors import require
 from jacl.core.pytree import pytree, static
+from jacl.core.sharding import reshape
 
 _FRACTION_BITS = 26  # The exponential's argument is Q5.26.
 _SUM_INTEGER_BITS = 12  # The sum of the exponentials is Q12.19.
@@ -154,7 +155,7 @@ class _Lanes:
         *rows, length = distances.shape
         whole = length - length % _LANES
         body, rest = look_up(self.polynomial, distances[..., :whole]), look_up(self.exact, distances[..., whole:])
-        lanes = ordered_sum(jnp.moveaxis(body.reshape(*rows, whole // _LANES, 4, 4), -3, 0))
+        lanes = ordered_sum(jnp.moveaxis(reshape(body, (*rows, whole // _LANES, 4, 4)), -3, 0))
         quarters = (lanes[..., 0, :] + lanes[..., 1, :]) + (lanes[..., 2, :] + lanes[..., 3, :])
         start = (quarters[..., 0] + quarters[..., 1]) + (quarters[..., 2] + quarters[..., 3])
         total = Float32.of(ordered_sum(jnp.moveaxis(rest, -1, 0), start)[..., None])

@@ -63,7 +63,7 @@ def _table(job: _Job) -> np.ndarray:
     with np.errstate(all="ignore"):
         steps = _RULES[rule](np.arange(low, high + 1) - job.source.zero_point, job)
     if job.function.name == "clamp":
-        low, high = stored_range(Spec((), job.dtype, job.target), (job.function.alpha, job.function.beta))
+        low, high = map(int, stored_range(Spec((), job.dtype, job.target), (job.function.alpha, job.function.beta)))
     return np.clip(np.nan_to_num(steps) + job.target.zero_point, low, high).astype(job.dtype)
 
 

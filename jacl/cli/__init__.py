@@ -17,12 +17,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return exit_status(lambda: _dispatch(arguments))
 
 
-def _dispatch(arguments: Sequence[str] | None) -> int | None:
+def build_parser() -> Parser:
+    """Return the parser of every subcommand."""
     parser = Parser(prog="jacl", description="Run .tflite models in JAX, bit for bit.")
     parser.add_argument("--version", action="version", version=f"jacl {jacl.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for command in (run, inspect, diff):
         command.add_parser(commands)
+    return parser
+
+
+def _dispatch(arguments: Sequence[str] | None) -> int | None:
+    parser = build_parser()
     options, rest = parser.parse_known_args(arguments)
     if any(word.startswith("-") or "inputs" not in options for word in rest):
         parser.error(f"unrecognized arguments: {' '.join(rest)}")

@@ -7,8 +7,7 @@ import numpy as np
 
 import jacl
 from jacl.analysis.network import split_samples
-from jacl.cli import images
-from jacl.cli.run import _divisors, _image_reader, _numbers
+from jacl.cli import image_flags
 from jacl.cli.samples import collect, list_files
 from jacl.cli.terminal import Notes
 
@@ -20,15 +19,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("inputs", nargs="*", default=[], type=Path, metavar="INPUT", help="images, .npy or .npz files, or folders")
     add("--stream", action="store_true", help="carry the model's state from each sample to the next")
     add("--json", action="store_true", help="print JSON")
-    add = parser.add_argument_group("images, as in jacl run").add_argument
-    add("--resize", choices=images.RESIZES, default="crop", help="how to reach the model's size (default: crop)")
-    add("--filter", choices=images.FILTERS, default="bilinear", help="the resampling filter (default: bilinear)")
-    add("--mean", type=_numbers, metavar="M[,M,M]", help="feed the real values (pixel - mean) / std")
-    add("--std", type=_divisors, metavar="S[,S,S]", help="see --mean")
+    image_flags.add_arguments(parser)
 
 
 def read_samples(options: argparse.Namespace, model: jacl.Model, notes: Notes) -> list[list[np.ndarray]]:
     """Return each sample's inputs, as the model would accept them."""
     files = list_files(options.inputs, notes.add)
-    samples = collect(files, model, lambda: _image_reader(model, options), notes.add)
+    samples = collect(files, model, lambda: image_flags.image_reader(model, options), notes.add)
     return [split_samples(model, sample.read())[0] for sample in samples]

@@ -1,7 +1,6 @@
 """`jacl run`: a model over images and arrays."""
 
 import argparse
-import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from tqdm import tqdm
 
 import jacl
 from jacl.arithmetic.profiles import PROFILES
-from jacl.cli import images, results
+from jacl.cli import image_flags, results
 from jacl.cli.demo import run_demo
 from jacl.cli.devices import Batching
 from jacl.cli.labels import read_labels
@@ -20,7 +19,6 @@ from jacl.cli.samples import Sample, collect, list_files
 from jacl.cli.terminal import Notes, UsageError
 
 _PROGRESS_DELAY_SECONDS = 2.0
-_LEAST_DIVISOR = 1e-30  # Pixels divided by much less would overflow float32.
 
 
 def add_parser(commands: Any) -> None:
@@ -36,11 +34,7 @@ def add_parser(commands: Any) -> None:
     add("--output", type=Path, metavar="FILE", help="save the outputs to a .npy or .npz file, and print none")
     add("--top", type=_positive, default=5, metavar="N", help="classes to print for each sample (default: 5)")
     add("--batch-size", type=_positive, default=32, metavar="N", help="samples on a device at once (default: 32)")
-    add = parser.add_argument_group("images").add_argument
-    add("--resize", choices=images.RESIZES, default="crop", help="how to reach the model's size (default: crop)")
-    add("--filter", choices=images.FILTERS, default="bilinear", help="the resampling filter (default: bilinear)")
-    add("--mean", type=_numbers, metavar="M[,M,M]", help="feed the real values (pixel - mean) / std, for pixels 0..255")
-    add("--std", type=_divisors, metavar="S[,S,S]", help="see --mean")
+    image_flags.add_arguments(parser)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -57,7 +51,7 @@ def run(options: argparse.Namespace) -> None:
     files = list_files(options.inputs, notes.add)
     if options.output:
         results.check_destination(options.output, model, [options.model, *files])
-    samples = collect(files, model, lambda: _image_reader(model, options), notes.add)
+    samples = collect(files, model, lambda: image_flags.image_reader(model, options), notes.add)
     batches = _evaluate(model, samples, options.batch_size)
     if options.output:
         outputs = [np.concatenate(parts) for parts in zip(*(outputs for _, outputs in batches), strict=True)]
@@ -78,13 +72,6 @@ def _labels(path: Path | None, model: jacl.Model) -> list[str] | None:
     if classes is None:
         raise UsageError(f"--labels needs one vector of scores, but the outputs are {[o.shape for o in model.outputs]}")
     return read_labels(path, classes)
-
-
-def _image_reader(model: jacl.Model, options: argparse.Namespace) -> images.ImageReader:
-    if len(model.inputs) != 1 or model.inputs[0].shape[:1] != (1,):
-        shapes = [list(info.shape) for info in model.inputs]
-        raise UsageError(f"the model takes {shapes}, not one image at a time: give it a .npz file")
-    return images.ImageReader(model.inputs[0], options.resize, options.filter, options.mean, options.std, model.profile)
 
 
 def _evaluate(
@@ -121,20 +108,3 @@ def _positive(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"{text!r} is no positive integer")
     return int(text)
-
-
-def _numbers(text: str) -> tuple[float, ...]:
-    try:
-        numbers = tuple(map(float, text.split(",")))
-    except ValueError:
-        numbers = (math.nan,)
-    if not all(map(math.isfinite, numbers)):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number, or numbers with commas between them")
-    return numbers
-
-
-def _divisors(text: str) -> tuple[float, ...]:
-    numbers = _numbers(text)
-    if min(map(abs, numbers)) < _LEAST_DIVISOR:
-        raise argparse.ArgumentTypeError("it divides the pixels, so it cannot be 0, or nearly 0")
-    return numbers

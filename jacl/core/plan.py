@@ -9,6 +9,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from jacl.core.sharding import on_mesh_of
+
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
@@ -48,6 +50,10 @@ def _with_joined_operands(
 @functools.lru_cache(maxsize=4096)
 def compiled(function: Callable[..., Any], /, **options: Any) -> Callable[..., Any]:
     """Return `function`, jitted, with static keyword `options`. Equal options share one function."""
-    bound = functools.partial(function, **options)
-    bound.__name__ = function.__name__.lstrip("_")  # type: ignore[attr-defined]
+
+    def bound(*arrays: Any) -> Any:
+        with on_mesh_of(arrays):
+            return function(*arrays, **options)
+
+    bound.__name__ = function.__name__.lstrip("_")
     return jax.jit(bound)

@@ -8,6 +8,7 @@ from typing import Any
 from jacl.arithmetic.fused import RULES
 from jacl.core import dtypes
 from jacl.core.explanation import Target
+from jacl.kernels import fourier
 from jacl.kernels.gpu import depthwise as gpu_depthwise
 from jacl.kernels.gpu import support
 
@@ -68,6 +69,30 @@ def asked_for_or_pointwise(call: Call) -> str | None:
     problem = call.problem
     pointwise = problem.method == "auto" and problem.window.taps == 1 and problem.groups == 1
     return None if problem.method == "gemm" or pointwise else 'it serves 1x1 kernels and method="gemm"'
+
+
+def asked_for_or_large_kernel(call: Call) -> str | None:
+    """On a CPU, spectra win where each cell of the padded image meets many taps and there are few kernels."""
+    window, (*_, depth, outputs) = call.problem.window, call.packed.weights.shape
+    if call.problem.method == "fft":
+        return None
+    if refusal := method("auto")(call) or on("cpu")(call):
+        return refusal
+    if call.target.devices > 1 or call.target.exported:
+        return "XLA would gather a sharded batch"
+    cells = math.prod(length + sum(sides) for length, sides in zip(call.x.shape[1:3], window.padding, strict=True))
+    has_few_kernels = depth * outputs <= 2 * (depth + outputs) and outputs <= 4 * call.problem.groups
+    is_faster = has_few_kernels and window.taps * math.prod(window.output) >= 150 * cells
+    return None if is_faster else "it is faster only for kernels from about 15x15, with few channels"
+
+
+def several_devices(call: Call) -> str | None:
+    return None if call.target.devices > 1 else "the program runs on one device"
+
+
+def small_factors(call: Call) -> str | None:
+    largest = max(max(fourier.factors(call.x.shape[axis])) for axis in call.problem.axes)
+    return None if largest <= fourier.LARGEST_FACTOR else f"a length has too large a factor, {largest}"
 
 
 def short_sum(call: Call) -> str | None:

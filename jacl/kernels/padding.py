@@ -1,6 +1,7 @@
 """Padding, value by value or in 32-bit words."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import jax
@@ -21,7 +22,17 @@ def by_values(problem: Padding, x: jax.Array, value: Any) -> jax.Array:
     """Call XLA's own pad, or join mirrored slices."""
     if problem.mode == "constant":
         return lax.pad(x, value, [(*sides, 0) for sides in problem.widths])
+    if problem.mode == "edge":  # `jnp.pad` would slice every axis, a sharded batch too.
+        return functools.reduce(_repeat_edges, enumerate(problem.widths), x)
     return jnp.pad(x, problem.widths, problem.mode) if problem.widths else x
+
+
+def _repeat_edges(x: jax.Array, axis_and_sides: tuple[int, tuple[int, int]]) -> jax.Array:
+    axis, sides = axis_and_sides
+    if not any(sides):
+        return x
+    first, last = (jnp.repeat(lax.index_in_dim(x, at, axis), sides[at], axis) for at in (0, -1))
+    return jnp.concatenate([first, x, last], axis)
 
 
 def by_words(problem: Padding, x: jax.Array, value: Any) -> jax.Array:

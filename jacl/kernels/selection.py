@@ -8,7 +8,7 @@ import jax
 
 from jacl.core.errors import ValidationError
 from jacl.core.explanation import Explanation
-from jacl.kernels import conditions, cpu, fixed_point, floating, integer, padding, spectral
+from jacl.kernels import conditions, cpu, fixed_point, floating, fourier, integer, padding, spectral
 from jacl.kernels.conditions import Call, Condition, method, on, ungrouped
 from jacl.kernels.gpu import convolution, depthwise, support
 from jacl.kernels.problems import FixedPointConvolution, FloatConvolution, IntegerConvolution, WideConvolution
@@ -81,7 +81,13 @@ TABLE: Mapping[type, tuple[Formulation, ...]] = {
     WideConvolution: (Formulation("by_bytes", "two 8-bit convolutions, joined in 64 bits", _by_bytes),),
     FloatConvolution: (
         Formulation("winograd", "Winograd's tiles", _kernel(spectral.winograd), (method("winograd"),)),
-        Formulation("fft", "a product of spectra", _kernel(spectral.fft), (method("fft"),)),
+        Formulation(
+            "fft_by_dots",
+            "a product of spectra, in steps that XLA can shard",
+            _kernel(spectral.fft, by_dots=True),
+            (method("fft"), conditions.several_devices),
+        ),
+        Formulation("fft", "a product of spectra", _kernel(spectral.fft), (conditions.asked_for_or_large_kernel,)),
         Formulation("im2col", "one dot over patches", _kernel(floating.im2col), (conditions.asked_for_or_pointwise,)),
         Formulation(
             "depthwise",
@@ -96,6 +102,15 @@ TABLE: Mapping[type, tuple[Formulation, ...]] = {
             "gpu_words", "a copy of 32-bit words", _kernel(padding.by_words), (on("cuda"), conditions.whole_words)
         ),
         Formulation("xla", "XLA's own padding", _kernel(padding.by_values)),
+    ),
+    fourier.Fourier: (
+        Formulation(
+            "dots",
+            "small matrix products, which XLA can shard",
+            _kernel(fourier.by_dots),
+            (conditions.several_devices, conditions.small_factors),
+        ),
+        Formulation("xla", "XLA's own transform", _kernel(fourier.by_xla)),
     ),
     FixedPointConvolution: (
         Formulation("fixed_point", "rounded products, added with saturation", _kernel(fixed_point.convolution)),

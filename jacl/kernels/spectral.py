@@ -8,6 +8,8 @@ import numpy as np
 from jax import lax
 
 from jacl.core import dtypes
+from jacl.core.sharding import reshape
+from jacl.kernels import fourier
 from jacl.kernels.floating import finish
 from jacl.kernels.problems import FloatConvolution, PlainWeights
 from jacl.kernels.windows import pad_image
@@ -30,7 +32,7 @@ def winograd(problem: FloatConvolution, x: jax.Array, packed: PlainWeights) -> j
     products = einsum("pqnhwk,pqko->pqnhwo", spectrum, weights)
     sums = einsum("rp,cq,pqnhwo->nhrwco", rows_out, columns_out, products)
     batch, tile_rows, height, tile_columns, width, outputs = sums.shape
-    image = sums.reshape(batch, tile_rows * height, tile_columns * width, outputs)
+    image = reshape(sums, (batch, tile_rows * height, tile_columns * width, outputs))
     return finish(problem, image[:, : window.output[0], : window.output[1]], packed)
 
 
@@ -54,23 +56,33 @@ def _tiles(x: jax.Array, axis: int, transform_shape: tuple[int, ...], length: in
     return jnp.stack([lax.slice_in_dim(padded, start, start + reach, step, axis) for start in range(span)])
 
 
-def fft(problem: FloatConvolution, x: jax.Array, packed: PlainWeights) -> jax.Array:
+def fft(problem: FloatConvolution, x: jax.Array, packed: PlainWeights, *, by_dots: bool = False) -> jax.Array:
     """Multiply the image's spectrum by the conjugate of the kernel's. A stride drops outputs afterwards."""
     wide, window, groups = dtypes.accumulator(x.dtype), problem.window, problem.groups
     image = pad_image(x.astype(wide), window, 0)
     size = _smooth(image.shape[1]), _smooth(image.shape[2])
+    forward, backward = (_forward_by_dots, _backward_by_dots) if by_dots else (jnp.fft.rfft2, jnp.fft.irfft2)
     gaps = [(0, 0, step - 1) for step in (*window.dilation, 1, 1)]
-    kernel = jnp.fft.rfft2(lax.pad(packed.weights.astype(wide), wide.type(0), gaps), size, (0, 1)).conj()
-    spectrum = jnp.fft.rfft2(image, size, (1, 2))
+    kernel = forward(lax.pad(packed.weights.astype(wide), wide.type(0), gaps), size, (0, 1)).conj()
+    spectrum = forward(image, size, (1, 2))
     depth, outputs = kernel.shape[2:]
     spectrum = spectrum.reshape(*spectrum.shape[:3], groups, depth)
     kernel = kernel.reshape(*kernel.shape[:3], groups, outputs // groups)
     products = jnp.einsum("nhwgk,hwkgo->nhwgo", spectrum, kernel, precision=problem.precision)
-    sums = jnp.fft.irfft2(products.reshape(*products.shape[:3], outputs), size, (1, 2))
+    sums = backward(products.reshape(*products.shape[:3], outputs), size, (1, 2))
     for axis in (0, 1):
         reach = (window.output[axis] - 1) * window.stride[axis] + 1
         sums = lax.slice_in_dim(sums, 0, reach, window.stride[axis], axis + 1)
     return finish(problem, sums, packed)
+
+
+def _forward_by_dots(x: jax.Array, size: tuple[int, int], axes: tuple[int, int]) -> jax.Array:
+    widths = [(0, size[axes.index(axis)] - x.shape[axis] if axis in axes else 0) for axis in range(x.ndim)]
+    return fourier.by_dots(fourier.Fourier(axes), jnp.pad(x, widths).astype(np.result_type(x.dtype, np.complex64)))
+
+
+def _backward_by_dots(spectrum: jax.Array, size: tuple[int, int], axes: tuple[int, int]) -> jax.Array:
+    return fourier.by_dots(fourier.Fourier(axes, inverse=True), spectrum).real
 
 
 def _smooth(length: int) -> int:

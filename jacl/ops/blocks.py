@@ -11,6 +11,7 @@ from jacl.core.config import Config, Count, Layout, Pair, Triple, Widths, config
 from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
+from jacl.core.sharding import reshape
 from jacl.core.spec import Spec, require_single_scale
 from jacl.core.window import ImageLayout
 from jacl.ops.pad import fill_value
@@ -104,7 +105,7 @@ def _move(x: jax.Array, zero: Any, *, layout: ImageLayout, shuffle: Any = None, 
     image = padded(layout.to_kernel(x), pad)
     if shuffle is not None:
         split, order, merged = shuffle
-        image = image.reshape(split).transpose(order).reshape(merged)
+        image = _shuffle(image, split=split, order=order, merged=merged)
     return layout.to_user(padded(image, crop))
 
 
@@ -270,7 +271,7 @@ def reorder_weights(w: Spec, *, config: ReorderConfig = ReorderConfig()) -> Plan
 
 
 def _shuffle(x: jax.Array, *, split: Any, order: Any, merged: Any) -> jax.Array:
-    return x.reshape(split).transpose(order).reshape(merged)
+    return reshape(reshape(x, split).transpose(order), merged)
 
 
 def _interleave(w: jax.Array, zero: Any, *, shape: tuple[int, ...]) -> jax.Array:

@@ -14,6 +14,7 @@ from jacl.core.config import Config, Output, Real, Scalar, config, read_dtype
 from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
+from jacl.core.sharding import mesh_axes, sharded_as
 from jacl.core.spec import Spec, output_spec
 from jacl.ops.pad import fill_value
 
@@ -46,10 +47,14 @@ def fill(x: Spec, *, config: FillConfig = FillConfig()) -> Plan:
     >>> jacl.fill(jacl.QuantizedArray(jnp.zeros(2, jnp.int8), jacl.Quantization(0.5, -3))).values.tolist()
     [-3, -3]
     """
-    return Plan(x, compiled(jnp.full_like), (fill_value(x, config.value),))
+    return Plan(x, compiled(_fill), (fill_value(x, config.value),))
 
 
-@operator((*types.NUMBERS,))
+def _fill(x: jax.Array, value: Any) -> jax.Array:
+    return jnp.broadcast_to(value, x.shape, out_sharding=sharded_as(x, mesh_axes(x)))
+
+
+@operator(types.NUMBERS)
 def arange(*, config: ArangeConfig) -> Plan:
     """Return `start + i * step`, for each `i` that stays short of `stop`. Quantized ties go away from zero.
 

@@ -138,7 +138,7 @@ def _postprocess(encodings: Any, scores: Any, anchors: Any, affines: Any, *, con
     encodings, scores, anchors = (
         array if affine is None else dequantize_values(array, affine) for array, affine in pairs
     )
-    moves, anchors = encodings[..., :4] / np.float32([[config.scales]]), anchors[None]
+    moves, anchors = encodings[..., :4] / np.array([[config.scales]], np.float32), anchors[None]
     centres = moves[..., :2] * anchors[..., 2:] + anchors[..., :2]
     halves = 0.5 * jnp.exp(moves[..., 2:]) * anchors[..., 2:]
     boxes = jnp.concatenate([centres - halves, centres + halves], -1)
@@ -155,13 +155,18 @@ def _detect(boxes: jax.Array, scores: jax.Array, config: DetectionConfig) -> Det
         kept = jnp.where(lax.broadcast_in_dim(is_real, column.shape, [0]), column, 0.0)
         return jnp.pad(kept, [(0, rows - len(kept)), *[(0, 0)] * (kept.ndim - 1)])
 
-    return Detections(*map(padded, columns), count.astype(np.float32))
+    return Detections._make([*map(padded, columns), count.astype(np.float32)])
+
+
+def _best(scores: jax.Array, count: int) -> jax.Array:
+    """Return the indices of the largest scores along the last axis. `lax.top_k` would gather a sharded batch."""
+    return jnp.argsort(scores, descending=True, stable=True).astype(np.int32)[..., :count]
 
 
 def _by_box(boxes: jax.Array, scores: jax.Array, candidates: jax.Array, config: DetectionConfig) -> Any:
     indices, is_real = suppress(boxes, candidates.max(1), config.max_detections, config.iou_threshold)
     each, best = config.classes_per_detection, min(config.classes_per_detection, config.classes)
-    classes = jnp.pad(lax.top_k(scores[indices], best)[1], [(0, 0), (0, each - best)])
+    classes = jnp.pad(_best(scores[indices], best), [(0, 0), (0, each - best)])
     has_class = is_real[:, None] & (np.arange(each) < best)[None]
     return indices.repeat(each), classes.ravel(), has_class.ravel(), is_real.sum(dtype=np.int32)
 
@@ -171,7 +176,7 @@ def _by_class(boxes: jax.Array, scores: jax.Array, candidates: jax.Array, config
     columns = candidates.T
     indices, is_real = jax.vmap(lambda column: suppress(boxes, column, each, config.iou_threshold))(columns)
     ranks = jnp.where(is_real, jnp.take_along_axis(columns, indices, 1), -np.inf).ravel()
-    order = lax.top_k(ranks, min(config.max_detections, ranks.size))[1]
+    order = _best(ranks, config.max_detections)
     is_kept = is_real.ravel()[order]
     return indices.ravel()[order], order // each, is_kept, is_kept.sum(dtype=np.int32)
 
@@ -194,7 +199,7 @@ def prior_box(x: Spec, *, config: PriorBoxConfig) -> Plan:
     halves = np.array(_prior_sizes(config)) / 2
     corners = np.concatenate([centres - halves, centres + halves], -1) / np.tile(image[::-1], 2)
     corners = corners.clip(0, 1) if config.clip else corners
-    table = np.float32([corners, np.broadcast_to(config.variances, corners.shape)]).reshape(2, -1)
+    table = np.array([corners, np.broadcast_to(config.variances, corners.shape)], np.float32).reshape(2, -1)
     return Plan(Spec(table.shape, table.dtype), compiled(_table), (table,))
 
 

@@ -65,17 +65,23 @@ def _contract(x: jax.Array, w: Any, bias: Any, scales: Any, *, layer: Layer, **o
     return _apply(x, _pack(layer, w, bias, scales), layer=layer, **options)
 
 
+def _sample_axes(layer: Layer, rule: str) -> tuple[int, ...]:
+    """Return the axes that share a scale. XNNPACK runs a plain 1x1 convolution as a matrix product, cell by cell."""
+    window = layer.convolution.window
+    is_product = window.taps == 1 and window.stride == (1, 1) and not window.is_padded and layer.convolution.groups == 1
+    by_cell = rule == "asymmetric" and is_product and not layer.is_transposed
+    return (3,) if layer.kind != "convolution" or by_cell else (1, 2, 3)
+
+
 def _apply(
     x: jax.Array, packed: _Weights, *, layer: Layer, rule: str, asymmetric: bool, activation: Activation
 ) -> jax.Array:
     # Padding comes first, as zero quantizes to each sample's own zero point.
     window = layer.convolution.window
     image = pad_image(layer.layout.to_kernel(x), window, 0)
-    values, scales, zero_points = quantize_samples(
-        image, (1, 2, 3) if layer.kind == "convolution" else (3,), rule, asymmetric
-    )
+    values, scales, zero_points = quantize_samples(image, _sample_axes(layer, rule), rule, asymmetric)
     unpadded = dataclasses.replace(window, padding=((0, 0), (0, 0)), overhang=(0, 0))
-    problem = IntegerConvolution(**vars(layer.convolution) | {"window": unpadded})
+    problem = IntegerConvolution(**vars(dataclasses.replace(layer.convolution, window=unpadded)))
     accumulators = dispatch(problem, values, packed.integers) - zero_points * per_channel(packed.sums)
     y = accumulators.astype(np.float32) * (scales * per_channel(packed.scales))
     return layer.layout.to_user(activate(y if packed.bias is None else y + per_channel(packed.bias), activation))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Annotated
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jacl.core import types
@@ -13,6 +12,8 @@ from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, axes_of
+from jacl.kernels.dispatch import dispatch
+from jacl.kernels.fourier import Fourier
 
 _KINDS = (*types.FLOATS, "complex64", "complex128")
 
@@ -60,8 +61,8 @@ def fft2d(x: Spec, *, config: Fft2dConfig = Fft2dConfig()) -> Plan:
 def _plan(x: Spec, axes: tuple[int, ...], inverse: bool) -> Plan:
     require(all(x.shape[axis] != 0 for axis in axes), "x", x, f"axes {axes} must not be empty")
     dtype = np.dtype(np.complex128 if x.dtype.name in ("float64", "complex128") else np.complex64)
-    return Plan(Spec(x.shape, dtype), compiled(_transform, axes=axes, inverse=inverse, dtype=dtype))
+    return Plan(Spec(x.shape, dtype), compiled(_transform, problem=Fourier(axes, inverse), dtype=dtype))
 
 
-def _transform(x: jax.Array, *, axes: tuple[int, ...], inverse: bool, dtype: np.dtype) -> jax.Array:
-    return (jnp.fft.ifftn if inverse else jnp.fft.fftn)(x.astype(dtype), axes=axes)
+def _transform(x: jax.Array, *, problem: Fourier, dtype: np.dtype) -> jax.Array:
+    return dispatch(problem, x.astype(dtype), None)

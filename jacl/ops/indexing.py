@@ -13,6 +13,7 @@ from jacl.core.config import Config, EmptyConfig, Int32, config, integer, option
 from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
+from jacl.core.sharding import mesh_axes, sharded_as
 from jacl.core.spec import Spec, axis_of, require_single_scale
 from jacl.ops.pad import fill_value
 from jacl.ops.shape import require_channels_kept, reshaped
@@ -140,11 +141,14 @@ def _gather(x: jax.Array, indices: jax.Array, zero: Any, *, axis: int, shared: i
     if shared:
         return jax.vmap(lambda x, indices: _gather(x, indices, zero, axis=axis - 1, shared=shared - 1))(x, indices)
     inside, valid = _bounded(indices, x.shape[axis])
-    taken = jnp.take(x, inside, axis, mode="clip")
+    axes = mesh_axes(x)
+    sharding = sharded_as(x if any(axes) else inside, (*axes[:axis], *mesh_axes(inside), *axes[axis + 1 :]))
+    taken = jnp.asarray(x).at[(*[slice(None)] * axis, inside)].get(mode="clip", out_sharding=sharding)
     return jnp.where(jax.lax.broadcast_in_dim(valid, taken.shape, range(axis, axis + valid.ndim)), taken, zero)
 
 
 def _gather_nd(x: jax.Array, indices: jax.Array, zero: Any) -> jax.Array:
     inside, valid = zip(*map(_bounded, jnp.unstack(indices, axis=-1), x.shape), strict=True)
-    taken, found = x.at[inside].get(mode="clip"), jnp.stack(valid).all(0)
+    sharding = sharded_as(x if any(mesh_axes(x)) else indices, (*mesh_axes(inside[0]), *mesh_axes(x)[len(inside) :]))
+    taken, found = jnp.asarray(x).at[inside].get(mode="clip", out_sharding=sharding), jnp.stack(valid).all(0)
     return jnp.where(jax.lax.broadcast_in_dim(found, taken.shape, range(found.ndim)), taken, zero)

@@ -43,6 +43,7 @@ class Layer:
     output_shape: tuple[int, ...]
     names: tuple[str, str] = ("x", "w")
     is_depthwise_operator: bool = False
+    is_transposed: bool = False
 
     def to_ohwi(self, w: Any) -> Any:
         order = [self.weight_layout.index(axis) for axis in "OHWI" if axis in self.weight_layout]

@@ -20,7 +20,7 @@ _BITS = (*types.INTEGERS, "bool")
 
 
 @config
-class ComparisonConfig(Config):
+class RelationConfig(Config):
     """Options of `equal` and its kin: the runtime whose rounding to follow, for quantized arrays."""
 
     profile: Profile = "acl"
@@ -46,15 +46,17 @@ def _documented(planner: Callable[..., Plan], name: str, summary: str, arguments
 
 
 def _comparison(name: str, sign: str, results: str) -> Operator:
-    def planner(a: Spec, b: Spec, *, config: ComparisonConfig = ComparisonConfig()) -> Plan:
+    operation = "equality" if sign in ("==", "!=") else "comparison"
+
+    def planner(a: Spec, b: Spec, *, config: RelationConfig = RelationConfig()) -> Plan:
         output = Spec(_common_shape(a, b), dtypes.BOOL)
         if a.quantization is None:
             return Plan(output, compiled(_apply, name=name, dtype=dtypes.BOOL))
-        rule = rule_for(config.profile, "comparison", a.dtype)
+        rule = rule_for(config.profile, operation, a.dtype)
         return Plan(output, compiled(_compare_quantized, name=name), (comparable_by(rule, a), comparable_by(rule, b)))
 
     summary = f"`a {sign} b` as bools, for two arrays of one dtype. Shapes broadcast"
-    return Operator(_documented(planner, name, summary, "a, b", results), (*types.NUMBERS, "bool"), ("comparison",))
+    return Operator(_documented(planner, name, summary, "a, b", results), (*types.NUMBERS, "bool"), (operation,))
 
 
 def _of_two(name: str, kinds: tuple[str, ...], summary: str, results: str) -> Operator:
@@ -104,4 +106,4 @@ def select(condition: Spec, a: Spec, b: Spec, *, config: EmptyConfig = EmptyConf
 
 
 def _select(condition: jax.Array, a: jax.Array, b: jax.Array) -> jax.Array:
-    return jax.lax.select(*jnp.broadcast_arrays(condition.astype(bool), a, b))
+    return jnp.where(*jnp.broadcast_arrays(condition.astype(bool), a, b))

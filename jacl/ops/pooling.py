@@ -262,7 +262,7 @@ def max_unpool2d(x: Spec, indices: Spec, *, config: UnpoolConfig) -> Plan:
 
 def _unpool(x: jax.Array, indices: jax.Array, zero: Any, *, shape: tuple[int, ...]) -> jax.Array:
     if x.ndim == 4:
-        return jax.vmap(lambda *image: _unpool(*image, zero, shape=shape))(x, indices)
+        return jax.vmap(functools.partial(_unpool, zero=zero, shape=shape))(x, indices)
     where, size = {"mode": "drop", "wrap_negative_indices": False}, math.prod(shape)
     largest = jnp.full(size, _lowest(x.dtype)).at[indices.ravel()].max(x.ravel(), **where)  # type: ignore[arg-type]
     is_set = jnp.zeros(size, np.int32).at[indices.ravel()].max(1, **where) > 0  # type: ignore[arg-type]

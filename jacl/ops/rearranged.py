@@ -32,6 +32,7 @@ from jacl.core.config import (
 from jacl.core.errors import require
 from jacl.core.plan import compiled
 from jacl.core.quantization import Quantization, along_axis, with_axis
+from jacl.core.sharding import reshape
 from jacl.core.spec import Spec, require_single_scale
 from jacl.core.window import ImageLayout, Window
 from jacl.kernels.problems import Convolution
@@ -114,7 +115,8 @@ def conv_transpose2d(
     window, phases = Window.over(tuple(image), taps, (1, 1), widths), stride[0] * stride[1]
     inner_w = Spec((phases * w.shape[0], *taps, w.shape[3]), w.dtype, _for_each_phase(x, w, phases))
     inner_bias = bias and bias._replace(shape=inner_w.shape[:1])
-    layer = Layer("convolution", Convolution(window), _NHWC, "OHWI", (batch, *window.output, inner_w.shape[0]))
+    inner_shape = (batch, *window.output, inner_w.shape[0])
+    layer = Layer("convolution", Convolution(window), _NHWC, "OHWI", inner_shape, is_transposed=True)
     has_gaps = config.padding == "same" and any(np.less(w.shape[1:3], stride))
     if has_gaps and config.profile == "xnnpack" and x.dtype != np.int16:  # It leaves these to LiteRT's own kernel.
         config = dataclasses.replace(config, profile="litert")
@@ -219,7 +221,7 @@ class _Phases:
         (top, rows), (left, columns) = self.crops
         outputs = depth // (down * across)
         y = y.reshape(batch, height, width, down, across, outputs).transpose(0, 1, 3, 2, 4, 5)
-        y = y.reshape(batch, height * down, width * across, outputs)
+        y = reshape(y, (batch, height * down, width * across, outputs))
         return self.layout.to_user(y[:, top : top + rows, left : left + columns])
 
 
@@ -237,7 +239,7 @@ class _Planes:
 
     def input(self, x: jax.Array, zero: Any) -> jax.Array:
         size, stride, dilation, padding, _, output = (field[0] for field in dataclasses.astuple(self.window))
-        padded = jax.lax.pad(self.layout.to_kernel(x), zero, [(0, 0, 0), (*padding, 0), *[(0, 0, 0)] * 3])
+        padded = jax.lax.pad(self.layout.to_kernel(x), zero, [(0, 0, 0), (padding[0], padding[1], 0), *[(0, 0, 0)] * 3])
         starts, reach = range(0, size * dilation, dilation), (output - 1) * stride + 1
         planes = jnp.concatenate([jax.lax.slice_in_dim(padded, at, at + reach, stride, 1) for at in starts], -1)
         return planes.reshape(planes.shape[0] * output, *planes.shape[2:])

@@ -126,9 +126,9 @@ def _aligned(corners: jax.Array, shape: tuple[int, ...], config: Any) -> Any:
     )
 
     def pool(image: jax.Array) -> jax.Array:
-        return jnp.einsum(
-            "ih,hwc,jw->ijc", rows.astype(image.dtype), image, columns.astype(image.dtype), precision="highest"
-        )
+        # `jnp.einsum` names its dtype, which `vmap` would narrow again while x64 is off.
+        strips = lax.dot_general(rows.astype(image.dtype), image, (([1], [0]), ([], [])), "highest")
+        return lax.dot_general(strips, columns.astype(image.dtype), (([1], [1]), ([], [])), "highest").mT
 
     return pool
 

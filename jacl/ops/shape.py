@@ -7,7 +7,7 @@ from typing import Annotated
 import jax
 import jax.numpy as jnp
 
-from jacl.core import types
+from jacl.core import sharding, types
 from jacl.core.config import Axes, Config, EmptyConfig, config, integer, sequence
 from jacl.core.errors import invalid, require
 from jacl.core.operator import operator
@@ -61,7 +61,7 @@ def reshape(x: Spec, *, config: ReshapeConfig) -> Plan:
     fits = known != 0 and size % known == 0 if free else known == size
     require(fits, "shape", config.shape, f"x ({x}) has {size} values")
     output = reshaped(x, tuple(size // known if length == -1 else length for length in config.shape))
-    return Plan(output, compiled(jax.lax.reshape, new_sizes=output.shape))
+    return Plan(output, compiled(sharding.reshape, shape=output.shape))
 
 
 @operator(types.ANY)

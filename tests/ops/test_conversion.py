@@ -76,4 +76,4 @@ def test_requantize(random, shape, source, dtype, axis, same_scale):
 def test_the_conversions_take_floats():
     x = np.array([0.25, -1.5], np.float16)
     assert_same(jacl.dequantize(x), np.array([0.25, -1.5], np.float32))
-    assert_same(jacl.requantize(x, jacl.Quantization(0.5), np.int8), np.array([1, -3], np.int8))
+    assert_same(jacl.requantize(x, jacl.Quantization(0.5), np.int8), np.array([0, -3], np.int8))

@@ -178,3 +178,18 @@ def test_winograd_and_fft_give_the_sums(method, size, fields):
     )
     assert jacl.conv2d.explain(x, w, config=config).kernel == method
     np.testing.assert_allclose(jacl.conv2d(x, w, config=config), expected, rtol=0, atol=2e-4)
+
+
+@pytest.mark.parametrize(
+    ("w_shape", "fields", "kernel"),
+    [
+        ((3, 21, 21, 3), {"padding": "same"}, "fft"),
+        ((3, 21, 21, 3), {"padding": "same", "stride": 3}, "convolution"),
+        ((3, 21, 21, 3), {"padding": "same", "method": "direct"}, "convolution"),
+        ((3, 64, 64, 3), {}, "convolution"),
+        ((3, 7, 7, 3), {"padding": "same"}, "convolution"),
+    ],
+)
+def test_auto_takes_the_fft_only_where_each_cell_meets_many_taps(w_shape, fields, kernel):
+    x, w = (jax.ShapeDtypeStruct(shape, np.float32) for shape in [(1, 64, 64, 3), w_shape])
+    assert jacl.conv2d.explain(x, w, config=jacl.Conv2dConfig(**fields), platform="cpu").kernel == kernel

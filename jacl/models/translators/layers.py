@@ -10,7 +10,7 @@ from jacl.core.operator import Operator
 from jacl.models.program import Value
 from jacl.models.rewrites import absorb_padding
 from jacl.models.translation import FLOAT, REAL, Translation, Unsupported, require_short, translates
-from jacl.ops.convolution import conv2d, depthwise_conv2d
+from jacl.ops.convolution import Conv2dConfig, conv2d, depthwise_conv2d
 from jacl.ops.matrix import fully_connected, matmul
 from jacl.ops.rearranged import conv3d, conv_transpose2d
 
@@ -38,7 +38,7 @@ def _bias(node: Translation, position: int, x_position: int = 0) -> tuple[Value 
 def _convolve(node: Translation, operator: Operator, weights: Value, groups: int = 1) -> Value:
     dilation, (bias, fields) = (node.option("DilationHFactor"), node.option("DilationWFactor")), _bias(node, 2)
     require_short("its dilation", *dilation)
-    config = operator.config_type(dilation=dilation, groups=groups, **window_options(node), **fields)
+    config = Conv2dConfig(dilation=dilation, groups=groups, **window_options(node), **fields)
     x, config = absorb_padding(node.recorder, node.input(0), config)
     return node.recorder.call(operator, x, weights, bias, config=config)
 

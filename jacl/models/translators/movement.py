@@ -143,7 +143,8 @@ def _strided_slice(node: Translation) -> Value:
     def flagged(mask: str, position: int) -> bool:
         return position < 32 and bool(node.option(f"{mask}Mask", 0) >> position & 1)
 
-    shape, index, squeezed = list(node.spec(0).shape), [], []
+    shape, squeezed = list(node.spec(0).shape), []
+    index: list[tuple[int | None, int | None, int]] = []
     is_new = [flagged("NewAxis", at) and not flagged("Ellipsis", at) for at in range(len(begins))]
     for position, (begin, end, step) in enumerate(zip(begins, ends, steps, strict=True)):
         if flagged("Ellipsis", position):

@@ -160,5 +160,5 @@ def _stored(steps: jax.Array, spec: Spec) -> jax.Array:
 
 def _clipped(values: jax.Array, limit: float | None, spec: Spec) -> jax.Array:
     """The runtimes truncate the limit, and apply it to stored values whatever their zero point."""
-    steps = 0 if limit is None else int(min(np.float32(limit) / np.float32(_scale(spec)), dtypes.limits(spec.dtype)[1]))
+    steps = int(min(float(np.float32(limit or 0) / np.float32(_scale(spec))), dtypes.limits(spec.dtype)[1]))
     return jnp.clip(values, -steps, steps) if steps else values

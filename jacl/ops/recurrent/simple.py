@@ -13,6 +13,7 @@ from jacl.core.config import Activation, Config, Count, Flag, Output, config
 from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
+from jacl.core.sharding import reshape
 from jacl.core.spec import Spec, abstract, per_tensor, require_like, require_plain, require_shape, result_like
 from jacl.ops.conversion import dequantize
 from jacl.ops.matrix import FullyConnectedConfig, fully_connected
@@ -123,13 +124,14 @@ def _svdf(
 ) -> Any:
     newest = fully_connected(specs[0].wrap(x), specs[1].wrap(feature), config=options)
     newest = newest if stages is None else stages[0](newest)
-    memory = jnp.concatenate([state.reshape(len(x), *time.shape)[..., 1:], newest[..., None]], -1)
+    memory = jnp.concatenate([state.reshape(x.shape[0], *time.shape)[..., 1:], newest[..., None]], -1)
     if stages is None:
         wide = dtypes.accumulator(x.dtype)
         terms, time = memory.astype(wide), time if specs[2].quantization is None else dequantize(specs[2].wrap(time))
     else:
         wide, terms = dtypes.INT32, memory.astype(np.int32) - stages[0].zero_point
-    products = (terms * time[None].astype(wide)).reshape(len(x), len(time) // config.rank, config.rank * time.shape[1])
+    grouped = x.shape[0], len(time) // config.rank, config.rank * time.shape[1]
+    products = reshape(terms * time[None].astype(wide), grouped)
     sums = products.sum(-1, wide) + (0 if bias is None else bias[None].astype(wide))
     y = activate(sums, config.activation).astype(x.dtype) if stages is None else stages[1](sums)
     return y, memory.reshape(state.shape)

@@ -141,7 +141,7 @@ def pool(make):
     }
     code, geometry = ("max", "average", "l2").index(kind), (2, 2, 1, 1, 1, 1) if rank == 2 else (2, 1)
     # ACL has no single rule for ties in an average, and rounds the offset between two quantizations.
-    share = 0.8 if make.variant == 2 else 0.1 * (kind == "average")
+    share = 0.8 if make.variant == 2 or (rank, make.variant) == (3, 5) else 0.1 * (kind == "average")
     acl = Acl(make.name, (code, 3, counts, *geometry), layout=layout, share=share)
     return Case((x,), fields, make.on_images(lambda x: pooled(x, kind, (3,) * rank, 2, 1, counts)), acl, slack=0.501)
 

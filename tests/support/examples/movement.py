@@ -1,12 +1,13 @@
 """Examples of operators that move or make values."""
 
+import jax
 import numpy as np
 
 from tests.support.examples.case import BYTES, Acl, Case, example, like
 
 # name: (config fields, reference), for an array of shape (2, 3, 4)
 ON_ONE_ARRAY = {
-    "reshape": ({"shape": (2, -1, 3)}, lambda x: x.reshape(2, 4, 3)),
+    "reshape": ({"shape": (-1, 4, 3)}, lambda x: x.reshape(2, 4, 3)),
     "transpose": ({"axes": (0, 2, 1)}, lambda x: x.transpose(0, 2, 1)),
     "reverse": ({"axis": (1, -1)}, lambda x: x[:, ::-1, ::-1]),
     "tile": ({"repeats": (1, 2, 3)}, lambda x: np.tile(x, (1, 2, 3))),
@@ -49,7 +50,7 @@ def join(make):
 
 @example("gather")
 def gather(make):
-    indices = np.int32([[2, 0], [-1, 3]])
+    indices = np.int32([[2, 0], [-1, 3], [1, 1]])
     reference = lambda x, indices: np.pad(x, [(0, 0), (0, 1), (0, 0)])[:, indices]  # noqa: E731
     return Case((make.array(2, 3, 4), indices), {"axis": 1}, reference)
 
@@ -126,7 +127,7 @@ def reorder_weights(make):
     acl = Acl(
         "reorder",
         (),
-        [w.T.reshape(6, 5)],
+        [jax.tree.map(lambda values: values.T.reshape(6, 5), w)],
         [like(w, (8, 5))],
         "NCHW",
         select=lambda results: [results[0].reshape(2, 5, 4)],

@@ -1,5 +1,6 @@
 """Examples of the detection and region operators. ACL's recorded results are the expectation for most."""
 
+import jax
 import numpy as np
 
 import jacl
@@ -100,7 +101,8 @@ def generate_proposals(make):
     )
     fields = {"image": (70, 90), "spatial_scale": 1 / 16, "iou_threshold": 0.3, "min_size": 0, "layout": make.layout}
     case = Case((scores, make.image(1, 4, 5, 8, reach=0.5), anchors), fields)
-    found = jacl.generate_proposals.validate(*case.arrays, config=jacl.ProposalsConfig(**fields))
+    with jax.enable_x64(True):
+        found = jacl.generate_proposals.validate(*case.arrays, config=jacl.ProposalsConfig(**fields))
 
     def select(results):
         """ACL leaves the rows beyond the count unset."""

@@ -50,7 +50,10 @@ def bias_type(model):
 def conv_2d(model, name):
     size, depth, narrow = model.between(1, 5, 2), model.between(1, 20), bias_type(model)
     groups = model.between(2, 3) if model.chance(0.25) and not model.is_dynamic else 1
+    is_pointwise = model.chance(0.3)
+    size = [1, 1] if is_pointwise else size
     image, options = window(model, size, dilated=True)
+    options |= {"strideH": 1, "strideW": 1} if is_pointwise and model.chance() else {}
     w_shape = (groups * model.between(1, 20), *size, depth)
     tensors = layer(model, (1, *image, depth * groups), w_shape, 0, narrow_bias=bool(narrow))
     return model.done(name, *tensors, **options, **narrow)

@@ -1,0 +1,34 @@
+"""Steps whose sharding JAX cannot infer on a mesh with explicit axes."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+
+
+def on_mesh_of(arrays: Any) -> contextlib.AbstractContextManager[Any]:
+    """Trace on the explicit mesh of a tree of arrays, if the user has set none. Constants would lack one."""
+    meshes = (jax.typeof(leaf).sharding.mesh for leaf in jax.tree.leaves(arrays) if isinstance(leaf, jax.core.Tracer))
+    mesh = next((mesh for mesh in meshes if mesh.explicit_axes), None)
+    is_needed = mesh is not None and jax.sharding.get_abstract_mesh().empty
+    return jax.sharding.use_abstract_mesh(mesh) if is_needed else contextlib.nullcontext()
+
+
+def sharded_as(like: jax.Array, axes: Sequence[Any]) -> jax.NamedSharding | None:
+    """Return the sharding with these mesh `axes` on the mesh of `like`, or None if that has no explicit ones."""
+    mesh = jax.typeof(like).sharding.mesh
+    return jax.NamedSharding(mesh, jax.P(*axes)) if mesh.explicit_axes else None
+
+
+def mesh_axes(x: jax.Array) -> tuple[Any, ...]:
+    """Return the explicit mesh axis, or None, of each axis of `x`."""
+    spec = tuple(jax.typeof(x).sharding.spec)
+    return (*spec, *[None] * (x.ndim - len(spec)))
+
+
+def reshape(x: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+    """Reshape an array. If only its batch is sharded and that axis is kept, so is the sharding."""
+    axes = mesh_axes(x)
+    keeps_batch = any(axes) and not any(axes[1:]) and shape[:1] == x.shape[:1]
+    return jax.lax.reshape(x, shape, out_sharding=sharded_as(x, axes[:1]) if keeps_batch else None)
