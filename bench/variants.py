@@ -22,11 +22,9 @@ _RECORDS = {"xnnpack": "xnnpack0", "tflite-micro": "micro0"}
 
 def cases() -> dict[str, Callable[[], Case]]:
     methods = {
-        f"method {method} {size}x{size} {side}x{side}x{channels}": functools.partial(
-            _method, method, size, side, channels
-        )
-        for method, shapes in _METHODS.items()
-        for size, side, channels in shapes
+        f"method {name} {size}x{size} {side}x{side}x{depth}": functools.partial(_method, name, size, side, depth)
+        for name, shapes in _METHODS.items()
+        for size, side, depth in shapes
     }
     return methods | {f"profile {profile}": functools.partial(_profile, profile) for profile in _RECORDS}
 
