@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import dataclasses
 import re
 
 import jax
@@ -114,6 +115,20 @@ def test_a_sharded_batch_stays_sharded(key, axis_type, is_set):
     assert_agree(results, case(*case.arrays))
     if key.operator != "fill" or axis_type == "Explicit":  # Nothing ties a constant to an automatic axis.
         assert all(2 * len(y.addressable_shards[0].data) == len(y) for y in jax.tree.leaves(results))
+
+
+ROUNDING = [name for name, operator in REGISTRY.items() if operator._rounding and name not in UNBATCHED]
+ROUNDED = [Key(name, kind) for name in ROUNDING for kind in ("qint8", "qint16") if kind in REGISTRY[name]._types]
+
+
+@pytest.mark.parametrize("key", tiered(ROUNDED, one_in=6))
+def test_the_other_profiles_trace_on_an_explicit_mesh(key):
+    case, mesh = batched_case(key), jax.sharding.Mesh(jax.devices("cpu"), ("batch",), (jax.sharding.AxisType.Explicit,))
+    arrays = map_batch(lambda array: jax.device_put(array, jax.NamedSharding(mesh, jax.P("batch"))), case.arrays)
+    for profile in ("litert", "tflite-micro", "xnnpack"):
+        with jax.set_mesh(mesh):
+            traced = jax.jit(dataclasses.replace(case, fields=case.fields | {"profile": profile})).trace(*arrays)
+        assert all(result.sharding.spec[0] == "batch" for result in traced.jaxpr.out_avals)
 
 
 # Their results are steps, or positions. `fake_quantize` has a test of its own.

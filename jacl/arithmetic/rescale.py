@@ -16,6 +16,7 @@ from jacl.arithmetic.rounding import high_multiply, rounding_shift, spread
 from jacl.core.errors import require
 from jacl.core.primitives import high_word
 from jacl.core.pytree import pytree, static
+from jacl.core.sharding import placed_like
 
 INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
 _ROUNDING_TERM = np.float32(1.5 * 2**23)
@@ -105,7 +106,9 @@ class BoundedDoubleRounding:
         high = high_word(shifted, spread(self.multiplier, shifted))
         nudge = spread(self.nudge, high)
         if self.negative_nudge is not None:
-            nudge = jnp.where(high < 0, spread(self.negative_nudge, high), nudge)
+            nudge = lax.select(
+                high < 0, *(placed_like(high, spread(part, high)) for part in (self.negative_nudge, nudge))
+            )
         return (high + nudge) >> spread(self.right_shift, high)
 
 

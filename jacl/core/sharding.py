@@ -27,6 +27,11 @@ def mesh_axes(x: jax.Array) -> tuple[Any, ...]:
     return (*spec, *[None] * (x.ndim - len(spec)))
 
 
+def placed_like(x: jax.Array, constant: jax.Array) -> jax.Array:
+    """Give a constant of the shape of `x` the explicit sharding of `x`, if there is one."""
+    return jax.sharding.reshard(constant, sharded_as(x, mesh_axes(x))) if any(mesh_axes(x)) else constant
+
+
 def reshape(x: jax.Array, shape: tuple[int, ...]) -> jax.Array:
     """Reshape an array. If only its batch is sharded and that axis is kept, so is the sharding."""
     axes = mesh_axes(x)

@@ -14,7 +14,7 @@ from jacl.core.config import Config, Output, Real, Scalar, config, read_dtype
 from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
-from jacl.core.sharding import mesh_axes, sharded_as
+from jacl.core.sharding import placed_like
 from jacl.core.spec import Spec, output_spec
 from jacl.ops.pad import fill_value
 
@@ -51,7 +51,7 @@ def fill(x: Spec, *, config: FillConfig = FillConfig()) -> Plan:
 
 
 def _fill(x: jax.Array, value: Any) -> jax.Array:
-    return jnp.broadcast_to(value, x.shape, out_sharding=sharded_as(x, mesh_axes(x)))
+    return placed_like(x, jnp.broadcast_to(value, x.shape))
 
 
 @operator(types.NUMBERS)
