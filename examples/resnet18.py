@@ -22,7 +22,6 @@ import jacl
 from examples.resnet18_lax import EPSILON, Weights, block_names, lax_logits
 
 MODEL = "timm/resnet18.a1_in1k"
-# Not "acl": its mean stores a result after each axis, and those saturate in a range that suits the final means.
 PROFILE = "litert"
 
 

@@ -16,7 +16,7 @@ from jacl.arithmetic.rescale import Q15Rounding, Rescale, double_rounding
 from jacl.arithmetic.stage import clamp
 from jacl.core import dtypes
 from jacl.core.errors import require
-from jacl.core.pytree import pytree, static
+from jacl.core.pytree import pytree
 from jacl.core.spec import Spec
 
 Sum = Callable[[jax.Array, tuple[int, ...]], jax.Array]
@@ -43,10 +43,12 @@ def total_by(rule: str, x: Spec, output: Spec, axes: tuple[int, ...], average: b
     return _Rescaled(np.asarray(int(source.zero_point) * count).astype(np.int32), rescale, target)
 
 
-def product_of(x: Spec, output: Spec, count: int) -> Reduction:
-    """Return LiteRT's rule for a product, which spreads the output's scale evenly over the factors."""
+def product_by(rule: str, x: Spec, output: Spec, count: int) -> Reduction:
+    """Return the rule "real" for a product, or "q15", which spreads the output's scale evenly over the factors."""
     source, target = Affine.for_array(x), Affine.for_array(output)
-    return _Product(source, Q15Rounding.of(float(source.scale) / float(target.scale) ** (1 / count)), target, count)
+    if rule == "real":
+        return _RealProduct(source, target)
+    return _Product(source, Q15Rounding.of(float(source.scale) / float(target.scale) ** (1 / count)), target)
 
 
 @pytree
@@ -99,14 +101,33 @@ class _Product:
     source: Affine
     rescale: Q15Rounding
     target: Affine
-    count: int = static()
 
     def __call__(self, x: jax.Array, axes: tuple[int, ...], total: Sum) -> jax.Array:
         def multiply(product: jax.Array, factor: jax.Array) -> tuple[jax.Array, None]:
             with jax.enable_x64(True):
                 return self.rescale(product.astype(np.int64) * factor.astype(np.int64)), None
 
-        moved = jnp.moveaxis(self.source.steps(x), sorted(axes), range(len(axes)))
-        factors = moved.reshape(self.count, *moved.shape[len(axes) :])
+        factors = _in_turn(self.source.steps(x), axes)
         product = self.rescale(lax.scan(multiply, factors[0], factors[1:])[0])
         return jnp.expand_dims(self.target.stored(jnp.clip(product, -(2**30), 2**30), x.dtype), axes)
+
+
+@pytree
+class _RealProduct:
+    """The real values, multiplied in order in float32. Ties go away from zero."""
+
+    source: Affine
+    target: Affine
+
+    def __call__(self, x: jax.Array, axes: tuple[int, ...], total: Sum) -> jax.Array:
+        factors = _in_turn(self.source.real(x).narrow(), axes)
+        product = jnp.ones_like(factors[0])
+        product = lax.scan(lambda left, right: ((Float32.of(left) * right).narrow(), None), product, factors)[0]
+        steps = (Float32.of(product) / self.target.scale).rounded(AWAY)
+        return jnp.expand_dims(self.target.stored(steps, x.dtype), axes)
+
+
+def _in_turn(x: jax.Array, axes: tuple[int, ...]) -> jax.Array:
+    """Merge some axes into a first one, in row-major order."""
+    moved = jnp.moveaxis(x, sorted(axes), range(len(axes)))
+    return moved.reshape(math.prod(moved.shape[: len(axes)]), *moved.shape[len(axes) :])

@@ -87,7 +87,7 @@ class Conv3dConfig(Config):
     precision: Precision = "highest"
 
 
-@weighted_operator(types.REAL, rounding=("convolution", "dynamic range"))
+@weighted_operator(types.REAL, rounding=("convolution", "convolution in int32", "dynamic range"))
 def conv_transpose2d(
     x: Spec, w: Spec, bias: Spec | None = None, *, config: ConvTranspose2dConfig = ConvTranspose2dConfig()
 ) -> WeightedPlan:

@@ -10,7 +10,7 @@ import numpy as np
 from jax.typing import DTypeLike
 
 from jacl.arithmetic.profiles import Profile, rule_for
-from jacl.arithmetic.reduction import Reduction, product_of, total_by
+from jacl.arithmetic.reduction import Reduction, product_by, total_by
 from jacl.core import dtypes, types
 from jacl.core.config import Axes, Config, Flag, Int32, Output, config, read_dtype
 from jacl.core.errors import require
@@ -62,7 +62,7 @@ def _plan(name: str, x: Spec, config: ReduceConfig) -> Plan:
         require(output.quantization == x.quantization, "output", config.output, f"the {name}imum keeps that of x")
         return Plan(output, compiled(_reduce_plain, name=name, axes=axes, keepdims=config.keepdims))
     if name == "prod":
-        rule = product_of(x, output, count)
+        rule = product_by(rule_for(config.profile, "product", x.dtype), x, output, count)
     else:
         most = 2**31 // (dtypes.span(x.dtype) + 1) * 2
         require(count <= most, "the number of terms in a sum", count, f"int32 sums allow {most}")

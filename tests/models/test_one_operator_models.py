@@ -11,23 +11,18 @@ import jacl
 from jacl.models.translators import TRANSLATORS
 from tests.support.arrays import assert_same
 from tests.support.tflite import BUILDERS, RandomModel
-from tests.support.tflite.runtimes import assert_matches, has_kernel, run_in
+from tests.support.tflite.runtimes import assert_matches, compared_in, run_in
 from tests.support.tiers import tiered
 from tools.litert import LiteRT
 
 SEEDS = int(os.environ.get("JACL_SEEDS", "2"))
 CASES = [(name, kind) for name, translator in TRANSLATORS.items() for kind in translator.kinds]
-# Only these round, so only they can differ from runtime to runtime.
-ROUNDING = [
-    (name, kind)
-    for name, kind in CASES
-    if kind in ("int8", "uint8", "int16", "dynamic")
-    and BUILDERS[name].func.__module__.endswith(("layers", "elementwise", "stateful"))
-] + [("QUANTIZE", "float32"), ("CONCATENATION", "uint8")]
+OTHERS = [(*case, profile) for case in CASES for profile in compared_in(*case) if profile != "litert"]
 
 
 def test_every_supported_operator_has_a_builder():
     assert set(BUILDERS) == set(TRANSLATORS)
+    assert all(compared_in(*case) for case in CASES)
 
 
 def check(name, kind, profile):
@@ -44,15 +39,10 @@ def check(name, kind, profile):
 
 
 @pytest.mark.parametrize(
-    "case", tiered([case for case in CASES if has_kernel("litert", *case)], 4, lambda case: case[1] == "int8")
+    "case", tiered([case for case in CASES if "litert" in compared_in(*case)], 4, lambda case: case[1] == "int8")
 )
 def test_equals_litert(case):
     check(*case, "litert")
-
-
-OTHERS = [
-    (*case, profile) for profile in ("xnnpack", "tflite-micro") for case in ROUNDING if has_kernel(profile, *case)
-]
 
 
 @pytest.mark.parametrize("case", tiered(OTHERS, one_in=5))

@@ -187,16 +187,24 @@ def mean(make):
 
 
 @example("reduce_sum", "reduce_min", "reduce_max", "argmin", "argmax", variants=2, acl=BYTES)
-@example("reduce_prod", "reduce_sum_of_squares")
+@example("reduce_sum_of_squares")
 def reduction(make):
     name, axis = make.name.removeprefix("reduce_"), make.pick(1, 2)
     formula = (lambda x, **options: np.sum(x * x, **options)) if name == "sum_of_squares" else getattr(np, name)
     code = {"argmax": 0, "argmin": 1, "sum": 5, "min": 6, "max": 7}.get(name)
     fields = {"axis": axis, "keepdims": True}
-    slack = 0 if name != "prod" else 4 if make.kind in BYTES else 8
     return Case(
-        (make.array(4, 3, 32, reach=1),), fields, lambda x: formula(x, **fields), Acl("reduce", (2 - axis, code)), slack
+        (make.array(4, 3, 32, reach=1),), fields, lambda x: formula(x, **fields), Acl("reduce", (2 - axis, code))
     )
+
+
+@example("reduce_prod", variants=3, acl=BYTES)
+def product(make):
+    """Along an outer axis, ACL's vectors truncate."""
+    axis, shape = make.pick((1, (4, 3, 32)), (2, (4, 64, 3)), (2, (4, 64, 5)))
+    fields, acl = {"axis": axis, "keepdims": True}, Acl("reduce", (2 - axis, 3), share=0.6 * (axis == 1))
+    slack = 0.501 if make.kind in BYTES else 8
+    return Case((make.array(*shape, reach=1 + make.variant / 2),), fields, lambda x: x.prod(**fields), acl, slack)
 
 
 def standardized(x, axes, epsilon):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from tests.support.arrays import assert_same
+from tests.support.tflite import BUILDERS
 from tools.litert import LiteRT, Micro, with_output_shapes
 
 _ONLY_IN_MICRO = {("SQUARED_DIFFERENCE", "int16"), ("UNIDIRECTIONAL_SEQUENCE_LSTM", "int16")}
@@ -11,7 +12,16 @@ _NOT_IN_MICRO_INT16 = {"DIV", "RESIZE_BILINEAR", "REDUCE_MAX", "REDUCE_MIN", "EQ
 _NOT_IN_MICRO_INT16 |= {"GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL"}
 
 
-def has_kernel(profile, name, kind):
+def compared_in(name, kind):
+    """Return the profiles whose runtimes have this kernel. Where nothing rounds, LiteRT stands for all."""
+    computes = BUILDERS[name].func.__module__.endswith(("layers", "elementwise", "stateful"))
+    rounds = computes and kind in ("int8", "uint8", "int16", "dynamic")
+    rounds |= (name, kind) in (("QUANTIZE", "float32"), ("CONCATENATION", "uint8"))
+    profiles = ("litert", "xnnpack", "tflite-micro") if rounds else ("litert",)
+    return [profile for profile in profiles if _has_kernel(profile, name, kind)]
+
+
+def _has_kernel(profile, name, kind):
     if profile != "tflite-micro":
         return (name, kind) not in _ONLY_IN_MICRO
     is_missing = name in _NOT_IN_MICRO or (kind == "int16" and name in _NOT_IN_MICRO_INT16)

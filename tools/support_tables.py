@@ -1,0 +1,97 @@
+"""Writes `docs/support.md` from the registries of operators, rules and translators: `python -m tools.support_tables`."""
+
+import collections
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from jacl.arithmetic.profiles import PROFILES, RULES
+from jacl.core import types
+from jacl.core.operator import REGISTRY, Operator
+from jacl.models.translators import TRANSLATORS
+from tests.support.tflite.runtimes import compared_in
+
+PAGE = Path(__file__).parents[1] / "docs" / "support.md"
+_MODEL_KINDS = {"float32": "float32", "int8": "int8", "uint8": "uint8", "int16": "16x8", "dynamic": "Dynamic range"}
+_MODEL_KINDS |= {"int32": "int32", "bool": "bool", "float16": "float16"}
+_LETTERS = {"litert": "L", "tflite-micro": "M", "xnnpack": "X"}
+
+_TEXT = """\
+# What is supported
+
+`python -m tools.support_tables` writes this page from the code, and a test keeps it current.
+
+## Operators
+
+The dtypes are those of the first array; an operator's docstring gives the others. "Floats" are float32, float16,
+bfloat16 and float64. 64-bit dtypes need x64. An operator that names no [rule](#rules-by-profile) has one result for all
+profiles.
+
+{operators}
+
+## Rules by profile
+
+[Arithmetic](arithmetic.md#the-rules) explains each rule. A rule in brackets is LiteRT's, taken because that runtime has
+no such kernel. "In int32" is a 16x8 layer with `accumulator=int32`. Subtraction follows "add" and tanh "logistic".
+"Function" is every function of one value that has no row.
+
+{rules}
+
+## TFLite operators
+
+A filled cell loads under every profile. Its letters name the live runtimes that the tests compare it with: **L**iteRT's
+reference kernels, tflite-**m**icro and **X**NNPACK. A letter is missing where that runtime has no working kernel, or
+where no rounding could differ. float16 is a DEQUANTIZE of weights, which any float32 operator may then read.
+
+{translators}
+"""
+
+
+def page() -> str:
+    return _TEXT.format(operators=_operators(), rules=_rules(), translators=_translators())
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def _grouped(rows: Iterable[tuple[str, Sequence[str]]]) -> list[Sequence[str]]:
+    """Merge rows that differ only in their names."""
+    names = collections.defaultdict(list)
+    for name, cells in rows:
+        names[tuple(cells)].append(name)
+    return [(", ".join(group), *cells) for cells, group in names.items()]
+
+
+def _operators() -> str:
+    rows = ((f"`jacl.{name}`", _operator_cells(REGISTRY[name])) for name in sorted(REGISTRY))
+    return _table(("Operator", "Config", "Quantized", "Plain", "Rules"), _grouped(rows))
+
+
+def _operator_cells(operator: Operator) -> Sequence[str]:
+    quantized = [kind[1:] for kind in operator._types if kind[0] == "q"]
+    plain = [kind for kind in operator._types if kind[0] != "q"]
+    for group, members in (("integers", types.INTEGERS), ("floats", types.FLOATS)):
+        if set(members) <= set(plain):
+            plain = [group, *(kind for kind in plain if kind not in members)]
+    if operator._types is types.ANY:
+        quantized = plain = ["any"]
+    return f"`{operator.config_type.__name__}`", *map(", ".join, (quantized, plain, operator._rounding))
+
+
+def _rules() -> str:
+    rows = ((name, str(bits), *(rule or f"({rules[0]})" for rule in rules)) for (name, bits), rules in RULES.items())
+    return _table(("Operation", "Bits", *(f"`{profile}`" for profile in PROFILES)), rows)
+
+
+def _translators() -> str:
+    def cell(name: str, kind: str) -> str:
+        profiles = compared_in(name, kind) if kind in TRANSLATORS[name].kinds else ()
+        return "".join(letter for profile, letter in _LETTERS.items() if profile in profiles)
+
+    rows = ((name, [cell(name, kind) for kind in _MODEL_KINDS]) for name in sorted(TRANSLATORS))
+    return _table(("Operator", *_MODEL_KINDS.values()), _grouped(rows))
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
