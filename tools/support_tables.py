@@ -1,4 +1,4 @@
-"""Writes `docs/support.md` from the registries of operators, rules and translators: `python -m tools.support_tables`."""
+"""Writes `docs/support.md` from the registries in the code: `python -m tools.support_tables`."""
 
 import collections
 from collections.abc import Iterable, Sequence
@@ -32,7 +32,8 @@ profiles.
 
 [Arithmetic](arithmetic.md#the-rules) explains each rule. A rule in brackets is LiteRT's, taken because that runtime has
 no such kernel. "In int32" is a 16x8 layer with `accumulator=int32`. Subtraction follows "add" and tanh "logistic".
-"Function" is every function of one value that has no row.
+"Function" is every function of one value that has no row. Only tflite-micro has an int16 LSTM and squared difference,
+so `litert` takes its rules for those.
 
 {rules}
 
@@ -40,7 +41,8 @@ no such kernel. "In int32" is a 16x8 layer with `accumulator=int32`. Subtraction
 
 A filled cell loads under every profile. Its letters name the live runtimes that the tests compare it with: **L**iteRT's
 reference kernels, tflite-**m**icro and **X**NNPACK. A letter is missing where that runtime has no working kernel, or
-where no rounding could differ. float16 is a DEQUANTIZE of weights, which any float32 operator may then read.
+where no rounding could differ. float16 is a DEQUANTIZE of weights, which any float32 operator may then read. An
+empty cell may load too, but no runtime checks it.
 
 {translators}
 """

@@ -3,5 +3,5 @@
 MOST_ENTRIES = 100_000  # Tensors, operators, or tensors at one operator.
 MOST_ELEMENTS = 2**31 - 1
 HIGHEST_RANK = 8
-LONGEST_SIDE = 2**14  # Of an image that is pooled or resized, of a window's reach, and of a list of detections.
+LONGEST_SIDE = 2**14  # Of an image that is pooled or resized, of a window, and of a stride or a dilation.
 MOST_STATE_ELEMENTS = 2**26
