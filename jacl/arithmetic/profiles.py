@@ -63,7 +63,7 @@ RULES: Mapping[tuple[str, int], tuple[str, str | None, str | None, str | None]] 
     ("mean", 8): ("double", "double", "biased", "affine"),
     ("mean", 16): ("double", "double", "double", None),
     ("sum", 8): ("double", "double", "biased", "double"),
-    ("sum", 16): ("double", "double", "double", None),
+    ("sum", 16): ("double", "double", "scaled", None),
     ("product", 8): ("q15", None, "q15", "real"),
     ("product", 16): ("q15", None, "q15", None),
     ("resize", 8): ("q10", "q10", "q11", "real"),

@@ -24,7 +24,7 @@ Reduction = Callable[[jax.Array, tuple[int, ...], Sum], jax.Array]
 
 
 def total_by(rule: str, x: Spec, output: Spec, axes: tuple[int, ...], average: bool) -> Reduction:
-    """Return the rule "double", "biased" or "affine" for a sum or a mean."""
+    """Return the rule "double", "biased", "scaled" or "affine" for a sum or a mean."""
     source, target = Affine.for_array(x), Affine.for_array(output)
     count = math.prod(x.shape[axis] for axis in axes)
     require(float(source.scale) / float(target.scale) < 2**30, "output", output, "its scale is 2**30 times too small")
@@ -38,6 +38,8 @@ def total_by(rule: str, x: Spec, output: Spec, axes: tuple[int, ...], average: b
         factor = source.scale / target.scale * (1 / np.float32(count if average else 1))
         bias = target.zero_point.astype(np.float32) - np.float32(count * int(source.zero_point)) * factor
         return _Biased(np.asarray(factor), np.asarray(bias))
+    if rule == "scaled":
+        return _Scaled(np.asarray(int(source.zero_point) * count).astype(np.int32), source.scale / target.scale, target)
     multiplier, shift = split_mean_multiplier(float(source.scale) / float(target.scale), count if average else 1)
     rescale = double_rounding(multiplier, shift, bound=count * dtypes.span(x.dtype))
     return _Rescaled(np.asarray(int(source.zero_point) * count).astype(np.int32), rescale, target)
@@ -59,6 +61,18 @@ class _Rescaled:
 
     def __call__(self, x: jax.Array, axes: tuple[int, ...], total: Sum) -> jax.Array:
         return self.target.stored(self.rescale(total(x, axes) - self.zero_sum), x.dtype)
+
+
+@pytree
+class _Scaled:
+    """A sum times a float32 factor, with ties away from zero."""
+
+    zero_sum: Any
+    factor: Any
+    target: Affine
+
+    def __call__(self, x: jax.Array, axes: tuple[int, ...], total: Sum) -> jax.Array:
+        return self.target.stored((Float32.of(total(x, axes) - self.zero_sum) * self.factor).rounded(AWAY), x.dtype)
 
 
 @pytree

@@ -58,6 +58,8 @@ def _infer(*operands: Any, request: Request) -> list[Any]:
 def _target(context: Any, platform: str | None) -> Target:
     module = context.module_context
     devices = getattr(module.axis_context, "num_devices", None) or module.axis_context.mesh.size
+    if jax.__version_info__ < (0, 12) and module.shape_poly_state.has_platform_index_argument:
+        platform = None  # With several platforms, these versions reuse the first one's code for nested calls.
     return Target(platform, devices, module.lowering_parameters.for_export)
 
 

@@ -1,7 +1,7 @@
 """Steps whose sharding JAX cannot infer on a mesh with explicit axes."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -11,8 +11,9 @@ def on_mesh_of(arrays: Any) -> contextlib.AbstractContextManager[Any]:
     """Trace on the explicit mesh of a tree of arrays, if the user has set none. Constants would lack one."""
     meshes = (jax.typeof(leaf).sharding.mesh for leaf in jax.tree.leaves(arrays) if isinstance(leaf, jax.core.Tracer))
     mesh = next((mesh for mesh in meshes if mesh.explicit_axes), None)
-    is_needed = mesh is not None and jax.sharding.get_abstract_mesh().empty
-    return jax.sharding.use_abstract_mesh(mesh) if is_needed else contextlib.nullcontext()
+    if mesh is None or not jax.sharding.get_abstract_mesh().empty:
+        return contextlib.nullcontext()
+    return jax.sharding.use_abstract_mesh(mesh)
 
 
 def sharded_as(like: jax.Array, axes: Sequence[Any]) -> jax.NamedSharding | None:
@@ -37,3 +38,14 @@ def reshape(x: jax.Array, shape: tuple[int, ...]) -> jax.Array:
     axes = mesh_axes(x)
     keeps_batch = any(axes) and not any(axes[1:]) and shape[:1] == x.shape[:1]
     return jax.lax.reshape(x, shape, out_sharding=sharded_as(x, axes[:1]) if keeps_batch else None)
+
+
+def with_inferred_sharding(function: Callable[..., Any], samples: Sequence[jax.Array]) -> Callable[..., Any]:
+    """If a batch is sharded explicitly, let XLA shard the inside of `function`, whose results have that batch.
+
+    Under `vmap`, JAX hides the batch's axis, and then cannot infer the sharding of most reshapes and scans.
+    """
+    first = next((array for array in samples if mesh_axes(array)[0] and array.shape[0] != 1), None)
+    if first is None:
+        return function
+    return jax.sharding.auto_axes(function, out_sharding=sharded_as(first, mesh_axes(first)[:1]))

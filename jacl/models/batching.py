@@ -12,6 +12,7 @@ from jax import lax
 
 from jacl.core.explanation import Target
 from jacl.core.primitives import embed, late_call
+from jacl.core.sharding import on_mesh_of, with_inferred_sharding
 from jacl.kernels.backend import current_backend, use_backend
 from jacl.models.program import Program
 
@@ -37,7 +38,10 @@ def run_batch(
 ) -> list[jax.Array]:
     """Return the slots `wanted` of a program. `batched` tells which inputs have a batch axis."""
     leaves, structure = ([], constants) if isinstance(constants, Embedded) else jax.tree.flatten(constants)
-    return late_call(_BatchRequest(program, structure, batched, wanted, current_backend()), *inputs, *leaves)
+    run = functools.partial(late_call, _BatchRequest(program, structure, batched, wanted, current_backend()))
+    samples = [array for array, mapped in zip(inputs, batched, strict=True) if mapped]
+    with on_mesh_of(samples):
+        return with_inferred_sharding(run, samples)(*inputs, *leaves)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -106,4 +106,5 @@ def select(condition: Spec, a: Spec, b: Spec, *, config: EmptyConfig = EmptyConf
 
 
 def _select(condition: jax.Array, a: jax.Array, b: jax.Array) -> jax.Array:
-    return jnp.where(*jnp.broadcast_arrays(condition.astype(bool), a, b))
+    condition, a, b = jnp.broadcast_arrays(condition.astype(bool), a, b)
+    return jnp.where(condition, a, b)

@@ -83,3 +83,33 @@ def sensitive_layer(model, name):
     bias = model.constant(steps.astype(np.int64 if model.dtype == np.int16 else np.int32), x_scale * w_scale)
     options = {"keepNumDims": True} if name == "FULLY_CONNECTED" else {"strideH": 1, "strideW": 1}
     return model.done(name, [x, w, bias], output, **options)
+
+
+@pytest.mark.parametrize("case", tiered([case for case in CASES if case[1] == "int8"], one_in=8))
+def test_a_batch_equals_litert_when_it_is_exported_or_sharded(case):
+    content, inputs = BUILDERS[case[0]](RandomModel([0, *"".join(case).encode()], "int8"))
+    model = jacl.load_tflite(content)
+    is_batched = [info.shape[:1] == (1,) for info in model.inputs]
+    if not any(is_batched):
+        pytest.skip("no input has a batch axis")
+    samples = [inputs, [np.flip(x) if mapped else x for x, mapped in zip(inputs, is_batched, strict=True)]]
+    outputs = zip(*(LiteRT(content)(*sample) for sample in samples), strict=True)
+    expected = [np.concatenate(pair) if pair[0].shape[:1] == (1,) else np.stack(pair) for pair in outputs]
+    batch = [np.concatenate(pair) for *pair, mapped in zip(*samples, is_batched, strict=True) if mapped]
+
+    @jax.jit
+    def run(*batch):
+        own = iter(batch)
+        return jax.tree.leaves(
+            model(*(next(own) if mapped else x for x, mapped in zip(inputs, is_batched, strict=True)))
+        )
+
+    (size,) = jax.export.symbolic_shape("batch")
+    specs = (jax.ShapeDtypeStruct((size, *x.shape[1:]), x.dtype) for x in batch)
+    assert_matches(jax.export.export(run, platforms=["cpu", "cuda"])(*specs).call(*batch), expected)
+    for axis_type in (jax.sharding.AxisType.Auto, jax.sharding.AxisType.Explicit):
+        mesh = jax.sharding.Mesh(jax.devices("cpu"), ("batch",), (axis_type,))
+        sharded = jax.device_put(batch, jax.NamedSharding(mesh, jax.P("batch")))
+        compiled = jax.jit(run, keep_unused=True).lower(*sharded).compile()
+        assert "all-gather" not in compiled.as_text()
+        assert_matches(compiled(*sharded), expected)

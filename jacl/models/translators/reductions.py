@@ -13,8 +13,15 @@ from jacl.ops.softmax import log_softmax, softmax
 def _reduce(node: Translation, operator: Operator) -> Value:
     rank = node.spec(0).ndim
     axes = sorted({axis + rank if -rank <= axis < 0 else axis for axis in node.integers(1)}) if rank else []
+    # LiteRT's default kernel copies the stored values, if a product has only one factor.
+    if operator is reduction.reduce_prod and node.profile == "xnnpack" and _are_single(node.spec(0).shape, axes):
+        operator = reduction.reduce_max
     x = node.stored(0) if operator in (reduction.reduce_min, reduction.reduce_max) else node.input(0)
     return node.call(operator, x, axis=axes, keepdims=node.option("KeepDims", False), **node.rounding)
+
+
+def _are_single(shape: tuple[int, ...], axes: list[int]) -> bool:
+    return all(length == 1 for axis, length in enumerate(shape) if axis in axes)
 
 
 def _find(node: Translation, operator: Operator) -> Value:

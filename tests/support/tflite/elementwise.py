@@ -151,12 +151,14 @@ def dequantize(model, name):
 def reduce(model, name):
     shape, quantization = model.shape(1, 3 if name == "REDUCE_PROD" else 12), model.quantization()
     axes = [1, 2] if len(shape) == 4 and model.chance(0.7) else model.between(1 - len(shape), -1, model.between(1, 2))
+    if model.chance(0.15):
+        shape = [1 if axis in np.mod(axes, len(shape)) else length for axis, length in enumerate(shape)]
     x = (
         model.feed(model.small(shape, 9))
         if name == "REDUCE_PROD" and model.dtype == np.int32
         else model.input(shape, quantization)
     )
-    keeps = name in ("REDUCE_MAX", "REDUCE_MIN") or model.chance(0.4)
+    keeps = name in ("REDUCE_MAX", "REDUCE_MIN") or model.chance(0.25)
     result = quantization if keeps else model.quantization(model.scale(-7, -2 if name == "MEAN" else 1))
     return model.done(name, [x, model.integers(axes)], model.output(result), keepDims=model.chance())
 
