@@ -1,5 +1,7 @@
 """Rules that move stored values to another quantization. Each is a pytree, called on the stored values."""
 
+import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +10,7 @@ import numpy as np
 
 from jacl.arithmetic.float32 import AWAY, EVEN, Float32
 from jacl.arithmetic.floats import Affine
+from jacl.arithmetic.rescale import UpInVectors, in_whole_vectors
 from jacl.arithmetic.rounding import spread
 from jacl.arithmetic.stage import OutputStage, clamp, stored_range
 from jacl.core import dtypes
@@ -39,7 +42,13 @@ def _requantization(rule: str, x: Spec, output: Spec, source: Affine, target: Af
         stage = OutputStage(_Q8(multiplier), target.zero_point, *stored_range(output, None), output.dtype)
         return _Rescaled(source.zero_point, stage)
     real = source.scale.astype(np.float64) / target.scale.astype(np.float64)
-    return _Rescaled(source.zero_point, OutputStage.to(output, "double", real, bound=dtypes.span(x.dtype)))
+    stage = OutputStage.to(output, "double", real, bound=dtypes.span(x.dtype))
+    if rule == "q8" and output.dtype in dtypes.BYTES and real.ndim == 0 and real < 0.5:
+        # XNNPACK leaves these to LiteRT's default kernel. From 0.5 up, there is no shift to round.
+        sample = x.shape[1:] or x.shape
+        is_vector = in_whole_vectors(math.prod(sample), 16)
+        stage = dataclasses.replace(stage, rescale=UpInVectors.of(real, is_vector.reshape(sample)))
+    return _Rescaled(source.zero_point, stage)
 
 
 @pytree

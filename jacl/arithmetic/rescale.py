@@ -74,6 +74,27 @@ class DoubleRoundingUp:
 
 
 @pytree
+class UpInVectors:
+    """LiteRT's default kernels round ties up in whole vectors, and away from zero in the values left over."""
+
+    up: DoubleRoundingUp
+    is_vector: Any
+
+    @classmethod
+    def of(cls, real: Any, is_vector: np.ndarray) -> Self:
+        return cls(DoubleRoundingUp(DoubleRounding.of(*split_multiplier(real))), _int32(is_vector))
+
+    def __call__(self, accumulators: jax.Array) -> jax.Array:
+        is_vector = spread(self.is_vector, accumulators) != 0
+        return jnp.where(is_vector, self.up(accumulators), self.up.steps(accumulators))
+
+
+def in_whole_vectors(length: int, lanes: int) -> np.ndarray:
+    """Tell which of `length` values fill vectors of `lanes`."""
+    return np.arange(length) < length - length % lanes
+
+
+@pytree
 class BoundedDoubleRounding:
     """`DoubleRounding` in one multiply, for accumulators that stay below 2**29 after the left shift.
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from jacl.arithmetic.multipliers import product_multiplier
 from jacl.arithmetic.profiles import rule_for
-from jacl.arithmetic.rescale import Wrapped
+from jacl.arithmetic.rescale import UpInVectors, Wrapped, in_whole_vectors
 from jacl.arithmetic.stage import OutputStage, stored_range
 from jacl.core import dtypes
 from jacl.core.errors import require
@@ -98,11 +98,16 @@ def _plan_quantized(layer: Layer, x: Spec, w: Spec, bias: Spec | None, config: A
     output = output_spec(layer.output_shape, x.dtype, config.output)
     wraps = getattr(config, "accumulator", None) is not None and config.accumulator == dtypes.INT32
     rule = rule_for(config.profile, f"{layer.kind} in int32" if wraps else layer.kind, x.dtype)
+    if layer.kind == "matmul" and rule == "f32" and np.any(w_quantization.zero_point):
+        rule = rule_for("litert", layer.kind, x.dtype)  # XNNPACK leaves these to LiteRT's own kernel.
     real = product_multiplier(rule, x_quantization.scale, w_quantization.scale, config.output.scale)
 
     def operands(weights: Any, bias_values: Any) -> tuple[Any, ...]:
         bound = None if wide else _bound(layer, x, w, bias, weights, bias_values)
         stage = OutputStage.to(output, rule, real, config.activation, bound)
+        if rule == "double up" and layer.phases:
+            is_vector = np.tile(in_whole_vectors(w.shape[0] // layer.phases, 8), layer.phases)
+            stage = dataclasses.replace(stage, rescale=UpInVectors.of(real, is_vector))
         return zeros, dataclasses.replace(stage, rescale=Wrapped(stage.rescale)) if wraps else stage
 
     return _plan(layer, problem, output, x.dtype, operands)

@@ -69,7 +69,7 @@ def _sample_axes(layer: Layer, rule: str) -> tuple[int, ...]:
     """Return the axes that share a scale. XNNPACK runs a plain 1x1 convolution as a matrix product, cell by cell."""
     window = layer.convolution.window
     is_product = window.taps == 1 and window.stride == (1, 1) and not window.is_padded and layer.convolution.groups == 1
-    by_cell = rule == "asymmetric" and is_product and not layer.is_transposed
+    by_cell = rule == "asymmetric" and is_product and layer.phases is None
     return (3,) if layer.kind != "convolution" or by_cell else (1, 2, 3)
 
 

@@ -34,7 +34,10 @@ class RowLayout:
 
 @dataclasses.dataclass(frozen=True)
 class Layer:
-    """A contraction's geometry. `weight_layout` names the axes of `w` with letters from OHWI."""
+    """A contraction's geometry. `weight_layout` names the axes of `w` with letters from OHWI.
+
+    A transposed convolution has `phases`: its outputs are that many copies of the user's.
+    """
 
     kind: str
     convolution: Convolution
@@ -43,7 +46,7 @@ class Layer:
     output_shape: tuple[int, ...]
     names: tuple[str, str] = ("x", "w")
     is_depthwise_operator: bool = False
-    is_transposed: bool = False
+    phases: int | None = None
 
     def to_ohwi(self, w: Any) -> Any:
         order = [self.weight_layout.index(axis) for axis in "OHWI" if axis in self.weight_layout]

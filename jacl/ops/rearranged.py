@@ -116,7 +116,7 @@ def conv_transpose2d(
     inner_w = Spec((phases * w.shape[0], *taps, w.shape[3]), w.dtype, _for_each_phase(x, w, phases))
     inner_bias = bias and bias._replace(shape=inner_w.shape[:1])
     inner_shape = (batch, *window.output, inner_w.shape[0])
-    layer = Layer("convolution", Convolution(window), _NHWC, "OHWI", inner_shape, is_transposed=True)
+    layer = Layer("convolution", Convolution(window), _NHWC, "OHWI", inner_shape, phases=phases)
     has_gaps = config.padding == "same" and any(np.less(w.shape[1:3], stride))
     if has_gaps and config.profile == "xnnpack" and x.dtype != np.int16:  # It leaves these to LiteRT's own kernel.
         config = dataclasses.replace(config, profile="litert")

@@ -83,6 +83,8 @@ def _fully_connected(node: Translation) -> Value:
     if node.option("WeightsFormat", 0) != tflite.FullyConnectedOptionsWeightsFormat.DEFAULT:
         raise Unsupported("shuffled weights are not supported")
     x, (bias, fields) = node.input(0), _bias(node, 2)
+    if bias is None and node.profile == "xnnpack" and node.spec(0).dtype == dtypes.INT16:
+        fields["accumulator"] = np.int32  # Only an int64 bias makes LiteRT's default kernel sum in 64 bits.
     if not node.option("KeepNumDims", False):
         x = node.reshaped(x, (-1, *node.spec(1).shape[-1:]))
     asymmetric = node.option("AsymmetricQuantizeInputs", False)

@@ -138,7 +138,7 @@ def quantize(model, name):
     if model.dtype == np.int32:
         x = model.feed(arrays.accumulators(model.random, (1, 704)) >> 8, (arrays.scale(model.random, -24, -16), 0))
     else:
-        x = model.input((1, 704), model.quantization())
+        x = model.input((1, model.between(1, 30), 23), model.quantization())
     return model.done(name, [x], model.output(model.quantization(scale, dtype), dtype))
 
 
