@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import jax
 import numpy as np
 
 import jacl
@@ -76,12 +77,18 @@ def _converted(path: Path, array: np.ndarray, info: TensorInfo, profile: str, no
         return _as_floats(path, array, info.dtype)
     # Between int8 and uint8 the values may fit and still mean something else, so only wider types pass.
     if array.dtype.kind in "iu" and info.dtype.kind in "iu" and array.dtype.itemsize > 1:
-        if np.array_equal(converted := array.astype(info.dtype), array):
-            return converted
-        raise UsageError(
-            f"{path}: its values span {array.min()} to {array.max()}, but input {info.name!r} is {info.dtype}"
-        )
+        return _as_integers(path, array, info)
     raise UsageError(f"{path}: it holds {array.dtype}, but input {info.name!r} takes {info.dtype}")
+
+
+def _as_integers(path: Path, array: np.ndarray, info: TensorInfo) -> np.ndarray:
+    if np.array_equal(converted := array.astype(info.dtype), array):
+        return converted
+    may_be_narrowed = info.dtype == jax.dtypes.canonicalize_dtype(np.int64) != np.int64
+    advice = ": if the model's file has it as int64, set JAX_ENABLE_X64=1" if may_be_narrowed else ""
+    raise UsageError(
+        f"{path}: its values span {array.min()} to {array.max()}, but input {info.name!r} is {info.dtype}{advice}"
+    )
 
 
 def _as_floats(path: Path, array: np.ndarray, dtype: np.dtype) -> np.ndarray:

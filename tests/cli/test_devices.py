@@ -55,12 +55,15 @@ def test_a_model_without_a_batch_axis_takes_its_samples_one_by_one(fed):
     assert_same(fed((2, 3), np.int8, "x.npy"), samples)
 
 
-def test_64_bit_inputs_are_not_narrowed_on_their_way_to_the_devices(refusal, tmp_path):
+def test_64_bit_inputs_are_not_narrowed_on_their_way_to_the_devices(run, refusal, tmp_path):
     writer = ModelWriter()
     x = writer.tensor((1, 1), np.int64)
     (tmp_path / "wide.tflite").write_bytes(writer.finish([x], [x]))
     np.save("x.npy", np.full((2, 1), 2**40))
-    assert "int64" in refusal("wide.tflite", "x.npy")
+    assert "int64, set JAX_ENABLE_X64=1" in refusal("wide.tflite", "x.npy")
+    with jax.enable_x64(True):
+        run("wide.tflite", "x.npy", "--output", "out.npy")
+    assert_same(np.load("out.npy"), np.full((2, 1), 2**40))
 
 
 @pytest.mark.parametrize(
