@@ -6,9 +6,12 @@ import chex
 import jax
 import numpy as np
 import pytest
-from flax import nnx
 
-from examples.flax_module import Conv, main
+# Flax uses private names of jax and can lag behind it: 0.12.12 does not import with jax 0.12.2.
+# CI requires the import with the two older series.
+nnx = pytest.importorskip("flax.nnx", exc_type=ImportError)
+
+from examples.flax_module import Conv, main  # noqa: E402
 
 X = np.random.default_rng(0).normal(size=(2, 7, 6, 6)).astype(np.float32)
 
