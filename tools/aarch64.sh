@@ -62,7 +62,7 @@ install_wheels() {
     <pyproject.toml >"$home/requirements.txt"
   PIP_ROOT_USER_ACTION=ignore "$python" -m pip install --quiet --disable-pip-version-check --no-warn-conflicts \
     --no-compile --upgrade --target "$home/wheels" "${platforms[@]}" --only-binary :all: \
-    --requirement "$home/requirements.txt" pytest hypothesis
+    --requirement "$home/requirements.txt" chex hypothesis pytest
 }
 
 build_emulator() {
