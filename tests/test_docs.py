@@ -40,7 +40,7 @@ def test_every_rule_and_formulation_is_explained():
     }
     assert {rule.split()[0] for rule in rules} <= explained
     formulations = {entry.name for entries in TABLE.values() for entry in entries}
-    assert formulations <= set(re.findall(r"`(\w+)`", PAGES["architecture.md"]))
+    assert formulations <= set(re.findall(r"`(\w+)`", PAGES["kernels.md"]))
 
 
 @needs_data

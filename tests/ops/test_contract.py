@@ -75,7 +75,7 @@ PORTABLE_KERNELS = {
 
 def documented_kernels():
     """Return the names in the first column of the manual's table of formulations."""
-    page = (Path(__file__).parents[2] / "docs" / "architecture.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "kernels.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| (?:Formulation|Kernel) \|.*\n((?:\|.*\n)+)", page, re.MULTILINE)
     return {name for row in "".join(rows).splitlines() for name in re.findall(r"`(\w+)`", row.split("|")[1])}
 
