@@ -1,6 +1,6 @@
-"""The snapshot of the public API: one line for each promise that a program may rely on.
+"""The snapshot of the public API: one line for each name, parameter, default and flag.
 
-`python -m tools.api` adds new names to the snapshot. It never drops a line, because the API only grows.
+`python -m tools.api` writes it anew, so that any change to the API shows in a commit's diff.
 """
 
 import argparse
@@ -32,7 +32,7 @@ _RECEIVED = [
 ]
 
 
-def promises() -> set[str]:
+def api_lines() -> set[str]:
     """Describe the exported names, the objects that they return, and the command's flags."""
     lines = {line for name in jacl.__all__ for line in _describe(name, getattr(jacl, name))}
     return {HEADER, *(f"export {name}" for name in jacl.__all__), *lines, *_flags("jacl", build_parser())}
@@ -66,7 +66,7 @@ def _members(name: str, kind: type) -> Iterator[str]:
 
 
 def _parameters(name: str, function: Any) -> Iterator[str]:
-    """One line names those that are required, so that no new parameter can be. `**named_inputs` never is."""
+    """Describe each parameter, after one line that names the required ones. `**named_inputs` is never required."""
     parameters = list(inspect.signature(function).parameters.values())
     required = [item.name for item in parameters if item.default is item.empty and item.name != "named_inputs"]
     yield f"{name} needs ({', '.join(required)})"
@@ -92,4 +92,4 @@ def stored() -> set[str]:
 
 
 if __name__ == "__main__":
-    SNAPSHOT.write_text("\n".join([HEADER, *sorted((stored() | promises()) - {HEADER}), ""]), encoding="utf-8")
+    SNAPSHOT.write_text("\n".join([HEADER, *sorted(api_lines() - {HEADER}), ""]), encoding="utf-8")
