@@ -1,6 +1,5 @@
 """The Arm Compute Library's operators as JAX kernels: a named runtime's exact bytes, on every device."""
 
-from jacl import interrupts as _interrupts  # noqa: F401 (it acts when it is imported, which must be first)
 from jacl import pickles as _pickles
 from jacl.analysis.compare.differences import Difference
 from jacl.analysis.compare.report import Comparison, Fit

@@ -8,7 +8,6 @@ from pathlib import Path
 import jacl
 from jacl.cli.commands import diff, evaluate, inspect, quantize, run
 from jacl.cli.output.failures import Parser, exit_status
-from jacl.interrupts import end_start_up
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -29,7 +28,6 @@ def build_parser() -> Parser:
 
 
 def _dispatch(arguments: Sequence[str] | None) -> int | None:
-    end_start_up()
     parser = build_parser()
     options, rest = parser.parse_known_args(arguments)
     if any(word.startswith("-") or "inputs" not in options for word in rest):
