@@ -1,7 +1,6 @@
 import errno
 import io
 import os
-import signal
 import sys
 
 import numpy as np
@@ -9,6 +8,7 @@ import pytest
 
 from jacl import cli
 from tests.support import digits
+from tests.support.files import size_limit
 from tools.tflite_writer import ModelWriter
 
 HOSTILE, ESCAPED = "a\x1b[2J\n\x9b\u202eb", r"a\x1b[2J\n\x9b\u202eb"
@@ -96,7 +96,7 @@ def save_over_an_old_file(run, identity, tmp_path):
 
 def test_a_full_disk_leaves_the_old_output(save_over_an_old_file, monkeypatch):
     monkeypatch.setattr(os, "fsync", failing(OSError(errno.ENOSPC, "No space left on device")))
-    assert save_over_an_old_file(status=2) == "jacl: out.npy: cannot write it: No space left on device\n"
+    assert save_over_an_old_file(status=2) == "jacl: out.npy: No space left on device\n"
 
 
 def test_an_interrupt_leaves_the_old_output(save_over_an_old_file, monkeypatch):
@@ -104,11 +104,16 @@ def test_an_interrupt_leaves_the_old_output(save_over_an_old_file, monkeypatch):
     assert save_over_an_old_file(status=130) == ""
 
 
-def test_termination_leaves_the_old_output(save_over_an_old_file, monkeypatch):
-    monkeypatch.setattr(os, "fsync", lambda _: signal.getsignal(signal.SIGTERM)(signal.SIGTERM, None))
-    with pytest.raises(SystemExit, match="143"):
-        save_over_an_old_file(status=None)
-    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+@pytest.mark.parametrize("name", ["out.npy", "out.npz"])
+def test_a_write_that_fails_at_its_last_byte_leaves_the_old_output(run, refusal, identity, tmp_path, name):
+    arguments = identity((1, 2), np.int8), "x.npy", "--output", name
+    np.save("x.npy", np.ones((500, 2), np.int8))
+    run(*arguments)
+    old = (tmp_path / name).read_bytes()
+    np.save("x.npy", np.zeros((500, 2), np.int8))
+    with size_limit(len(old) - 1):
+        assert refusal(*arguments) == f"jacl: {name}: File too large"
+    assert (tmp_path / name).read_bytes() == old
 
 
 def test_saving_keeps_a_link_and_the_old_files_permissions(run, identity, tmp_path):

@@ -7,13 +7,12 @@ from pathlib import Path
 import jacl
 from jacl.cli.inputs import arguments, image_flags, model_flags
 from jacl.cli.inputs.files import list_files
-from jacl.cli.output.atomic_file import check_writable, whole_file
 from jacl.cli.output.failures import Parser
+from jacl.cli.output.results import check_destination
 from jacl.cli.output.terminal import Notes
 from jacl.core.display import counted
 from jacl.profiles import PROFILES
 from jacl.profiles.kernels import runs_tflite
-from jacl.saving import tflite_bytes
 
 
 def add_parser(commands: "argparse._SubParsersAction[Parser]") -> None:
@@ -41,7 +40,7 @@ def quantize(options: argparse.Namespace) -> None:
     """Calibrate on the data sample by sample, write the file, and say what it holds."""
     notes = Notes()
     files = list_files(options.inputs, notes.add)
-    check_writable(options.output, [options.model, *files])
+    check_destination(options.output, [options.model, *files])
     model = model_flags.load_model(options, options.model, "litert", notes.add)
     samples = arguments.list_samples(options, files, model, notes)
     with warnings.catch_warnings(record=True) as caught:
@@ -57,10 +56,7 @@ def quantize(options: argparse.Namespace) -> None:
         )
     for warning in caught:
         notes.add(str(warning.message))
-    content = tflite_bytes(quantized)
-    with whole_file(options.output) as file:
-        file.write(content)
+    jacl.save_tflite(quantized, options.output)
+    size = options.output.stat().st_size
     notes.tell()
-    print(
-        f"{options.output}: {options.activations}, {len(content):,} bytes, from {counted(len(samples.names), 'sample')}"
-    )
+    print(f"{options.output}: {options.activations}, {size:,} bytes, from {counted(len(samples.names), 'sample')}")

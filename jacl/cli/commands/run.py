@@ -61,7 +61,8 @@ def run(options: argparse.Namespace) -> None:
         notes.add("The model keeps state, which is reset for each sample. --stream carries it from one to the next.")
     files = list_files(options.inputs, notes.add)
     if options.output:
-        results.check_destination(options.output, model, [options.model, *files])
+        results.check_format(options.output, model)
+        results.check_destination(options.output, [options.model, *files, *filter(None, [options.labels])])
     samples = arguments.list_samples(options, files, model, notes)
     names, batches = samples.names, run_samples(model, samples, options.batch_size, options.stream)
     if options.output:

@@ -9,8 +9,8 @@ import numpy as np
 import jacl
 from jacl.analysis import classes
 from jacl.analysis.compare.report import for_json
-from jacl.cli.output.atomic_file import check_writable, whole_file
 from jacl.cli.output.terminal import UsageError
+from jacl.core.atomic_file import check_writable, replacing
 from jacl.core.display import plain
 from jacl.models.signature import TensorInfo
 
@@ -70,18 +70,24 @@ def _best(scores: np.ndarray, count: int) -> list[int]:
     return np.argsort(-scores, kind="stable")[:count].tolist()
 
 
-def check_destination(path: Path, model: jacl.Model, sources: Sequence[Path]) -> None:
-    """Refuse, before any work is done, a file that `save` could not or should not write."""
+def check_destination(path: Path, sources: Sequence[Path]) -> None:
+    """Refuse, before any work is done, a file that cannot be written, or that is one of the command's `sources`."""
+    check_writable(path)
+    if path.exists() and any(path.samefile(source) for source in sources):
+        raise UsageError(f"{path}: it is also an input, and would be overwritten")
+
+
+def check_format(path: Path, model: jacl.Model) -> None:
+    """Refuse a file whose format `save` does not know, or which cannot hold the model's outputs."""
     if path.suffix.lower() not in (".npy", ".npz"):
         raise UsageError(f"{path}: the output file must end in .npy or .npz")
     if path.suffix.lower() == ".npy" and len(model.outputs) != 1:
         raise UsageError(f"{path}: the model has {len(model.outputs)} outputs, which need a .npz file")
-    check_writable(path, sources)
 
 
 def save(path: Path, names: Sequence[str], outputs: Sequence[np.ndarray], profile: str) -> None:
     """Write stored values, one row for each sample. The file appears whole or not at all."""
-    with whole_file(path) as file:
+    with replacing(path) as file:
         if path.suffix.lower() == ".npy":
             np.save(file, outputs[0], allow_pickle=False)
         else:
