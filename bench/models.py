@@ -98,7 +98,7 @@ def _agrees(expected: np.ndarray, actual: np.ndarray) -> bool:
 def _operations(graph: Subgraph) -> int:
     """Count two operations for each product in the layers that have weights."""
     total = 0
-    for node in graph.nodes:
+    for node in graph.layers:
         if node.operator in ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"):
             weights, output = graph.tensors[node.inputs[1] or 0], graph.tensors[node.outputs[0]]
             total += 2 * math.prod(weights.shape) * math.prod(output.shape[:-1])

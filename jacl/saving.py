@@ -6,12 +6,12 @@ from pathlib import Path
 from jacl.core.atomic_file import replacing
 from jacl.core.errors import ModelError, naming, require
 from jacl.formats.tflite.importer import TfliteSource
+from jacl.formats.tflite.runtimes import runs_tflite
 from jacl.formats.tflite.writer.exporter import write_network
 from jacl.formats.tflite.writer.loaded import rewrite_file
 from jacl.graph.in_memory import signature_keys
 from jacl.models.model import Model
 from jacl.models.unchanged import unchanged_network
-from jacl.profiles.kernels import runs_tflite
 
 
 def save_tflite(model: Model, path: str | os.PathLike[str]) -> None:

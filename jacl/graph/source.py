@@ -26,11 +26,12 @@ class Blocks:
 
 @dataclasses.dataclass(frozen=True)
 class Tensor:
-    """A tensor as its file declares it.
+    """A tensor as its file declares it, even if that is invalid. Readers, writers and reports all use this one form.
 
     Attributes:
         dtype: The file's name for its type, in lower case. It is NumPy's name if NumPy has the type.
         scales: Its scales, which are empty or zero if it is not quantized.
+        quantized_axis: The axis along which its scales run, which a file may set even for a single scale.
         data: Its values if it is a constant, and otherwise None. They are dense, and take at least a byte each.
         unsupported: The kind of tensor that it is, if jacl cannot read that kind.
         is_variable: Whether layers update it in place, so that it is part of the model's state.
@@ -53,6 +54,32 @@ class Tensor:
     is_sparse: bool = False
     free_axes: tuple[int, ...] = ()
     has_ignored_values: bool = False
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether the file stores values for it. One that is computed from constants has none."""
+        return self.data is not None or self.has_ignored_values
+
+    @property
+    def is_quantized(self) -> bool:
+        return bool(self.scales.any())
+
+    @property
+    def is_per_channel(self) -> bool:
+        return self.scales.size > 1
+
+    @property
+    def scale(self) -> np.float32:
+        """The first scale, or 0."""
+        return np.float32(self.scales[0] if self.scales.size else 0)
+
+    @property
+    def zero_point(self) -> int:
+        """The first zero point, or 0."""
+        return int(self.zero_points[0]) if self.zero_points.size else 0
+
+    def is_quantized_like(self, other: "Tensor") -> bool:
+        return (self.scale, self.zero_point) == (other.scale, other.zero_point)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -113,7 +140,7 @@ class Source(abc.ABC):
     @property
     def is_quantized(self) -> bool:
         """Whether any tensor has a scale."""
-        return any(tensor.scales.any() or tensor.blocks for tensor in self.tensors)
+        return any(tensor.is_quantized or tensor.blocks for tensor in self.tensors)
 
     @abc.abstractmethod
     def translate(self, profile: ProfileName) -> "Network":

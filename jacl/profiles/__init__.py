@@ -1,4 +1,4 @@
-"""Profiles: one module for each runtime, which holds its rounding rules and its oddities.
+"""Profiles: one module for each runtime, which says by which rule it rounds each operation.
 
 An operator asks for a rule with `profile_named(config.profile).rule(operation, facts)`. No code outside this package
 compares a profile's name.
@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Annotated, cast
 
 from jacl.core.config import choice
-from jacl.profiles import acl, litert, tflite_micro, xnnpack, xnnpack_arm
+from jacl.profiles import acl, litert, litert_optimized, tflite_micro, xnnpack, xnnpack_arm
 from jacl.profiles.table import ProfileName, RuntimeProfile
 
 __all__ = ["PROFILES", "Profile", "ProfileName", "profile_named", "read_profile"]
@@ -17,8 +17,8 @@ PROFILES: Mapping[ProfileName, RuntimeProfile] = {
     cast(ProfileName, module.PROFILE.name): module.PROFILE
     for module in (litert, tflite_micro, xnnpack, xnnpack_arm, acl)
 }
-# Only a file's layers get these, in their configs.
-_FALLBACKS = {each.fallback.profile.name: each.fallback.profile for each in PROFILES.values() if each.fallback}
+# The kernels behind XNNPACK. Only a loader puts these in a config, for a layer that the delegate declines.
+_FALLBACKS = {each.name: each for each in (litert_optimized.PROFILE, xnnpack_arm.DECLINED)}
 
 read_profile = choice(*PROFILES)
 

@@ -16,12 +16,12 @@ from jacl.arithmetic.rules.softmax import LaneSoftmax, Logits, Softmax
 from jacl.arithmetic.rules.tables import Formula, Tabulation
 from jacl.core.spec import Spec
 from jacl.profiles import litert, operations
-from jacl.profiles.facts import QuantizedLayer
-from jacl.profiles.table import Oddities, RuntimeProfile, named
+from jacl.profiles.facts import QuantizedContraction
+from jacl.profiles.table import RuntimeProfile, named
 
 
 @named("double32")
-def double32_layer(layer: QuantizedLayer) -> OutputStage:
+def double32_stage(layer: QuantizedContraction) -> OutputStage:
     return OutputStage.with_double_rounding(layer.output, layer.multiplier(np.float32), layer.activation, layer.bound)
 
 
@@ -135,11 +135,11 @@ def neon_cell(cell: CellFormat) -> Cell:
 PROFILE = RuntimeProfile(
     "acl",
     [
-        operations.CONVOLUTION.by(double32_layer, litert.q15_layer.borrowed),
-        operations.CONVOLUTION_IN_INT32.by(litert.double_layer.borrowed),
-        operations.FULLY_CONNECTED.by(double32_layer, litert.f64_layer.borrowed),
-        operations.FULLY_CONNECTED_IN_INT32.by(litert.f64_layer.borrowed),
-        operations.MATMUL.by(double32_layer, litert.q15_layer.borrowed),
+        operations.CONVOLUTION.by(double32_stage, litert.q15_stage.borrowed),
+        operations.CONVOLUTION_IN_INT32.by(litert.double_stage.borrowed),
+        operations.FULLY_CONNECTED.by(double32_stage, litert.f64_stage.borrowed),
+        operations.FULLY_CONNECTED_IN_INT32.by(litert.f64_stage.borrowed),
+        operations.MATMUL.by(double32_stage, litert.q15_stage.borrowed),
         operations.DYNAMIC_RANGE.by(litert.mixed_samples.borrowed),
         operations.QUANTIZE.by(reciprocal_quantizer, reciprocal_quantizer),
         operations.REQUANTIZE.by(affine_requantization, litert.double_requantization.borrowed),
@@ -168,5 +168,4 @@ PROFILE = RuntimeProfile(
         operations.RESIZE.by(real_resize, litert.q10_resize.borrowed),
         operations.LSTM.by(neon_cell, litert.sigmoid_cell.borrowed),
     ],
-    Oddities(),
 )

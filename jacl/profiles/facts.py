@@ -43,7 +43,7 @@ class Transposition:
 
 
 @dataclasses.dataclass(frozen=True)
-class QuantizedLayer:
+class QuantizedContraction:
     """A layer on quantized values.
 
     Attributes:
@@ -85,7 +85,7 @@ class QuantizedLayer:
 
 
 @dataclasses.dataclass(frozen=True)
-class DynamicRangeLayer:
+class DynamicRangeContraction:
     """A layer on float values with int8 weights.
 
     Attributes:

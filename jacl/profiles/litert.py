@@ -36,28 +36,27 @@ from jacl.arithmetic.steps.multipliers import product_multiplier
 from jacl.core import dtypes
 from jacl.core.spec import Spec
 from jacl.profiles import operations
-from jacl.profiles.facts import DynamicRangeLayer, QuantizedLayer
-from jacl.profiles.limits.litert import objections
-from jacl.profiles.table import Oddities, RuntimeProfile, named
+from jacl.profiles.facts import DynamicRangeContraction, QuantizedContraction
+from jacl.profiles.table import RuntimeProfile, named
 
 
 @named("double")
-def double_layer(layer: QuantizedLayer) -> OutputStage:
+def double_stage(layer: QuantizedContraction) -> OutputStage:
     return OutputStage.with_double_rounding(layer.output, layer.multiplier(np.float64), layer.activation, layer.bound)
 
 
 @named("f64")
-def f64_layer(layer: QuantizedLayer) -> OutputStage:
+def f64_stage(layer: QuantizedContraction) -> OutputStage:
     return layer.stage(Float64Rounding.of(layer.multiplier(np.float64)))
 
 
 @named("q15")
-def q15_layer(layer: QuantizedLayer) -> OutputStage:
+def q15_stage(layer: QuantizedContraction) -> OutputStage:
     return layer.stage(Q15Rounding.of(layer.multiplier(np.float64)))
 
 
 @named("mixed")
-def mixed_samples(layer: DynamicRangeLayer) -> SampleQuantizer:
+def mixed_samples(layer: DynamicRangeContraction) -> SampleQuantizer:
     """A sample gets a zero point in depthwise layers, in convolutions with differing channel scales, and on request."""
     has_zero_point = layer.is_depthwise or layer.has_channel_scales if layer.is_convolution else layer.asymmetric_inputs
     method = dynamic_range.asymmetric_in_float64 if has_zero_point else dynamic_range.symmetric
@@ -211,11 +210,11 @@ def sigmoid_cell(cell: CellFormat) -> Cell:
 PROFILE = RuntimeProfile(
     "litert",
     [
-        operations.CONVOLUTION.by(double_layer, q15_layer),
-        operations.CONVOLUTION_IN_INT32.by(double_layer),
-        operations.FULLY_CONNECTED.by(f64_layer, f64_layer),
-        operations.FULLY_CONNECTED_IN_INT32.by(f64_layer),
-        operations.MATMUL.by(double_layer, q15_layer),
+        operations.CONVOLUTION.by(double_stage, q15_stage),
+        operations.CONVOLUTION_IN_INT32.by(double_stage),
+        operations.FULLY_CONNECTED.by(f64_stage, f64_stage),
+        operations.FULLY_CONNECTED_IN_INT32.by(f64_stage),
+        operations.MATMUL.by(double_stage, q15_stage),
         operations.DYNAMIC_RANGE.by(mixed_samples),
         operations.QUANTIZE.by(dividing_quantizer, dividing_quantizer),
         operations.REQUANTIZE.by(double_requantization, double_requantization),
@@ -244,8 +243,4 @@ PROFILE = RuntimeProfile(
         operations.RESIZE.by(q10_resize, q10_resize),
         operations.LSTM.by(gemmlowp_cell, sigmoid_cell),
     ],
-    Oddities(
-        logistic_assumes_output=("int16",), int16_concatenation_copies=True, local_response_omits_last_channel=True
-    ),
-    objections,
 )

@@ -1,9 +1,8 @@
-"""LiteRT's own optimized kernels on x86-64, which run the nodes that XNNPACK declines. Users cannot select them alone.
+"""LiteRT's own optimized kernels on x86-64, which run the layers that XNNPACK declines. Users cannot select them alone.
 
 Their SIMD loops round ties up, and the scalar loops that follow those round them away from zero.
 """
 
-import dataclasses
 import math
 
 import numpy as np
@@ -25,27 +24,26 @@ from jacl.arithmetic.rules.tables import Formula, Tabulation
 from jacl.core import dtypes
 from jacl.core.spec import Spec, quantization_of
 from jacl.profiles import litert, operations
-from jacl.profiles.facts import QuantizedLayer
-from jacl.profiles.limits.litert import optimized_objections
+from jacl.profiles.facts import QuantizedContraction
 from jacl.profiles.table import RuntimeProfile, named
 
 
-def uses_gemm(layer: QuantizedLayer) -> bool:
+def uses_gemm(layer: QuantizedContraction) -> bool:
     """Tell the layers that go to the matrix library, ruy."""
     return layer.transposition is None and layer.groups == 1 and not layer.is_depthwise
 
 
 @named("double up")
-def simd_layer(layer: QuantizedLayer) -> OutputStage:
+def simd_stage(layer: QuantizedContraction) -> OutputStage:
     """Grouped convolutions and uint8 depthwise ones keep the reference kernels' rounding."""
     is_vector = _in_vectors(layer)
     if not is_vector.any():
-        return litert.double_layer(layer)
+        return litert.double_stage(layer)
     real = layer.multiplier(np.float64)
     return layer.stage(DoubleRoundingUp.of(real) if is_vector.all() else UpInVectors.of(real, is_vector))
 
 
-def _in_vectors(layer: QuantizedLayer) -> np.ndarray:
+def _in_vectors(layer: QuantizedContraction) -> np.ndarray:
     """Tell which of a layer's results a SIMD loop rescales."""
     channels, transposition, is_unsigned = layer.channels, layer.transposition, layer.dtype == dtypes.UINT8
     if transposition is None:
@@ -113,10 +111,10 @@ PROFILE = RuntimeProfile(
     "xnnpack/declined",
     [
         litert.PROFILE.rules,
-        operations.CONVOLUTION.by(simd_layer, litert.q15_layer),
-        operations.CONVOLUTION_IN_INT32.by(simd_layer),
-        operations.FULLY_CONNECTED.by(simd_layer, litert.f64_layer),
-        operations.FULLY_CONNECTED_IN_INT32.by(simd_layer),
+        operations.CONVOLUTION.by(simd_stage, litert.q15_stage),
+        operations.CONVOLUTION_IN_INT32.by(simd_stage),
+        operations.FULLY_CONNECTED.by(simd_stage, litert.f64_stage),
+        operations.FULLY_CONNECTED_IN_INT32.by(simd_stage),
         operations.QUANTIZE.by(simd_quantizer, simd_quantizer),
         operations.REQUANTIZE.by(simd_requantization, litert.double_requantization),
         operations.CONCATENATE.by(litert.biased_requantization, litert.real_requantization.borrowed),
@@ -129,14 +127,7 @@ PROFILE = RuntimeProfile(
         operations.SUM.by(scaled_total, scaled_total),
         operations.LSTM.by(litert.gemmlowp_cell, litert.sigmoid_cell.borrowed),
     ],
-    dataclasses.replace(
-        litert.PROFILE.oddities,
-        product_copies_single_factor=True,
-        unbiased_int16_sums_in_int32=True,
-        softmax_reads_output=True,
-        # XNNPACK's order. Layers with float16 or sparse weights, which it takes, count as declined here.
-        float_sums_start_from_bias=True,
-        local_response_omits_last_channel=False,
-    ),
-    optimized_objections,
+    # XNNPACK's order. Layers with float16 or sparse weights, which it takes, count as declined here.
+    float_sums_start_from_bias=True,
+    softmax_reads_output=True,
 )

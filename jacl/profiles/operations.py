@@ -14,21 +14,21 @@ from jacl.arithmetic.rules.requantize import Conversion, Requantization
 from jacl.arithmetic.rules.softmax import Logits, Softmax
 from jacl.arithmetic.rules.tables import Formula, Tabulation
 from jacl.core.spec import Spec
-from jacl.profiles.facts import DynamicRangeLayer, QuantizedLayer
+from jacl.profiles.facts import DynamicRangeContraction, QuantizedContraction
 from jacl.profiles.table import Operation
 
-LayerOperation: TypeAlias = Operation[QuantizedLayer, OutputStage]
+ContractionOperation: TypeAlias = Operation[QuantizedContraction, OutputStage]
 BinaryOperation: TypeAlias = Operation[binary.Operands, binary.Rule]
 ComparisonOperation: TypeAlias = Operation[Spec, binary.Comparable]
 TableOperation: TypeAlias = Operation[Tabulation, Formula]
 
 # "In int32" is a 16x8 layer whose sums wrap in 32 bits.
-CONVOLUTION = LayerOperation("convolution")
-CONVOLUTION_IN_INT32 = LayerOperation("convolution in int32", bits=(16,))
-FULLY_CONNECTED = LayerOperation("fully_connected")
-FULLY_CONNECTED_IN_INT32 = LayerOperation("fully_connected in int32", bits=(16,))
-MATMUL = LayerOperation("matmul")
-DYNAMIC_RANGE = Operation[DynamicRangeLayer, SampleQuantizer]("dynamic range", bits=(32,))
+CONVOLUTION = ContractionOperation("convolution")
+CONVOLUTION_IN_INT32 = ContractionOperation("convolution in int32", bits=(16,))
+FULLY_CONNECTED = ContractionOperation("fully_connected")
+FULLY_CONNECTED_IN_INT32 = ContractionOperation("fully_connected in int32", bits=(16,))
+MATMUL = ContractionOperation("matmul")
+DYNAMIC_RANGE = Operation[DynamicRangeContraction, SampleQuantizer]("dynamic range", bits=(32,))
 
 QUANTIZE = Operation[Spec, Quantizer]("quantize")  # The spec is that of the result.
 REQUANTIZE = Operation[Conversion, Requantization]("requantize")

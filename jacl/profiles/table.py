@@ -1,4 +1,4 @@
-"""What a profile is: a table that gives each operation's rounding rule, and a list of oddities."""
+"""What a profile is: a table that gives each operation's rounding rule."""
 
 import dataclasses
 from collections.abc import Callable, Iterable
@@ -7,7 +7,6 @@ from typing import Any, Generic, Literal, Protocol, Self, TypeVar
 import numpy as np
 
 from jacl.core.errors import invalid
-from jacl.profiles.file_layer import FileLayer
 
 ProfileName = Literal["litert", "tflite-micro", "xnnpack", "xnnpack-arm", "acl"]
 
@@ -63,70 +62,26 @@ class Operation(Generic[_Facts, _Rule]):
 Row = dict[tuple[str, int], NamedRule[Any, Any]]
 
 
-@dataclasses.dataclass(frozen=True)
-class Oddities:
-    """Where a runtime reads a layer of a model file differently from the others, apart from its rounding.
-
-    Attributes:
-        signed_relu6_keeps_quantization: RELU6 clamps stored int8 and int16 values, and ignores the output's scale
-            and zero point.
-        product_copies_single_factor: A REDUCE_PROD over axes of length 1 copies the stored values.
-        local_response_omits_last_channel: LOCAL_RESPONSE_NORMALIZATION sums up to the channel before `c + radius`.
-        unbiased_int16_sums_in_int32: A 16x8 FULLY_CONNECTED without a bias sums in int32, and not in int64, unless
-            its options name a type for the bias.
-        softmax_reads_output: An 8-bit SOFTMAX follows the output's scale and zero point. Others assume the usual ones.
-        logistic_assumes_output: The dtypes for which LOGISTIC and TANH assume the output that their range fills.
-        sums_powers_of_two_apart: An int16 ADD or SUB has a kernel for scales that are powers of two, which its
-            options may ask for.
-        integer_sum_ignores_activation: An int32 ADD applies no fused activation.
-        int16_concatenation_copies: CONCATENATION copies int16 values, whatever their scales.
-        squares_by_table: An 8-bit MUL of a tensor by itself is the function "square".
-        float_sums_start_from_bias: A float layer adds its products to the bias. Others add the bias last.
-    """
-
-    signed_relu6_keeps_quantization: bool = False
-    product_copies_single_factor: bool = False
-    unbiased_int16_sums_in_int32: bool = False
-    local_response_omits_last_channel: bool = False
-    softmax_reads_output: bool = False
-    logistic_assumes_output: tuple[str, ...] = ()
-    sums_powers_of_two_apart: bool = True
-    integer_sum_ignores_activation: bool = False
-    int16_concatenation_copies: bool = False
-    squares_by_table: bool = False
-    float_sums_start_from_bias: bool = False
-
-
-@dataclasses.dataclass(frozen=True)
-class Fallback:
-    """The kernels that run each layer of a file for which a delegate's `takes` does not hold."""
-
-    takes: Callable[[FileLayer], bool]
-    profile: "RuntimeProfile"
-
-
 class RuntimeProfile:
     """The arithmetic of one runtime.
 
     Attributes:
         rules: Maps the name of an operation and a width in bits to a rule.
-        objections: Yields the reasons why the runtime refuses a file's layer, or computes nonsense for it.
+        float_sums_start_from_bias: Float products are added to the bias. Otherwise the bias is added last.
+        softmax_reads_output: An 8-bit softmax takes any scale and zero point for its result, and not only the usual.
     """
 
     def __init__(
         self,
         name: str,
         rows: Iterable[Row],
-        oddities: Oddities,
-        objections: Callable[[FileLayer], Iterable[str]] = lambda layer: (),
-        fallback: Fallback | None = None,
+        *,
+        float_sums_start_from_bias: bool = False,
+        softmax_reads_output: bool = False,
     ) -> None:
-        self.name, self.oddities, self.objections, self.fallback = name, oddities, objections, fallback
+        self.name = name
         self.rules: Row = {key: rule for row in rows for key, rule in row.items()}
-
-    def for_layer(self, layer: FileLayer) -> "RuntimeProfile":
-        """Return the profile of the kernels that run a file's layer."""
-        return self if self.fallback is None or self.fallback.takes(layer) else self.fallback.profile
+        self.float_sums_start_from_bias, self.softmax_reads_output = float_sums_start_from_bias, softmax_reads_output
 
     def rule(self, operation: Operation[_Facts, _Rule], facts: _Facts) -> _Rule:
         """Return the rule by which this runtime rounds an operation. Raises `ValidationError` if it has none.

@@ -11,8 +11,7 @@ from jacl.arithmetic.rules.lstm import Cell, CellFormat
 from jacl.arithmetic.rules.softmax import Logits, SegmentSoftmax, Softmax
 from jacl.arithmetic.rules.tables import Formula, Tabulation
 from jacl.profiles import litert, operations
-from jacl.profiles.limits.tflite_micro import objections
-from jacl.profiles.table import Oddities, RuntimeProfile, named
+from jacl.profiles.table import RuntimeProfile, named
 
 
 @named("gemmlowp")
@@ -35,11 +34,11 @@ def int8_cell(cell: CellFormat) -> Cell:
 PROFILE = RuntimeProfile(
     "tflite-micro",
     [
-        operations.CONVOLUTION.by(litert.double_layer, litert.q15_layer),
-        operations.CONVOLUTION_IN_INT32.by(litert.double_layer),
-        operations.FULLY_CONNECTED.by(litert.double_layer, litert.q15_layer),
-        operations.FULLY_CONNECTED_IN_INT32.by(litert.double_layer),
-        operations.MATMUL.by(litert.double_layer, litert.q15_layer),
+        operations.CONVOLUTION.by(litert.double_stage, litert.q15_stage),
+        operations.CONVOLUTION_IN_INT32.by(litert.double_stage),
+        operations.FULLY_CONNECTED.by(litert.double_stage, litert.q15_stage),
+        operations.FULLY_CONNECTED_IN_INT32.by(litert.double_stage),
+        operations.MATMUL.by(litert.double_stage, litert.q15_stage),
         operations.DYNAMIC_RANGE.by(litert.mixed_samples.borrowed),
         operations.QUANTIZE.by(litert.dividing_quantizer, litert.dividing_quantizer),
         operations.REQUANTIZE.by(litert.double_requantization, litert.double_requantization),
@@ -68,12 +67,4 @@ PROFILE = RuntimeProfile(
         operations.RESIZE.by(litert.q10_resize, litert.q10_resize.borrowed),
         operations.LSTM.by(int8_cell, litert.sigmoid_cell),
     ],
-    Oddities(
-        signed_relu6_keeps_quantization=True,
-        logistic_assumes_output=("int8", "int16"),
-        int16_concatenation_copies=True,
-        sums_powers_of_two_apart=False,
-        integer_sum_ignores_activation=True,
-    ),
-    objections,
 )

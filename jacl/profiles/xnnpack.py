@@ -1,8 +1,8 @@
 """The profile "xnnpack": LiteRT's default kernels on x86-64.
 
 The XNNPACK delegate runs the layers that it takes, and LiteRT's own optimized kernels run those that it declines. The
-`takes_` functions hold the delegate's conditions that a call of an operator shows, and `limits/xnnpack.py` those that
-only a file does.
+`takes_` functions hold the delegate's conditions that a call of an operator shows. Those that only a file shows are
+in `formats/tflite/runtimes/xnnpack.py`.
 """
 
 import dataclasses
@@ -26,33 +26,32 @@ from jacl.arithmetic.rules.tables import Formula, Tabulation
 from jacl.core import dtypes
 from jacl.core.spec import Spec, quantization_of
 from jacl.profiles import litert_optimized, operations
-from jacl.profiles.facts import DynamicRangeLayer, QuantizedLayer
-from jacl.profiles.limits import xnnpack as limits
-from jacl.profiles.table import Facts, Fallback, NamedRule, Operation, Row, RuntimeProfile, named
+from jacl.profiles.facts import DynamicRangeContraction, QuantizedContraction
+from jacl.profiles.table import Facts, NamedRule, Operation, Row, RuntimeProfile, named
 
 _Facts = TypeVar("_Facts", bound=Facts)
 _Rule = TypeVar("_Rule")
 Q11_BLEND = functools.partial(FixedPointBlend, bits=11, ties_away=False)
 
 
-def takes_layer(layer: QuantizedLayer | DynamicRangeLayer) -> bool:
+def takes_convolution(layer: QuantizedContraction | DynamicRangeContraction) -> bool:
     """XNNPACK declines a "same" transposed convolution whose kernel is smaller than its stride."""
     return layer.transposition is None or not layer.transposition.has_gaps
 
 
-def takes_fully_connected(layer: QuantizedLayer) -> bool:
+def takes_fully_connected(layer: QuantizedContraction) -> bool:
     """XNNPACK declines int8 weights with a zero point."""
     return layer.w.dtype != dtypes.INT8 or not np.any(layer.weight_quantization.zero_point)
 
 
-def takes_matmul(layer: QuantizedLayer) -> bool:
+def takes_matmul(layer: QuantizedContraction) -> bool:
     """XNNPACK declines a second operand with a zero point."""
     return not np.any(layer.weight_quantization.zero_point)
 
 
-def takes_dynamic_range(layer: DynamicRangeLayer) -> bool:
+def takes_dynamic_range(layer: DynamicRangeContraction) -> bool:
     """XNNPACK has no depthwise dynamic-range kernel."""
-    return takes_layer(layer) and not layer.is_depthwise
+    return takes_convolution(layer) and not layer.is_depthwise
 
 
 def takes_quantization(output: Spec) -> bool:
@@ -93,12 +92,12 @@ def takes_resize(resizing: Resizing) -> bool:
 
 
 @named("f32")
-def f32_layer(layer: QuantizedLayer) -> OutputStage:
+def f32_stage(layer: QuantizedContraction) -> OutputStage:
     return layer.stage(Float32Rounding.of(layer.multiplier(np.float32)))
 
 
 @named("asymmetric")
-def asymmetric_samples(layer: DynamicRangeLayer) -> SampleQuantizer:
+def asymmetric_samples(layer: DynamicRangeContraction) -> SampleQuantizer:
     """XNNPACK runs a pointwise convolution as a matrix product, and so quantizes it cell by cell."""
     is_product = not layer.is_convolution or (layer.is_pointwise and layer.transposition is None)
     return SampleQuantizer(dynamic_range.asymmetric_in_float32, by_cell=is_product)
@@ -152,7 +151,7 @@ def q11_resize(resizing: Resizing) -> Interpolation:
 def delegate(
     name: str,
     declined: RuntimeProfile,
-    layer: NamedRule[QuantizedLayer, OutputStage],
+    layer: NamedRule[QuantizedContraction, OutputStage],
     product: NamedRule[Operands, binary.Rule],
     table: NamedRule[Tabulation, Formula],
     total: NamedRule[Terms, Reduction],
@@ -170,9 +169,9 @@ def delegate(
 
     rows = [
         declined.rules,
-        row(operations.CONVOLUTION, layer, takes_layer),
+        row(operations.CONVOLUTION, layer, takes_convolution),
         row(operations.FULLY_CONNECTED, layer, takes_fully_connected),
-        row(operations.MATMUL, f32_layer, takes_matmul),
+        row(operations.MATMUL, f32_stage, takes_matmul),
         row(operations.DYNAMIC_RANGE, asymmetric_samples, takes_dynamic_range),
         row(operations.QUANTIZE, reciprocal_quantizer, takes_quantization),
         row(operations.REQUANTIZE, q8_requantization, takes_requantization),
@@ -186,8 +185,7 @@ def delegate(
         row(operations.SUM, total),
         row(operations.RESIZE, resize, takes_resize),
     ]
-    oddities = dataclasses.replace(declined.oddities, squares_by_table=True)
-    return RuntimeProfile(name, rows, oddities, limits.objections, Fallback(limits.takes, declined))
+    return RuntimeProfile(name, rows, float_sums_start_from_bias=True, softmax_reads_output=True)
 
 
-PROFILE = delegate("xnnpack", litert_optimized.PROFILE, f32_layer, f32_product, biased_table, biased_total, q11_resize)
+PROFILE = delegate("xnnpack", litert_optimized.PROFILE, f32_stage, f32_product, biased_table, biased_total, q11_resize)

@@ -20,7 +20,7 @@ from jacl.arithmetic.rules.softmax import Logits, OrderedLogSoftmax, Softmax, Ui
 from jacl.arithmetic.rules.tables import Formula, Tabulation
 from jacl.core import dtypes
 from jacl.profiles import litert, litert_optimized, operations, xnnpack
-from jacl.profiles.facts import QuantizedLayer
+from jacl.profiles.facts import QuantizedContraction
 from jacl.profiles.table import RuntimeProfile, named
 
 _HARD_SWISH = tables.ByPosition(
@@ -30,23 +30,23 @@ _FUSED_SEGMENTS = functools.partial(tables.interpolated_segments, fused=True)
 
 
 @named("single")
-def neon_layer(layer: QuantizedLayer) -> OutputStage:
+def neon_stage(layer: QuantizedContraction) -> OutputStage:
     """ruy rounds once on Arm. Two kernels that x86-64 lacks round twice."""
     if _is_matrix_times_vector(layer) or _has_3x3_kernel(layer):
         return layer.stage(DoubleRoundingUp.of(layer.multiplier(np.float64)))
     if litert_optimized.uses_gemm(layer):
         return layer.stage(SingleRounding.of(layer.multiplier(np.float64)))
-    return litert_optimized.simd_layer(layer)
+    return litert_optimized.simd_stage(layer)
 
 
-def _is_matrix_times_vector(layer: QuantizedLayer) -> bool:
+def _is_matrix_times_vector(layer: QuantizedContraction) -> bool:
     """An 8-bit product with a single row, 4 outputs and a depth of 8 or more does not go to ruy."""
     has_one_row = math.prod(layer.output.shape) == layer.channels
     is_large = layer.channels >= 4 and math.prod(layer.w.shape) >= 8 * layer.channels
     return litert_optimized.uses_gemm(layer) and layer.dtype in dtypes.BYTES and has_one_row and is_large
 
 
-def _has_3x3_kernel(layer: QuantizedLayer) -> bool:
+def _has_3x3_kernel(layer: QuantizedContraction) -> bool:
     """Tell the uint8 depthwise layers for which LiteRT has a kernel in assembly."""
     window = layer.window
     if not layer.is_depthwise or layer.dtype != dtypes.UINT8 or layer.channels != layer.groups or layer.channels % 8:
@@ -83,9 +83,9 @@ def fused_log_softmax(logits: Logits) -> Softmax:
 
 
 @named("f32 (single32 for uint8)")
-def xnnpack_layer(layer: QuantizedLayer) -> OutputStage:
+def xnnpack_stage(layer: QuantizedContraction) -> OutputStage:
     if layer.dtype != dtypes.UINT8:
-        return xnnpack.f32_layer(layer)
+        return xnnpack.f32_stage(layer)
     return layer.stage(SingleRounding.of(layer.multiplier(np.float32)))
 
 
@@ -113,10 +113,10 @@ DECLINED = RuntimeProfile(
     "xnnpack-arm/declined",
     [
         litert_optimized.PROFILE.rules,
-        operations.CONVOLUTION.by(neon_layer, litert.q15_layer),
-        operations.CONVOLUTION_IN_INT32.by(neon_layer),
-        operations.FULLY_CONNECTED.by(neon_layer, litert.f64_layer),
-        operations.FULLY_CONNECTED_IN_INT32.by(neon_layer),
+        operations.CONVOLUTION.by(neon_stage, litert.q15_stage),
+        operations.CONVOLUTION_IN_INT32.by(neon_stage),
+        operations.FULLY_CONNECTED.by(neon_stage, litert.f64_stage),
+        operations.FULLY_CONNECTED_IN_INT32.by(neon_stage),
         operations.CONCATENATE.by(fused_requantization, litert.real_requantization.borrowed),
         operations.HARD_SWISH.by(neon_hard_swish_table, litert.float_table.borrowed),
         operations.RSQRT.by(litert.rsqrt_table, fused_segment_table),
@@ -124,10 +124,10 @@ DECLINED = RuntimeProfile(
         operations.SOFTMAX.by(uint16_softmax, litert.segment_softmax),
         operations.LOG_SOFTMAX.by(fused_log_softmax),
     ],
-    litert_optimized.PROFILE.oddities,
-    litert_optimized.PROFILE.objections,
+    float_sums_start_from_bias=True,
+    softmax_reads_output=True,
 )
 
 PROFILE = xnnpack.delegate(
-    "xnnpack-arm", DECLINED, xnnpack_layer, xnnpack_product, xnnpack_table, xnnpack_total, xnnpack_resize
+    "xnnpack-arm", DECLINED, xnnpack_stage, xnnpack_product, xnnpack_table, xnnpack_total, xnnpack_resize
 )

@@ -6,11 +6,11 @@ from collections.abc import Container
 import numpy as np
 
 from jacl.core import dtypes
+from jacl.formats.tflite.runtimes.missing_functions import missing_functions
 from jacl.graph.ir import Node, Value
 from jacl.graph.rewrites.decompose import function_of
 from jacl.graph.rewrites.editor import options
 from jacl.profiles import ProfileName
-from jacl.profiles.kernels import missing_functions
 
 
 class Rule(enum.Enum):

@@ -11,8 +11,8 @@ from jacl.cli.output.failures import Parser
 from jacl.cli.output.results import check_destination
 from jacl.cli.output.terminal import Notes
 from jacl.core.display import counted
+from jacl.formats.tflite.runtimes import runs_tflite
 from jacl.profiles import PROFILES
-from jacl.profiles.kernels import runs_tflite
 
 
 def add_parser(commands: "argparse._SubParsersAction[Parser]") -> None:

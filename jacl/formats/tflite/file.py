@@ -28,7 +28,7 @@ class Subgraph:
     """
 
     tensors: tuple[Tensor, ...]
-    nodes: tuple[TfliteLayer, ...]
+    layers: tuple[TfliteLayer, ...]
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     called: Mapping[int, "Subgraph"] = dataclasses.field(default_factory=dict)
@@ -36,7 +36,7 @@ class Subgraph:
     @functools.cached_property
     def writers(self) -> dict[int, TfliteLayer]:
         """The operator that writes each tensor."""
-        return {index: node for node in self.nodes for index in node.outputs}
+        return {index: layer for layer in self.layers for index in layer.outputs}
 
 
 @dataclasses.dataclass(frozen=True)

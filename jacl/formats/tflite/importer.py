@@ -23,7 +23,9 @@ from jacl.profiles import ProfileName
 
 def source_of(graph: Subgraph) -> "TfliteSource":
     """Return a subgraph alone, without what the file says about it."""
-    return TfliteSource(graph.tensors, graph.nodes, graph.inputs, graph.outputs, compiled_for_accelerator(graph), graph)
+    return TfliteSource(
+        graph.tensors, graph.layers, graph.inputs, graph.outputs, compiled_for_accelerator(graph), graph
+    )
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -37,7 +39,7 @@ class TfliteSource(Source):
     def is_quantized(self) -> bool:
         """Whether any tensor has a scale, here or in a subgraph that this one calls."""
         called = (tensor for graph in self.subgraph.called.values() for tensor in graph.tensors)
-        return super().is_quantized or any(tensor.scales.any() or tensor.blocks for tensor in called)
+        return super().is_quantized or any(tensor.is_quantized or tensor.blocks for tensor in called)
 
     def translate(self, profile: ProfileName) -> Network:
         builder = GraphBuilder()
@@ -69,7 +71,7 @@ class _Importer:
         source = self._source
         for position, index in enumerate(source.inputs):
             self._add_placeholder(index, f"input {position}")
-        for position, layer in enumerate(source.subgraph.nodes):
+        for position, layer in enumerate(source.subgraph.layers):
             self._builder.origin = Origin(position, layer.operator)
             self._add_layer(position, layer)
         self._builder.origin = None
@@ -83,7 +85,7 @@ class _Importer:
         self, graph: Subgraph, arguments: Sequence[Value], builder: GraphBuilder, variables: Variables
     ) -> tuple[Value, ...]:
         """Translate a subgraph that the main one calls, directly or not."""
-        self._called_operators += max(len(graph.nodes), len(arguments), 1)
+        self._called_operators += max(len(graph.layers), len(arguments), 1)
         if self._called_operators > MOST_CALLED_OPERATORS:
             raise Unsupported(f"its calls and unrolled steps take more than {MOST_CALLED_OPERATORS:,} operators")
         if len(arguments) != len(graph.inputs):
@@ -97,7 +99,7 @@ class _Importer:
         source = self._source
         for index, value in zip(source.inputs, arguments, strict=True):
             self._workspace.values[index] = _as_declared(value, declared_spec(source.tensors[index]))
-        for position, layer in enumerate(source.subgraph.nodes):
+        for position, layer in enumerate(source.subgraph.layers):
             self._add_layer(position, layer)
             if self._problems:
                 raise Unsupported(f"in a subgraph, {next(iter(self._problems))}")
@@ -177,9 +179,9 @@ class _Importer:
 
     def _results(self, node: Translation) -> dict[int, Value]:
         """Call a layer's translator, and return its results by their tensors."""
-        result = TRANSLATORS[node.node.operator].translate(node)
+        result = TRANSLATORS[node.layer.operator].translate(node)
         results = result if isinstance(result, tuple) else (result,)
-        outputs = [index for index in node.node.outputs if index not in self._workspace.handles]
+        outputs = [index for index in node.layer.outputs if index not in self._workspace.handles]
         if len(results) != len(outputs):
             raise Unsupported(f"it has {len(outputs)} outputs, but it must have {len(results)}")
         return {

@@ -114,7 +114,7 @@ class _Subgraphs:
             raise ModelError(f"subgraphs call each other beyond the limit of {DEEPEST_CALL} levels")
         if index not in self._read:
             graph = self._checked(index, is_called=bool(callers))
-            options = (item for node in graph.nodes for item in node.options.items())
+            options = (item for layer in graph.layers for item in layer.options.items())
             named = {value for name, value in options if name.endswith("SubgraphIndex")}
             present = [at for at in sorted(named) if 0 <= at < self.model.SubgraphsLength()]
             self._read[index] = dataclasses.replace(
@@ -136,7 +136,7 @@ class _Subgraphs:
     def _checked(self, index: int, is_called: bool) -> Subgraph:
         self._count_expanded(self.model.Subgraphs(index))
         graph = _read_subgraph(self.model, index, self.names, self.content)
-        self._called_entries += is_called * max(len(graph.tensors), len(graph.nodes))
+        self._called_entries += is_called * max(len(graph.tensors), len(graph.layers))
         if self._called_entries > MOST_ENTRIES:
             raise ModelError(f"the called subgraphs pass the limit of {MOST_ENTRIES} tensors or operators")
         _check_indices(graph)
@@ -151,7 +151,7 @@ def _read_subgraph(model: tflite.Model, index: int, names: list[str], content: b
     operators = _entries("operators", graph.OperatorsLength(), graph.Operators)
     return Subgraph(
         tuple(_read_tensor(tensor, model, content) for tensor in tensors),
-        tuple(_read_node(operator, names, content) for operator in operators),
+        tuple(_read_layer(operator, names, content) for operator in operators),
         tuple(_entries("inputs", graph.InputsLength(), graph.Inputs)),
         tuple(_entries("outputs", graph.OutputsLength(), graph.Outputs)),
     )
@@ -262,7 +262,7 @@ def _read_quantization(quantization: tflite.QuantizationParameters | None) -> tu
     return quantization.ScaleAsNumpy(), zero_points, quantization.QuantizedDimension()
 
 
-def _read_node(operator: tflite.Operator, names: list[str], content: bytes) -> TfliteLayer:
+def _read_layer(operator: tflite.Operator, names: list[str], content: bytes) -> TfliteLayer:
     if operator.OpcodeIndex() >= len(names):
         raise ModelError(f"an operator names code {operator.OpcodeIndex()}, but the file has {len(names)}")
     inputs = _entries("inputs of an operator", operator.InputsLength(), operator.Inputs)
@@ -276,10 +276,10 @@ def _read_node(operator: tflite.Operator, names: list[str], content: bytes) -> T
 
 def compiled_for_accelerator(graph: Subgraph) -> str | None:
     """Return why no runtime on a CPU can run a graph, if an accelerator's compiler made it."""
-    for node in graph.nodes:
-        if compiler := _ACCELERATOR_OPERATORS.get(node.operator):
+    for layer in graph.layers:
+        if compiler := _ACCELERATOR_OPERATORS.get(layer.operator):
             return (
-                f"the model was compiled by {compiler}, and its layers are an opaque {node.operator}: "
+                f"the model was compiled by {compiler}, and its layers are an opaque {layer.operator}: "
                 "bring the uncompiled .tflite file from which it was made"
             )
     return None
@@ -289,8 +289,8 @@ def _check_indices(graph: Subgraph) -> None:
     named = [*graph.inputs, *graph.outputs, *(tensor.blocks.scales for tensor in graph.tensors if tensor.blocks)]
     named += [
         index
-        for node in graph.nodes
-        for index in (*node.inputs, *node.outputs, *node.intermediates)
+        for layer in graph.layers
+        for index in (*layer.inputs, *layer.outputs, *layer.intermediates)
         if index is not None
     ]
     for index in named:
@@ -311,7 +311,9 @@ def _check_order(graph: Subgraph) -> None:
     }
     written: set[int] = set()
     ends = [("the input list", (), graph.inputs), ("the output list", graph.outputs, ())]
-    steps = [(f"operator {at} ({node.operator})", node.inputs, node.outputs) for at, node in enumerate(graph.nodes)]
+    steps = [
+        (f"operator {at} ({layer.operator})", layer.inputs, layer.outputs) for at, layer in enumerate(graph.layers)
+    ]
     for user, reads, writes in [ends[0], *steps, ends[1]]:
         for index in reads:
             if index is not None and index not in given and index not in written:

@@ -13,14 +13,14 @@ from jacl.formats.tflite.file import Subgraph, TfliteLayer
 
 def with_list_updates(graph: Subgraph) -> Subgraph:
     """Replace each such concatenation, and its two slices, by a DYNAMIC_UPDATE_SLICE."""
-    matcher = _Matcher(graph, {index: layer for layer in graph.nodes for index in layer.outputs})
-    updates = [matcher.update(layer) for layer in graph.nodes]
-    layers = [update or layer for update, layer in zip(updates, graph.nodes, strict=True)]
+    matcher = _Matcher(graph, {index: layer for layer in graph.layers for index in layer.outputs})
+    updates = [matcher.update(layer) for layer in graph.layers]
+    layers = [update or layer for update, layer in zip(updates, graph.layers, strict=True)]
     sliced = {
-        index for update, layer in zip(updates, graph.nodes, strict=True) if update for index in layer.inputs[::2]
+        index for update, layer in zip(updates, graph.layers, strict=True) if update for index in layer.inputs[::2]
     }
     unused = sliced.difference(graph.outputs, *(layer.inputs for layer in layers))
-    return dataclasses.replace(graph, nodes=tuple(layer for layer in layers if unused.isdisjoint(layer.outputs)))
+    return dataclasses.replace(graph, layers=tuple(layer for layer in layers if unused.isdisjoint(layer.outputs)))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The context in which one node of a file is translated into operator calls."""
+"""The context in which one layer of a file is translated into operator calls."""
 
 import dataclasses
 import functools
@@ -17,14 +17,15 @@ from jacl.core.spec import Spec
 from jacl.formats.tflite.file import Subgraph, TfliteLayer
 from jacl.formats.tflite.limits import LONGEST_SIDE
 from jacl.formats.tflite.options import enum_names
+from jacl.formats.tflite.runtimes import runtime_of
+from jacl.formats.tflite.runtimes.declared_layer import DeclaredLayer
+from jacl.formats.tflite.runtimes.runtime import Oddities, Runtime
 from jacl.formats.tflite.storage import DTYPES
 from jacl.formats.tflite.variables import Variables
 from jacl.graph.builder import GraphBuilder
 from jacl.graph.ir import Operand, Value
 from jacl.graph.source import Tensor
-from jacl.profiles import ProfileName, profile_named
-from jacl.profiles.file_layer import FileLayer, FileTensor
-from jacl.profiles.table import Oddities, RuntimeProfile
+from jacl.profiles import ProfileName
 
 _ACTIVATIONS = enum_names(tflite.ActivationFunctionType)
 
@@ -44,7 +45,7 @@ def declared_spec(tensor: Tensor) -> Spec:
     is_stored = dtype in dtypes.QUANTIZED or (
         tensor.dtype == "int32" and tensor.data is None and tensor.scales.size == 1
     )
-    if not is_stored or not tensor.scales.any():
+    if not is_stored or not tensor.is_quantized:
         return Spec(tensor.shape, dtype)
     # Some files give a vector's scales another axis than the only one that it has.
     axis = None if tensor.scales.size == 1 else 0 if len(tensor.shape) == 1 else tensor.quantized_axis
@@ -67,13 +68,13 @@ def constant_data(tensor: Tensor) -> np.ndarray:
 
 @dataclasses.dataclass
 class Workspace:
-    """What the translations of a graph's nodes share. Tensors are named by their index."""
+    """What the translations of a subgraph's layers share. Tensors are named by their index."""
 
     graph: Subgraph
     profile: ProfileName
     builder: GraphBuilder
     variables: Variables
-    # Adds a called subgraph's nodes to a builder, and returns its results for some arguments.
+    # Adds a called subgraph's layers to a builder, and returns its results for some arguments.
     call: Callable[[Subgraph, Sequence[Value], GraphBuilder, Variables], tuple[Value, ...]]
     values: dict[int, Value] = dataclasses.field(default_factory=dict)
     handles: dict[int, Hashable] = dataclasses.field(default_factory=dict)
@@ -82,63 +83,53 @@ class Workspace:
 
 @dataclasses.dataclass(frozen=True)
 class Translation:
-    """What a translator sees of its node."""
+    """What a translator sees of its layer."""
 
-    node: TfliteLayer
+    layer: TfliteLayer
     workspace: Workspace
 
     @functools.cached_property
-    def _declaration(self) -> FileLayer | None:
-        """The node as a runtime sees it before it picks a kernel, or None if it has no result."""
-        inputs = tuple(None if index is None else self._file_tensor(index) for index in self.node.inputs)
-        outputs = tuple(map(self._file_tensor, self.node.outputs))
-        return FileLayer(self.node.operator, inputs, outputs, self.node.options) if outputs else None
+    def _declared(self) -> DeclaredLayer | None:
+        """The layer as a runtime sees it before it picks a kernel, or None if it has no result."""
+        inputs = tuple(None if index is None else self._resized(index) for index in self.layer.inputs)
+        outputs = tuple(map(self._resized, self.layer.outputs))
+        return DeclaredLayer(self.layer.operator, inputs, outputs, self.layer.options) if outputs else None
 
-    def _file_tensor(self, index: int) -> FileTensor:
+    def _resized(self, index: int) -> Tensor:
+        """Return a tensor with the shape that earlier layers imply."""
         tensor, value = self.workspace.graph.tensors[index], self.workspace.values.get(index)
-        shape, is_constant = tensor.shape if value is None else value.spec.shape, tensor.data is not None
-        is_constant |= tensor.has_ignored_values
-        return FileTensor(
-            tensor.dtype,
-            shape,
-            tensor.scales,
-            tensor.zero_points,
-            tensor.quantized_axis,
-            is_constant,
-            tensor.is_sparse,
-            tensor.is_variable,
-        )
+        return tensor if value is None else dataclasses.replace(tensor, shape=value.spec.shape)
 
     @functools.cached_property
-    def _kernels(self) -> RuntimeProfile:
-        runtime = profile_named(self.workspace.profile)
-        return runtime if self._declaration is None else runtime.for_layer(self._declaration)
+    def runtime(self) -> Runtime:
+        """The kernels that run this layer, which are others than the model's if a delegate declines it."""
+        runtime = runtime_of(self.workspace.profile)
+        return runtime if self._declared is None else runtime.for_layer(self._declared)
 
     @property
     def profile(self) -> str:
-        """The profile of the kernels that run this node, which are others if a delegate declines it."""
-        return self._kernels.name
+        return self.runtime.profile
 
     @functools.cached_property
     def objection(self) -> str | None:
-        """Why the runtime has no sensible result for this node, or None if it has one."""
-        return None if self._declaration is None else next(iter(self._kernels.objections(self._declaration)), None)
+        """Why the runtime has no sensible result for this layer, or None if it has one."""
+        return None if self._declared is None else next(iter(self.runtime.objections(self._declared)), None)
 
     @property
     def oddities(self) -> Oddities:
-        """The runtime's oddities. A node that it objects to has none, and so follows its formula."""
-        return Oddities() if self.objection else self._kernels.oddities
+        """The runtime's oddities. A layer that it objects to has none, and so follows its formula."""
+        return Oddities() if self.objection else self.runtime.oddities
 
     @property
     def builder(self) -> GraphBuilder:
         return self.workspace.builder
 
     def has_input(self, position: int) -> bool:
-        return position < len(self.node.inputs) and self.node.inputs[position] is not None
+        return position < len(self.layer.inputs) and self.layer.inputs[position] is not None
 
     def index(self, position: int) -> int:
         """Return the tensor at an input."""
-        index = self.node.inputs[position] if position < len(self.node.inputs) else None
+        index = self.layer.inputs[position] if position < len(self.layer.inputs) else None
         if index is None:
             raise Unsupported(f"input {position} is missing")
         return index
@@ -176,7 +167,7 @@ class Translation:
             self.workspace.variables.write(index, value)
 
     def spec(self, position: int) -> Spec:
-        """Return an input's spec, with the shape that earlier nodes imply."""
+        """Return an input's spec, with the shape that earlier layers imply."""
         index, values = self.index(position), self.workspace.values
         return values[index].spec if index in values else declared_spec(self.tensor(position))
 
@@ -219,13 +210,13 @@ class Translation:
 
     def result(self, position: int) -> Spec:
         """Return the spec that the file declares for a result."""
-        if position >= len(self.node.outputs):
+        if position >= len(self.layer.outputs):
             raise Unsupported(f"output {position} is missing")
-        return declared_spec(self.workspace.graph.tensors[self.node.outputs[position]])
+        return declared_spec(self.workspace.graph.tensors[self.layer.outputs[position]])
 
     def option(self, name: str, default: Any = None) -> Any:
-        """Return an option. Without a `default`, the node must have it."""
-        value = self.node.options.get(name, default)
+        """Return an option. Without a `default`, the layer must have it."""
+        value = self.layer.options.get(name, default)
         if value is None:
             raise Unsupported(f"its options lack {name}")
         return value
@@ -240,7 +231,7 @@ class Translation:
 
     def list_option(self, name: str) -> list[int]:
         """Return an option that is a list of integers. Files leave out an empty one."""
-        values = self.node.options.get(name)
+        values = self.layer.options.get(name)
         return [] if values is None else values.tolist()
 
     @property
@@ -289,7 +280,7 @@ Translate = Callable[[Translation], Value | tuple[Value, ...]]
 
 @dataclasses.dataclass(frozen=True)
 class Translator:
-    """A function that adds a node's calls to the graph, and the kinds of model that it is tested on."""
+    """A function that adds a layer's calls to the graph, and the kinds of model that it is tested on."""
 
     translate: Translate
     kinds: tuple[str, ...]

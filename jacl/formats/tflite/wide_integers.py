@@ -55,7 +55,7 @@ class WideIntegers:
     @contextlib.contextmanager
     def widened(self, node: Translation) -> Iterator[None]:
         """Turn x64 on, and give a layer its int64 inputs whole."""
-        indices = enumerate(node.node.inputs)
+        indices = enumerate(node.layer.inputs)
         narrow = {index: node.input(at) for at, index in indices if index is not None and self._is_int64(index)}
         values = self._workspace.values
         try:

@@ -14,7 +14,7 @@ from jacl.core.spec import Spec, require_plain, require_shape
 from jacl.ops.linear.layer import RowLayout
 from jacl.ops.linear.matrix import fully_connected
 from jacl.profiles import Profile, operations, profile_named
-from jacl.profiles.facts import DynamicRangeLayer
+from jacl.profiles.facts import DynamicRangeContraction
 
 
 @config
@@ -53,7 +53,7 @@ def blockwise_fully_connected(
     if bias is not None:
         require_plain("bias", bias, [dtypes.FLOAT32])
         require_shape("bias", bias, w.shape[:1], "a value for each output")
-    facts = DynamicRangeLayer(
+    facts = DynamicRangeContraction(
         dtype=x.dtype,
         is_convolution=False,
         is_depthwise=False,

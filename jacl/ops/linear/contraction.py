@@ -33,7 +33,7 @@ from jacl.ops.linear.dynamic_range import plan_dynamic_range
 from jacl.ops.linear.layer import Layer, LayerConfig, ohwi_shape
 from jacl.ops.linear.weighted import WeightedPlan, concrete
 from jacl.profiles import operations, profile_named
-from jacl.profiles.facts import QuantizedLayer
+from jacl.profiles.facts import QuantizedContraction
 
 _OPERATIONS = {
     "convolution": operations.CONVOLUTION,
@@ -73,7 +73,7 @@ def _plan_float(layer: Layer, x: Spec, w: Spec, bias: Spec | None, config: Layer
     if bias is not None:
         require_plain("bias", bias, list(dict.fromkeys([x.dtype, dtypes.accumulator(x.dtype)])))
     require(config.output is None, "output", config.output, "floats in give floats out: quantize the result")
-    bias_first = profile_named(config.profile).oddities.float_sums_start_from_bias
+    bias_first = profile_named(config.profile).float_sums_start_from_bias
     problem = FloatConvolution(
         **vars(layer.convolution), precision=config.precision, activation=config.activation, bias_first=bias_first
     )
@@ -116,7 +116,7 @@ def _plan_quantized(layer: Layer, x: Spec, w: Spec, bias: Spec | None, config: L
 
     def operands(weights: Any, bias_values: Any) -> tuple[Any, ...]:
         bound = None if wide else _bound(layer, x, w, bias, weights, bias_values)
-        facts = QuantizedLayer(x, w, output, config.activation, bound, layer.transposition, *geometry)
+        facts = QuantizedContraction(x, w, output, config.activation, bound, layer.transposition, *geometry)
         stage = profile_named(config.profile).rule(operation, facts)
         return zeros, dataclasses.replace(stage, rescale=Wrapped(stage.rescale)) if wraps else stage
 

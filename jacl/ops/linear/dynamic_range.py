@@ -12,7 +12,7 @@ from jacl.kernels.problems import DynamicRangeConvolution, DynamicRangeWeights, 
 from jacl.ops.linear.layer import Layer, LayerConfig
 from jacl.ops.linear.weighted import WeightedPlan, concrete
 from jacl.profiles import operations, profile_named
-from jacl.profiles.facts import DynamicRangeLayer
+from jacl.profiles.facts import DynamicRangeContraction
 
 
 def plan_dynamic_range(layer: Layer, x: Spec, w: Spec, bias: Spec | None, config: LayerConfig) -> WeightedPlan:
@@ -25,7 +25,7 @@ def plan_dynamic_range(layer: Layer, x: Spec, w: Spec, bias: Spec | None, config
         require_plain("bias", bias, [dtypes.FLOAT32])
     require(config.output is None, "output", config.output, "floats in give floats out: quantize the result")
     window, is_ungrouped = layer.convolution.window, layer.convolution.groups == 1
-    facts = DynamicRangeLayer(
+    facts = DynamicRangeContraction(
         dtype=x.dtype,
         is_convolution=layer.kind == "convolution",
         is_depthwise=layer.is_depthwise_operator,

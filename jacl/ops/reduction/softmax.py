@@ -77,9 +77,7 @@ def _plan(name: str, x: Spec, config: SoftmaxConfig) -> Plan:
     else:
         output = Quantization(1 / 256, low)
     usual, output = output, per_tensor("output", result_like(x, config.output or output))
-    is_free = (
-        name == "softmax" and x.dtype in dtypes.BYTES and profile_named(config.profile).oddities.softmax_reads_output
-    )
+    is_free = name == "softmax" and x.dtype in dtypes.BYTES and profile_named(config.profile).softmax_reads_output
     require(is_free or output == usual, "output", output, f"under this profile it must be {usual}")
     output_scale = None if output.scale == usual.scale else output.scale
     logits = Logits(x.dtype, per_tensor("x", x).scale, config.beta, name == "log_softmax", output_scale)

@@ -73,7 +73,7 @@ def test_a_dump_from_xnnpack_is_recognized(model, xnnpack, kept, best):
 
 def test_isolation_tells_two_faulty_layers_from_those_that_inherit(model):
     faulty, graph = bytearray(CONTENT), read_graph(CONTENT)
-    for weights in (graph.nodes[at].inputs[1] for at in (2, 6)):
+    for weights in (graph.layers[at].inputs[1] for at in (2, 6)):
         faulty[CONTENT.index(graph.tensors[weights].data.tobytes()) + 5] ^= 0x40
     dump = output_dump(LiteRT, bytes(faulty), one_by_one(IMAGES))
     assert differing(jacl.compare(model, dump, IMAGES))[:5] == ["layer2", "layer3", "layer4", "layer5", "layer6"]

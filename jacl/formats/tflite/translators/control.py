@@ -39,7 +39,7 @@ def _if(node: Translation) -> tuple[Value, ...]:
 def _case(node: Translation) -> tuple[Value, ...]:
     """Every branch is computed, and one is selected. An index that names none takes the last."""
     index, arguments = node.reshaped(node.input(0), ()), _arguments(node)[1:]
-    *others, last = (called_subgraph(node, f"Branch{at}") for at in range(max(len(node.node.options), 1)))
+    *others, last = (called_subgraph(node, f"Branch{at}") for at in range(max(len(node.layer.options), 1)))
     for graph in (*others, last):
         _region(node, graph, arguments, {})  # This refuses a branch that would change a variable.
     results = _inline(node, last, arguments)
@@ -107,7 +107,7 @@ def called_subgraph(node: Translation, role: str) -> Subgraph:
 
 
 def _arguments(node: Translation) -> list[Value]:
-    return [node.input(position) for position in range(len(node.node.inputs))]
+    return [node.input(position) for position in range(len(node.layer.inputs))]
 
 
 def _known(node: Translation, arguments: Mapping[int, Value]) -> dict[int, np.ndarray]:

@@ -32,7 +32,7 @@ def _binary(node: Translation, operator: Operator) -> Value:
 
 def _product(node: Translation, operator: Operator) -> Value:
     is_square = node.index(0) == node.index(1) and types.type_of(node.output) in ("qint8", "quint8")
-    if not (is_square and node.oddities.squares_by_table):
+    if not (is_square and node.oddities.self_product_is_table):
         return _binary(node, operator)
     squares = node.call(unary.activation, node.input(0), kind="square", **node.rounding)
     return node.call(unary.activation, squares, kind=node.activation, **node.rounding) if node.activation else squares
@@ -45,9 +45,9 @@ def _extreme(node: Translation, operator: Operator) -> Value:
 def _sum(node: Translation, operator: Operator) -> Value:
     """With powers of two as int16 scales, LiteRT rounds each operand to the result's scale first."""
     specs = (node.spec(0), node.spec(1), node.output)
-    if operator is binary.add and node.output.dtype == dtypes.INT32 and node.oddities.integer_sum_ignores_activation:
+    if operator is binary.add and node.output.dtype == dtypes.INT32 and node.oddities.int32_add_ignores_activation:
         return node.call(operator, node.input(0), node.input(1), overflow="wrap")
-    if not node.oddities.sums_powers_of_two_apart or any(types.type_of(item) != "qint16" for item in specs):
+    if not node.oddities.has_power_of_two_add or any(types.type_of(item) != "qint16" for item in specs):
         return _binary(node, operator)
     first, second, result = (power_of_two_exponent(per_tensor("an operand", item).scale) for item in specs)
     if not node.option("PotScaleInt16", False) or first is None or second is None or result is None:
@@ -68,7 +68,7 @@ def _shifted_right(node: Translation, position: int, shift: int) -> Value:
 
 @translates("ADD_N", (*FLOAT, "int32"))
 def _add_n(node: Translation) -> Value:
-    terms = [node.input(position) for position in range(max(len(node.node.inputs), 1))]
+    terms = [node.input(position) for position in range(max(len(node.layer.inputs), 1))]
     return functools.reduce(functools.partial(_combine, node, binary.add), terms)
 
 
@@ -124,15 +124,15 @@ translates("LOGICAL_NOT", ("bool",))(functools.partial(_logical, operator=logic.
 @translates("LOGISTIC", REAL)
 def _squash(node: Translation) -> Value:
     """Fixed-point kernels fill the dtype with the function's range, whatever the file says of the result."""
-    is_assumed = node.output.dtype.name in node.oddities.logistic_assumes_output
+    is_assumed = node.output.dtype.name in node.oddities.logistic_ignores_output_scale
     output = None if is_assumed else node.output.quantization
-    return node.call(unary.activation, node.input(0), kind=node.node.operator, output=output, profile=node.profile)
+    return node.call(unary.activation, node.input(0), kind=node.layer.operator, output=output, profile=node.profile)
 
 
 @translates("HARD_SWISH", BYTES)
 def _hard_swish(node: Translation) -> Value:
     """The last bit of a float matters only to a model that quantizes it later. Others take the faster form."""
-    quantizes = any(layer.operator == "QUANTIZE" for layer in node.workspace.graph.nodes)
+    quantizes = any(layer.operator == "QUANTIZE" for layer in node.workspace.graph.layers)
     if node.output.quantization is None and not quantizes:
         return node.call(unary.activation, node.input(0), kind="hard_swish")
     return _in_one_loop(node, lambda x: node.call(unary.activation, x, kind="hard_swish", **node.rounding))
@@ -165,7 +165,7 @@ def _negative(node: Translation) -> Value:
 @translates("SELECT_V2", NUMBERS)
 def _select(node: Translation) -> Value:
     condition, rank = node.input(0), node.spec(1).ndim
-    if node.node.operator == "SELECT" and condition.spec.ndim == 1 and rank > 1:  # It then picks whole rows.
+    if node.layer.operator == "SELECT" and condition.spec.ndim == 1 and rank > 1:  # It then picks whole rows.
         condition = node.reshaped(condition, (*condition.spec.shape, *[1] * (rank - 1)))
     return node.call(logic.select, condition, node.stored(1), node.stored(2))
 

@@ -53,7 +53,7 @@ for _name in ("add", "multiply", "maximum", "minimum"):
 
 @translates("BITCAST", (*FLOAT, *_INTEGERS, "uint8"))
 def _bitcast(node: Translation) -> Value:
-    declared = node.workspace.graph.tensors[node.node.outputs[0]].dtype if node.node.outputs else None
+    declared = node.workspace.graph.tensors[node.layer.outputs[0]].dtype if node.layer.outputs else None
     if node.tensor(0).dtype != node.spec(0).dtype.name or declared != node.output.dtype.name:
         raise Unsupported("jacl holds its input or its result in another width: for int64, load the model with x64 on")
     return node.call(bitcast, node.input(0).with_quantization(None), dtype=node.output.dtype)

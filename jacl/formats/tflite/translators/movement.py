@@ -41,7 +41,7 @@ def _index_dtype(node: Translation) -> np.dtype:
 def _reshape(node: Translation) -> Value:
     if node.has_input(1) and node.spec(1).ndim == 1 and node.spec(1).dtype.kind == "i":
         return node.reshaped(node.input(0), node.lengths(1, node.output.shape))
-    shape = node.node.options.get("NewShape")
+    shape = node.layer.options.get("NewShape")
     if shape is None:
         return node.reshaped(node.input(0), node.output.shape)
     return node.reshaped(node.input(0), [] if shape.tolist() == [0] else shape.tolist())  # [0] is a scalar.
@@ -49,7 +49,7 @@ def _reshape(node: Translation) -> Value:
 
 @translates("SQUEEZE", NUMBERS)
 def _squeeze(node: Translation) -> Value:
-    shape, named = node.spec(0).shape, node.node.options.get("SqueezeDims")
+    shape, named = node.spec(0).shape, node.layer.options.get("SqueezeDims")
     axes = [axis for axis, length in enumerate(shape) if length == 1] if named is None or not named.size else named
     if not all(-len(shape) <= axis < len(shape) and shape[axis] == 1 for axis in axes):
         raise Unsupported(f"axes {list(map(int, axes))} of its input ({node.spec(0)}) must have length 1")
@@ -150,13 +150,13 @@ def _concatenation(node: Translation) -> Value:
     if node.activation is not None:
         raise Unsupported("a fused activation is not supported")
     copies = node.oddities.int16_concatenation_copies and node.output.dtype == dtypes.INT16
-    arrays = tuple(map(node.stored if copies else node.input, range(len(node.node.inputs))))
+    arrays = tuple(map(node.stored if copies else node.input, range(len(node.layer.inputs))))
     return node.call(concatenate, arrays, axis=node.option("Axis", 0), **node.rounding)
 
 
 @translates("PACK", NUMBERS)
 def _pack(node: Translation) -> Value:
-    return node.call(stack, tuple(map(node.stored, range(len(node.node.inputs)))), axis=node.option("Axis", 0))
+    return node.call(stack, tuple(map(node.stored, range(len(node.layer.inputs)))), axis=node.option("Axis", 0))
 
 
 @translates("UNPACK", NUMBERS)
@@ -169,7 +169,7 @@ def _unpack(node: Translation) -> tuple[Value, ...]:
 
 @translates("SPLIT", NUMBERS)
 def _split(node: Translation) -> tuple[Value, ...]:
-    return node.call_many(split, node.input(1), sections=len(node.node.outputs), axis=node.integers(0, ()))
+    return node.call_many(split, node.input(1), sections=len(node.layer.outputs), axis=node.integers(0, ()))
 
 
 @translates("SPLIT_V", NUMBERS)

@@ -10,6 +10,7 @@ from jacl.ops.normalization.norms import l2_normalize
 from jacl.ops.reduction import reduce
 from jacl.ops.reduction.softmax import log_softmax, softmax
 from jacl.ops.reduction.wide_softmax import wide_softmax
+from jacl.profiles import profile_named
 
 
 def _reduce(node: Translation, operator: Operator) -> Value:
@@ -48,8 +49,8 @@ for _name, _translate, _operator, _kinds in (
 def _softmax(node: Translation) -> Value:
     if node.spec(0).dtype.itemsize == 1 and node.output.dtype.itemsize == 2:
         return node.call(wide_softmax, node.input(0), beta=node.option("Beta"), **node.rounding)
-    reads_output = node.oddities.softmax_reads_output and node.output.dtype in dtypes.BYTES
-    output = node.output.quantization if reads_output else None
+    reads_output = profile_named(node.profile).softmax_reads_output and node.output.dtype in dtypes.BYTES
+    output = node.output.quantization if reads_output and not node.objection else None
     return node.call(softmax, node.input(0), beta=node.option("Beta"), profile=node.profile, output=output)
 
 

@@ -32,7 +32,7 @@ def _terms(node: Translation, position: int, count: int) -> list[Term]:
 def _declared_length(node: Translation, axis: int, rank: int) -> int:
     """Return the length of an axis of the result, for a slice whose inputs do not prove it."""
     shape = node.output.shape
-    if len(shape) != rank or axis in node.workspace.graph.tensors[node.node.outputs[0]].free_axes:
+    if len(shape) != rank or axis in node.workspace.graph.tensors[node.layer.outputs[0]].free_axes:
         raise Unsupported(f"the length of axis {axis} of its result depends on the model's inputs")
     return shape[axis]
 

@@ -21,7 +21,7 @@ _COMBINATIONS |= {"LOGICAL_AND": "min", "LOGICAL_OR": "max"}
 
 def _combination(node: Translation, role: str) -> str:
     """Return the kind of the one operator in a subgraph, or "replace" if it has none."""
-    names = [inner.operator.removeprefix("STABLEHLO_") for inner in called_subgraph(node, role).nodes]
+    names = [inner.operator.removeprefix("STABLEHLO_") for inner in called_subgraph(node, role).layers]
     if len(names) > 1 or not set(names) <= _COMBINATIONS.keys():
         raise Unsupported("its subgraph must be one sum, product, minimum or maximum")
     return _COMBINATIONS[names[0]] if names else "replace"

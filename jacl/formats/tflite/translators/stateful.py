@@ -66,7 +66,7 @@ def run_lstm(node: Translation, x: Value, positions: Mapping[int, int]) -> Value
 
 def _inner_scales(node: Translation, weights: LstmWeights) -> dict[str, Any]:
     """Read the quantizations of an integer LSTM's intermediate tensors. Its kernels always use tanh."""
-    inner = [node.workspace.graph.tensors[index] for index in node.node.intermediates]
+    inner = [node.workspace.graph.tensors[index] for index in node.layer.intermediates]
     if len(inner) != 5:
         raise Unsupported(f"it has {len(inner)} intermediate tensors, and only the form with 5 is supported")
     fields: dict[str, Any] = {"activation": "tanh", "hidden": declared_spec(inner[4]).quantization}
@@ -86,8 +86,8 @@ def _svdf(node: Translation) -> Value:
     return y
 
 
-def _name(node: TfliteLayer) -> Hashable:
-    return node.options.get("Container") or b"", node.options.get("SharedName") or b""
+def _name(layer: TfliteLayer) -> Hashable:
+    return layer.options.get("Container") or b"", layer.options.get("SharedName") or b""
 
 
 def _handle(node: Translation) -> Hashable:
@@ -98,7 +98,7 @@ def _handle(node: Translation) -> Hashable:
 
 @translates("VAR_HANDLE", REAL)
 def _var_handle(node: Translation) -> tuple[Value, ...]:
-    node.workspace.handles.update(dict.fromkeys(node.node.outputs, _name(node.node)))
+    node.workspace.handles.update(dict.fromkeys(node.layer.outputs, _name(node.layer)))
     return ()
 
 
@@ -119,7 +119,7 @@ def _call_once(node: Translation) -> tuple[Value, ...]:
     graph, handles = node.workspace.graph.called.get(node.option("InitSubgraphIndex")), {}
     if graph is None:
         raise Unsupported("the graph that it calls is missing")
-    for inner in graph.nodes:
+    for inner in graph.layers:
         if inner.operator == "VAR_HANDLE":
             handles.update(dict.fromkeys(inner.outputs, _name(inner)))
         elif inner.operator == "ASSIGN_VARIABLE" and len(inner.inputs) == 2 and inner.inputs[0] in handles:

@@ -19,7 +19,6 @@ from jacl.ops.movement.shape import reverse, transpose
 from jacl.ops.normalization.norms import local_response_norm
 from jacl.ops.quantization.cast import cast
 from jacl.ops.reduction import reduce
-from jacl.profiles import profile_named
 
 _FUNCTIONS = enum_names(tflite.ReduceWindowFunction)
 # kind: the reduction, and the operator that joins its result to the initial value
@@ -87,7 +86,7 @@ def _local_response_normalization(node: Translation) -> Value:
     radius = min(node.option("Radius"), node.image().shape[3])
     require_short("its radius", radius)
     fields = {"alpha": node.option("Alpha"), "beta": node.option("Beta"), "kappa": node.option("Bias")}
-    if profile_named(node.profile).oddities.local_response_omits_last_channel:
+    if node.runtime.oddities.local_response_omits_last_channel:
         return _normalize_by_even_window(node, radius, **fields)
     return node.call(local_response_norm, node.input(0), size=2 * radius + 1, scaled=False, **fields)
 

@@ -7,9 +7,9 @@ from jacl.arithmetic.rules.tables import natural_output
 from jacl.arithmetic.steps.functions import Function
 from jacl.core import dtypes, types
 from jacl.core.spec import Spec, axes_of
+from jacl.formats.tflite.runtimes import runtime_of
 from jacl.formats.tflite.writer.emission import Emission, emits, refuse_if
 from jacl.graph.rewrites.decompose import function_of
-from jacl.profiles import profile_named
 
 _WITH_ACTIVATION = {"add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div"}
 _OTHER_ARITHMETIC = {"floor_divide": "FLOOR_DIV", "power": "POW"}
@@ -48,7 +48,7 @@ def _without_options(node: Emission) -> None:
 
 @emits("relu6")
 def _relu6(node: Emission) -> None:
-    if profile_named(node.config.profile).oddities.signed_relu6_keeps_quantization:
+    if runtime_of(node.config.profile).oddities.signed_relu6_keeps_quantization:
         node.require_one_quantization()
     node.emit("RELU6", node.inputs())
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from jacl.core import dtypes
 from jacl.core.errors import ModelError
+from jacl.formats.tflite.runtimes.missing_functions import missing_functions
 from jacl.formats.tflite.translation import Unsupported
 from jacl.formats.tflite.writer import elementwise, layers, movement  # noqa: F401 (They register their emitters.)
 from jacl.formats.tflite.writer.emission import EMITTERS, Emission, File
@@ -14,7 +15,6 @@ from jacl.graph.ir import Graph, Node
 from jacl.graph.rewrites.decompose import decompose, function_of
 from jacl.graph.rewrites.standard_forms import standard_forms
 from jacl.graph.source import Network
-from jacl.profiles.kernels import missing_functions
 
 _MOST_BYTES = 2**31 - 2**20
 

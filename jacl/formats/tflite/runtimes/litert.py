@@ -1,13 +1,16 @@
 """What LiteRT's own kernels refuse or miscompute: the reference ones, and the optimized ones behind XNNPACK."""
 
+import dataclasses
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from jacl.arithmetic.steps.multipliers import power_of_two_exponent
-from jacl.profiles.file_layer import FileLayer, FileTensor
-from jacl.profiles.limits import common
+from jacl.formats.tflite.runtimes import common
+from jacl.formats.tflite.runtimes.declared_layer import DeclaredLayer
+from jacl.formats.tflite.runtimes.runtime import Oddities, Runtime
+from jacl.graph.source import Tensor
 
 _NO_KERNEL = common.by_operator(
     {
@@ -32,7 +35,7 @@ _SYMMETRIC = (
 _BIAS_TYPES = {2: "int32", 4: "int64"}  # By the schema's codes.
 
 
-def objections(layer: FileLayer) -> Iterator[str]:
+def objections(layer: DeclaredLayer) -> Iterator[str]:
     """Yield what goes wrong with a layer in the reference kernels."""
     if layer.kind in _NO_KERNEL.get(layer.operator, ()):
         yield common.no_kernel(layer)
@@ -57,7 +60,7 @@ def objections(layer: FileLayer) -> Iterator[str]:
         yield from _quantized_function(layer)
 
 
-def optimized_objections(layer: FileLayer) -> Iterator[str]:
+def optimized_objections(layer: DeclaredLayer) -> Iterator[str]:
     """Yield what goes wrong with a layer in the optimized kernels."""
     yield from objections(layer)
     if layer.operator == "MUL" and layer.kind in ("int8", "uint8") and layer.output.is_quantized:
@@ -78,34 +81,34 @@ def optimized_objections(layer: FileLayer) -> Iterator[str]:
         yield "the runtime rounds a value by its place in the whole batch, and jacl by its place in the image"
 
 
-def _pools_images(layer: FileLayer) -> bool:
+def _pools_images(layer: DeclaredLayer) -> bool:
     shape = layer.x.shape
     return len(shape) == 4 and layer.output.shape == (shape[0], 1, 1, shape[3])
 
 
-def _reach(tensor: FileTensor) -> float:
+def _reach(tensor: Tensor) -> float:
     """Return the largest magnitude among the real values of a quantized tensor."""
     limits = np.iinfo(tensor.dtype)
     return float(tensor.scale) * max(limits.max - tensor.zero_point, tensor.zero_point - limits.min)
 
 
-def _overflowing_vectors(layer: FileLayer, results: str, reach: float) -> Iterator[str]:
+def _overflowing_vectors(layer: DeclaredLayer, results: str, reach: float) -> Iterator[str]:
     if reach / float(layer.output.scale) + abs(layer.output.zero_point) >= 2**15:
         yield f"the runtime's vector loop overflows on {results} that lie far beyond the result's range"
 
 
-def _pads_beyond_int16(layer: FileLayer) -> bool:
+def _pads_beyond_int16(layer: DeclaredLayer) -> bool:
     dilation = (layer.options.get(f"Dilation{axis}Factor", 1) for axis in "HW")
     spans = ((length - 1) * step for length, step in zip(layer.operand(1).shape[1:3], dilation, strict=False))
     return layer.options.get("Padding") == 0 and max(spans, default=0) >= 2**16
 
 
-def _integer_lstm(layer: FileLayer) -> Iterator[str]:
+def _integer_lstm(layer: DeclaredLayer) -> Iterator[str]:
     if not all(tensor.is_constant for tensor in layer.inputs[1:18] if tensor):
         yield "the runtime reads the weights before the model runs, and they are not constant"
 
 
-def _quantized_layer(layer: FileLayer, weights: FileTensor) -> Iterator[str]:
+def _quantized_layer(layer: DeclaredLayer, weights: Tensor) -> Iterator[str]:
     yield from common.of_any_layer(layer, weights)
     bias = layer.bias
     if layer.kind == "uint8":
@@ -127,7 +130,7 @@ def _quantized_layer(layer: FileLayer, weights: FileTensor) -> Iterator[str]:
             yield f"the runtime refuses an {bias.dtype} bias here"
 
 
-def _quantized_function(layer: FileLayer) -> Iterator[str]:
+def _quantized_function(layer: DeclaredLayer) -> Iterator[str]:
     yield from common.of_any_function(layer)
     yield from _fixed_output(layer)
     operator, values = layer.operator, common.values_of(layer)
@@ -151,7 +154,7 @@ def _quantized_function(layer: FileLayer) -> Iterator[str]:
         yield from common.needs_single_scales([layer.x])
 
 
-def _fixed_output(layer: FileLayer) -> Iterator[str]:
+def _fixed_output(layer: DeclaredLayer) -> Iterator[str]:
     """Object to a function of a known range whose result is not quantized as the kernel assumes."""
     operator, is_wide, low = layer.operator, layer.kind == "int16", np.iinfo(layer.kind).min
     if operator in ("LOGISTIC", "TANH") and is_wide:
@@ -164,3 +167,20 @@ def _fixed_output(layer: FileLayer) -> Iterator[str]:
         yield from common.needs_output(layer, 2**-4, low + 255)
     elif operator == "L2_NORMALIZATION":
         yield from common.needs_output(layer, 2**-7, low + 128)
+
+
+RUNTIME = Runtime(
+    "litert",
+    Oddities(
+        logistic_ignores_output_scale=("int16",),
+        int16_concatenation_copies=True,
+        local_response_omits_last_channel=True,
+    ),
+    objections,
+)
+OPTIMIZED_ODDITIES = dataclasses.replace(
+    RUNTIME.oddities,
+    product_copies_single_factor=True,
+    unbiased_int16_sums_in_int32=True,
+    local_response_omits_last_channel=False,
+)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from jacl.profiles.file_layer import FileLayer, FileTensor
+from jacl.formats.tflite.runtimes.declared_layer import DeclaredLayer
+from jacl.graph.source import Tensor
 
 CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
 COMPARISONS = ("EQUAL", "NOT_EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL")
@@ -16,16 +17,18 @@ def by_operator(groups: Mapping[str, str]) -> dict[str, list[str]]:
     return {operator: kinds.split() for kinds, operators in groups.items() for operator in operators.split()}
 
 
-def no_kernel(layer: FileLayer) -> str:
+def no_kernel(layer: DeclaredLayer) -> str:
     return f"the runtime has no kernel for {'dynamic-range layers' if layer.kind == 'dynamic' else layer.kind}"
 
 
-def values_of(layer: FileLayer) -> list[FileTensor]:
+def values_of(layer: DeclaredLayer) -> list[Tensor]:
     """Return the operands and results that have the dtype of `x`, which leaves out indices and shapes."""
     return [tensor for tensor in (*layer.given, *layer.outputs) if tensor.dtype == layer.x.dtype]
 
 
-def needs_output(layer: FileLayer, scale: float | None, zero_point: int | None, tolerance: float = 0) -> Iterator[str]:
+def needs_output(
+    layer: DeclaredLayer, scale: float | None, zero_point: int | None, tolerance: float = 0
+) -> Iterator[str]:
     """Object to a result that lacks this scale or this zero point."""
     if scale is not None and abs(layer.output.scale - scale) > tolerance * scale:
         yield f"the runtime refuses a result whose scale is not 1/{1 / scale:g}"
@@ -33,43 +36,43 @@ def needs_output(layer: FileLayer, scale: float | None, zero_point: int | None, 
         yield f"the runtime refuses a result whose zero point is not {zero_point}"
 
 
-def needs_one_quantization(tensors: list[FileTensor]) -> Iterator[str]:
+def needs_one_quantization(tensors: list[Tensor]) -> Iterator[str]:
     if not all(tensor.is_quantized_like(tensors[0]) for tensor in tensors):
         yield "the runtime refuses an input that is quantized differently from the result"
 
 
-def needs_symmetric_int16(tensors: Iterable[FileTensor]) -> Iterator[str]:
+def needs_symmetric_int16(tensors: Iterable[Tensor]) -> Iterator[str]:
     if any(tensor.dtype == "int16" and tensor.zero_point for tensor in tensors):
         yield "the runtime refuses or ignores the zero point of int16 values"
 
 
-def needs_single_scales(tensors: Iterable[FileTensor]) -> Iterator[str]:
+def needs_single_scales(tensors: Iterable[Tensor]) -> Iterator[str]:
     if any(tensor.is_per_channel for tensor in tensors):
         yield "the runtime reads a single scale here, and a tensor has one for each channel"
 
 
-def needs_options(layer: FileLayer, operators: str) -> Iterator[str]:
+def needs_options(layer: DeclaredLayer, operators: str) -> Iterator[str]:
     if not layer.options and layer.operator in operators.split():
         yield "the runtime needs its options, which the file leaves out"
 
 
-def needs_constants(layer: FileLayer, positions: Iterable[int]) -> Iterator[str]:
+def needs_constants(layer: DeclaredLayer, positions: Iterable[int]) -> Iterator[str]:
     for position in positions:
         if not layer.operand(position).is_constant:
             yield f"the runtime needs input {position} to be a constant of the file"
 
 
-def needs_listed_bias(layer: FileLayer) -> Iterator[str]:
+def needs_listed_bias(layer: DeclaredLayer) -> Iterator[str]:
     if (layer.operator, len(layer.inputs), layer.bias) == ("DEPTHWISE_CONV_2D", 3, None):
         yield "the runtime refuses a depthwise convolution whose bias is marked as omitted"
 
 
-def needs_empty_variables(layer: FileLayer) -> Iterator[str]:
+def needs_empty_variables(layer: DeclaredLayer) -> Iterator[str]:
     if any(tensor.is_variable and tensor.is_constant for tensor in layer.given):
         yield "the runtime refuses a variable tensor that has stored values"
 
 
-def of_any_recurrence(layer: FileLayer) -> Iterator[str]:
+def of_any_recurrence(layer: DeclaredLayer) -> Iterator[str]:
     """Object to an LSTM, an RNN or an SVDF."""
     weights = [tensor for tensor in layer.inputs[1:] if tensor and not tensor.is_variable]
     yield from needs_single_scales(layer.given)
@@ -79,7 +82,7 @@ def of_any_recurrence(layer: FileLayer) -> Iterator[str]:
         yield "the runtime miscomputes a float LSTM without an activation"
 
 
-def of_any_layer(layer: FileLayer, weights: FileTensor) -> Iterator[str]:
+def of_any_layer(layer: DeclaredLayer, weights: Tensor) -> Iterator[str]:
     """Object to a quantized convolution, fully connected layer or matrix product."""
     output_scale = float(layer.output.scale)
     yield from needs_symmetric_int16([layer.output])
@@ -97,7 +100,7 @@ def of_any_layer(layer: FileLayer, weights: FileTensor) -> Iterator[str]:
             yield "the runtime refuses a bias whose scale is not that of the input times that of the weights"
 
 
-def of_any_function(layer: FileLayer) -> Iterator[str]:
+def of_any_function(layer: DeclaredLayer) -> Iterator[str]:
     """Object to a quantized operator without weights."""
     largest = max(float(tensor.scale) for tensor in (*layer.given, layer.x))
     headroom = 15 if layer.kind == "int16" else 20

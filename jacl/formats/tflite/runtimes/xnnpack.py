@@ -1,14 +1,18 @@
-"""Which nodes of a file the XNNPACK delegate takes, and which of those it then fails on.
+"""Which layers of a file the XNNPACK delegate takes, and which of those it then fails on.
 
 Conditions on scales alone are also part of the rules in `profiles/xnnpack.py`, where calls of operators meet them.
 """
 
+import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
 
-from jacl.profiles.file_layer import FileLayer, FileTensor
-from jacl.profiles.limits import common
+from jacl.formats.tflite.runtimes import common, litert
+from jacl.formats.tflite.runtimes.declared_layer import DeclaredLayer
+from jacl.formats.tflite.runtimes.runtime import Runtime
+from jacl.graph.source import Tensor
+from jacl.profiles import litert_optimized, xnnpack, xnnpack_arm
 
 _HIGHEST_RANK = 6
 _BYTES = ("int8", "uint8")
@@ -20,8 +24,8 @@ _REDUCTIONS = ("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN")
 _MOVES = ("RESIZE_BILINEAR", "PAD", "SLICE", "TRANSPOSE", "SPLIT", "DEPTH_TO_SPACE", "SPACE_TO_DEPTH", "MAX_POOL_2D")
 
 
-def takes(layer: FileLayer) -> bool:
-    """Tell whether the delegate runs a node. Of those that only move values or compute floats, few are listed."""
+def takes(layer: DeclaredLayer) -> bool:
+    """Tell whether the delegate runs a layer. Of those that only move values or compute floats, few are listed."""
     if layer.operator == "HARD_SWISH":
         return layer.kind == "float32"
     if (layer.operator, layer.kind) == ("ELU", "uint8"):
@@ -42,20 +46,20 @@ def takes(layer: FileLayer) -> bool:
     return layer.operator in (*_ARITHMETIC, *_FUNCTIONS) and _are_activations(*layer.given, layer.output)
 
 
-def _are_activations(*tensors: FileTensor) -> bool:
+def _are_activations(*tensors: Tensor) -> bool:
+    return all(len(x.shape) <= _HIGHEST_RANK and (x.dtype == "float32" or _has_one_byte_scale(x)) for x in tensors)
+
+
+def _has_one_byte_scale(tensor: Tensor) -> bool:
     """8-bit values need a single scale, and a quantized dimension of 0 although it means nothing then."""
-    return all(
-        len(tensor.shape) <= _HIGHEST_RANK
-        and (tensor.dtype == "float32" or (tensor.dtype in _BYTES and tensor.scales.size == 1 and tensor.axis == 0))
-        for tensor in tensors
-    )
+    return tensor.dtype in _BYTES and tensor.scales.size == 1 and tensor.quantized_axis == 0
 
 
-def _takes_layer(layer: FileLayer) -> bool:
+def _takes_layer(layer: DeclaredLayer) -> bool:
     weights, bias = layer.operand(1), layer.bias
     if not _are_activations(layer.x, layer.output) or layer.x.dtype != layer.output.dtype or not weights.is_constant:
         return False
-    if weights.dtype == "uint8" and (weights.axis != 0 or layer.kind != "uint8"):
+    if weights.dtype == "uint8" and (weights.quantized_axis != 0 or layer.kind != "uint8"):
         return False
     if weights.is_sparse or not _takes_narrow_weights(layer, weights):
         return False
@@ -76,44 +80,44 @@ def _takes_layer(layer: FileLayer) -> bool:
     return bias.dtype == "int32" and bias.is_constant and bias.is_quantized and not bias.zero_points.any()
 
 
-def _takes_narrow_weights(layer: FileLayer, weights: FileTensor) -> bool:
+def _takes_narrow_weights(layer: DeclaredLayer, weights: Tensor) -> bool:
     """Weights of 4 or 2 bits are for fully connected layers whose rows are whole bytes."""
     per_byte = {"int4": 2, "int2": 4}.get(weights.dtype, 1)
     return per_byte == 1 or (layer.operator == "FULLY_CONNECTED" and (1, *weights.shape)[-1] % per_byte == 0)
 
 
-def _has_gaps(layer: FileLayer, weights: FileTensor) -> bool:
+def _has_gaps(layer: DeclaredLayer, weights: Tensor) -> bool:
     stride = layer.options.get("StrideH", 1), layer.options.get("StrideW", 1)
     is_same = layer.options.get("Padding") == 0
     return is_same and any(length < step for length, step in zip(weights.shape[1:3], stride, strict=False))
 
 
-def _takes_matmul(layer: FileLayer) -> bool:
+def _takes_matmul(layer: DeclaredLayer) -> bool:
     a, b = layer.operand(0), layer.operand(1)
     if not _are_activations(a, layer.output):
         return False
     return a.dtype == "float32" or (a.dtype == b.dtype and not b.is_per_channel and not b.zero_point)
 
 
-def _takes_product(layer: FileLayer) -> bool:
+def _takes_product(layer: DeclaredLayer) -> bool:
     return (
         float(layer.x.scale) * float(layer.operand(1).scale) < 2**8 * float(layer.output.scale)
         or not layer.x.is_quantized
     )
 
 
-def _takes_concatenation(layer: FileLayer) -> bool:
+def _takes_concatenation(layer: DeclaredLayer) -> bool:
     requantizes = layer.kind == "uint8" and not all(x.is_quantized_like(layer.output) for x in layer.given)
     return 2 <= len(layer.inputs) <= 5 and not requantizes
 
 
-def _takes_pool(layer: FileLayer) -> bool:
+def _takes_pool(layer: DeclaredLayer) -> bool:
     options = layer.options
     return all(options.get(f"Stride{side[0]}", 1) <= options.get(f"Filter{side}", 1) for side in ("Height", "Width"))
 
 
-def objections(layer: FileLayer) -> Iterator[str]:
-    """Yield what goes wrong with a node that the delegate takes."""
+def objections(layer: DeclaredLayer) -> Iterator[str]:
+    """Yield what goes wrong with a layer that the delegate takes."""
     if layer.operator in (*_MOVES, "CONCATENATION"):
         yield from common.needs_one_quantization(common.values_of(layer))
     yield from common.needs_options(layer, "SPLIT")
@@ -126,3 +130,13 @@ def objections(layer: FileLayer) -> Iterator[str]:
             yield "the runtime ignores or refuses the zero point of the weights"
         if float(layer.x.scale) * float(np.max(weights.scales, initial=0)) >= 256 * float(layer.output.scale):
             yield "the runtime refuses a multiplier of 256 or more"
+
+
+def _delegate(profile: str, declined_profile: str) -> Runtime:
+    fallback = Runtime(declined_profile, litert.OPTIMIZED_ODDITIES, litert.optimized_objections)
+    oddities = dataclasses.replace(litert.OPTIMIZED_ODDITIES, self_product_is_table=True)
+    return Runtime(profile, oddities, objections, takes, fallback)
+
+
+ON_X86 = _delegate(xnnpack.PROFILE.name, litert_optimized.PROFILE.name)
+ON_ARM = _delegate(xnnpack_arm.PROFILE.name, xnnpack_arm.DECLINED.name)

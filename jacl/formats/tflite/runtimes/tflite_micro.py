@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
-from jacl.profiles.file_layer import FileLayer, FileTensor
-from jacl.profiles.limits import common
+from jacl.formats.tflite.runtimes import common
+from jacl.formats.tflite.runtimes.declared_layer import DeclaredLayer
+from jacl.formats.tflite.runtimes.runtime import Oddities, Runtime
+from jacl.graph.source import Tensor
 
 _FOR_ANY_KIND = "SHAPE RESHAPE SQUEEZE REVERSE_V2 BROADCAST_TO BROADCAST_ARGS VAR_HANDLE READ_VARIABLE IF WHILE"
 _KERNELS = common.by_operator(
@@ -44,7 +46,7 @@ _CONSTANT_INPUTS = {
 }
 
 
-def objections(layer: FileLayer) -> Iterator[str]:
+def objections(layer: DeclaredLayer) -> Iterator[str]:
     """Yield what goes wrong with a layer."""
     if layer.operator not in _FOR_ANY_KIND.split() and layer.kind not in _KERNELS.get(layer.operator, ()):
         yield common.no_kernel(layer)
@@ -59,7 +61,7 @@ def objections(layer: FileLayer) -> Iterator[str]:
         yield from _quantized_function(layer)
 
 
-def _missing_variant(layer: FileLayer) -> Iterator[str]:
+def _missing_variant(layer: DeclaredLayer) -> Iterator[str]:
     """Object to the types and options that only LiteRT's kernel has."""
     operator, options, target = layer.operator, layer.options, layer.output.dtype
     targets = {
@@ -91,7 +93,7 @@ def _missing_variant(layer: FileLayer) -> Iterator[str]:
             yield "the runtime miscomputes an LSTM whose activation is not tanh"
 
 
-def _quantized_layer(layer: FileLayer, weights: FileTensor) -> Iterator[str]:
+def _quantized_layer(layer: DeclaredLayer, weights: Tensor) -> Iterator[str]:
     yield from common.of_any_layer(layer, weights)
     yield from common.needs_listed_bias(layer)
     if weights.dtype == "uint8":
@@ -101,7 +103,7 @@ def _quantized_layer(layer: FileLayer, weights: FileTensor) -> Iterator[str]:
         yield "the runtime reads the int32 bias of this 16x8 layer as int64"
 
 
-def _quantized_function(layer: FileLayer) -> Iterator[str]:
+def _quantized_function(layer: DeclaredLayer) -> Iterator[str]:
     yield from common.of_any_function(layer)
     operator, is_wide = layer.operator, layer.kind == "int16"
     if operator in _KEEP_QUANTIZATION.split() or (operator == "CONCATENATION" and not is_wide):
@@ -123,3 +125,16 @@ def _quantized_function(layer: FileLayer) -> Iterator[str]:
         yield from common.needs_output(layer, 2**-4, 127)
     elif operator == "L2_NORMALIZATION":
         yield from common.needs_output(layer, 2**-7, 0)
+
+
+RUNTIME = Runtime(
+    "tflite-micro",
+    Oddities(
+        signed_relu6_keeps_quantization=True,
+        logistic_ignores_output_scale=("int8", "int16"),
+        int16_concatenation_copies=True,
+        has_power_of_two_add=False,
+        int32_add_ignores_activation=True,
+    ),
+    objections,
+)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jacl.profiles.table import ProfileName
+from jacl.profiles import ProfileName
 
 # LiteRT has no int16 kernel for these.
 _IN_ALL = {"int16": {"hard_swish", "elu", "log_softmax", "l2_normalize", "squared_difference", "argmax", "argmin"}}
@@ -24,11 +24,6 @@ _BY_PROFILE: dict[ProfileName, dict[str, set[str]]] = {
         },
     }
 }
-
-
-def runs_tflite(profile: ProfileName) -> bool:
-    """Return whether a profile is that of a runtime of `.tflite` files."""
-    return profile != "acl"
 
 
 def missing_functions(profile: ProfileName, dtype: np.dtype) -> set[str]:

@@ -1,0 +1,58 @@
+"""What jacl knows of a runtime of `.tflite` files, apart from its rounding."""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+
+from jacl.formats.tflite.runtimes.declared_layer import DeclaredLayer
+
+
+@dataclasses.dataclass(frozen=True)
+class Oddities:
+    """Where a runtime's kernel computes something other than the operator's formula.
+
+    Attributes:
+        signed_relu6_keeps_quantization: RELU6 clamps stored int8 and int16 values, and ignores the output's scale
+            and zero point.
+        product_copies_single_factor: A REDUCE_PROD over axes of length 1 copies the stored values.
+        local_response_omits_last_channel: LOCAL_RESPONSE_NORMALIZATION sums up to the channel before `c + radius`.
+        unbiased_int16_sums_in_int32: A 16x8 FULLY_CONNECTED without a bias sums in int32, and not in int64, unless
+            its options name a type for the bias.
+        logistic_ignores_output_scale: The dtypes for which LOGISTIC and TANH fill the dtype with their range.
+        has_power_of_two_add: An int16 ADD or SUB has a kernel for scales that are powers of two, which its options may
+            ask for.
+        int32_add_ignores_activation: An int32 ADD applies no fused activation.
+        int16_concatenation_copies: CONCATENATION copies int16 values, whatever their scales.
+        self_product_is_table: An 8-bit MUL of a tensor by itself is a look-up table of squares.
+    """
+
+    signed_relu6_keeps_quantization: bool = False
+    product_copies_single_factor: bool = False
+    unbiased_int16_sums_in_int32: bool = False
+    local_response_omits_last_channel: bool = False
+    logistic_ignores_output_scale: tuple[str, ...] = ()
+    has_power_of_two_add: bool = True
+    int32_add_ignores_activation: bool = False
+    int16_concatenation_copies: bool = False
+    self_product_is_table: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class Runtime:
+    """A set of kernels.
+
+    Attributes:
+        profile: The name of the profile that holds their rounding rules.
+        objections: Yields the reasons why they refuse a layer, or compute nonsense for it.
+        takes: For a delegate, whether it runs a layer.
+        fallback: For a delegate, the kernels that run the layers that it declines.
+    """
+
+    profile: str
+    oddities: Oddities = dataclasses.field(default_factory=Oddities)
+    objections: Callable[[DeclaredLayer], Iterable[str]] = lambda layer: ()
+    takes: Callable[[DeclaredLayer], bool] = lambda layer: True
+    fallback: "Runtime | None" = None
+
+    def for_layer(self, layer: DeclaredLayer) -> "Runtime":
+        """Return the kernels that run a layer."""
+        return self if self.fallback is None or self.takes(layer) else self.fallback
