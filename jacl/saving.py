@@ -1,5 +1,6 @@
 """Saves a model in a file."""
 
+import io
 import os
 from pathlib import Path
 
@@ -7,8 +8,9 @@ from jacl.core.atomic_file import replacing
 from jacl.core.errors import ModelError, naming, require
 from jacl.formats.tflite.importer import TfliteSource
 from jacl.formats.tflite.runtimes import runs_tflite
-from jacl.formats.tflite.writer.exporter import write_network
-from jacl.formats.tflite.writer.loaded import rewrite_file
+from jacl.formats.tflite.writer.exporter import export
+from jacl.formats.tflite.writer.flatbuffer import NewFile
+from jacl.formats.tflite.writer.loaded import LoadedFile
 from jacl.graph.in_memory import signature_keys
 from jacl.models.model import Model
 from jacl.models.unchanged import unchanged_network
@@ -33,13 +35,19 @@ def save_tflite(model: Model, path: str | os.PathLike[str]) -> None:
     """
     with naming("save_tflite"):
         require(isinstance(path, str | os.PathLike), "path", f"a {type(path).__name__}", "it must be a path")
-        content = tflite_bytes(model)
+        contents = _contents(model)
     with replacing(Path(path)) as file:
-        file.write(content)
+        contents.write(file)
 
 
 def tflite_bytes(model: Model) -> bytes:
     """Return the content of the file that `save_tflite` writes."""
+    file = io.BytesIO()
+    _contents(model).write(file)
+    return file.getvalue()
+
+
+def _contents(model: Model) -> LoadedFile | NewFile:
     network = unchanged_network(model)
     if not runs_tflite(network.profile):
         raise ModelError(
@@ -49,5 +57,5 @@ def tflite_bytes(model: Model) -> bytes:
     source, (inputs, outputs) = network.source, signature_keys(network)
     if isinstance(source, TfliteSource):
         ends = dict(zip(inputs, source.inputs, strict=True)), dict(zip(outputs, source.outputs, strict=True))
-        return rewrite_file(source.content, *ends)
-    return write_network(network, inputs, outputs)
+        return LoadedFile(source.content, *ends)
+    return export(network)

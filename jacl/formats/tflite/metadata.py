@@ -14,16 +14,17 @@ import numpy as np
 
 from jacl.graph.source import Metadata
 
+ENTRY = "TFLITE_METADATA"
 # The position of each field in its table of the schema.
-_SUBGRAPHS = 3
-_INPUTS, _OUTPUTS = 2, 3
-_PROCESS_UNITS, _ASSOCIATED_FILES = 4, 6
-_UNIT_KIND, _UNIT_OPTIONS = 0, 1
-_MEAN, _STD = 0, 1
-_FILE_NAME, _FILE_KIND = 0, 2
+SUBGRAPHS = 3
+INPUTS, OUTPUTS = 2, 3
+PROCESS_UNITS, ASSOCIATED_FILES = 4, 6
+UNIT_KIND, UNIT_OPTIONS = 0, 1
+MEAN, STD = 0, 1
+FILE_NAME, FILE_KIND = 0, 2
 
-_NORMALIZATION = 1
-_LABEL_FILES = (2, 3)  # Labels along a tensor's axis, and labels of its values.
+NORMALIZATION = 1
+LABEL_FILES = (2, 3)  # Labels along a tensor's axis, and labels of its values.
 _MOST_ENTRIES = 256
 _MOST_LABEL_BYTES = 2**24
 
@@ -31,26 +32,26 @@ _MOST_LABEL_BYTES = 2**24
 def read_metadata(stored: bytes, content: bytes) -> Metadata:
     """Return the first normalization among the inputs, and the first labels among the outputs. Damage raises."""
     root = flatbuffers.Table(stored, int.from_bytes(stored[:4], "little"))
-    subgraph = next(_tables(root, _SUBGRAPHS), None)
+    subgraph = next(_tables(root, SUBGRAPHS), None)
     if subgraph is None:
         return Metadata()
-    units = (unit for tensor in _tables(subgraph, _INPUTS) for unit in _tables(tensor, _PROCESS_UNITS))
-    files = (file for tensor in _tables(subgraph, _OUTPUTS) for file in _tables(tensor, _ASSOCIATED_FILES))
-    unit = next((unit for unit in units if _byte(unit, _UNIT_KIND) == _NORMALIZATION), None)
-    file = next((file for file in files if _byte(file, _FILE_KIND) in _LABEL_FILES), None)
+    units = (unit for tensor in _tables(subgraph, INPUTS) for unit in _tables(tensor, PROCESS_UNITS))
+    files = (file for tensor in _tables(subgraph, OUTPUTS) for file in _tables(tensor, ASSOCIATED_FILES))
+    unit = next((unit for unit in units if _byte(unit, UNIT_KIND) == NORMALIZATION), None)
+    file = next((file for file in files if _byte(file, FILE_KIND) in LABEL_FILES), None)
     return Metadata(file and _labels(file, content), *(_normalization(unit) if unit else (None, None)))
 
 
 def _normalization(unit: flatbuffers.Table) -> tuple[tuple[float, ...] | None, tuple[float, ...] | None]:
-    options = flatbuffers.Table(unit.Bytes, unit.Indirect(unit.Pos + _offset(unit, _UNIT_OPTIONS)))
-    mean, std = _floats(options, _MEAN), _floats(options, _STD)
+    options = flatbuffers.Table(unit.Bytes, unit.Indirect(unit.Pos + _offset(unit, UNIT_OPTIONS)))
+    mean, std = _floats(options, MEAN), _floats(options, STD)
     if not np.isfinite([*mean, *std]).all() or 0 in std:
         raise ValueError(f"its mean is {mean}, and its std {std}")
     return mean or None, std or None
 
 
 def _labels(file: flatbuffers.Table, content: bytes) -> tuple[str, ...] | None:
-    name = file.String(file.Pos + _offset(file, _FILE_NAME)).decode()
+    name = file.String(file.Pos + _offset(file, FILE_NAME)).decode()
     with zipfile.ZipFile(io.BytesIO(content)) as archive, archive.open(name) as member:
         stored = member.read(_MOST_LABEL_BYTES + 1)
     if len(stored) > _MOST_LABEL_BYTES:

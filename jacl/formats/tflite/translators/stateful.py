@@ -21,7 +21,7 @@ from jacl.ops.recurrent.svdf import svdf
 from jacl.ops.recurrent.weights import LstmGate, LstmState, LstmWeights
 
 # For each gate, the inputs that hold the fields of `LstmGate`.
-_GATE_INPUTS = ((1, 5, 12, 9, 20), (2, 6, 13, 10, 21), (3, 7, 14, None, 22), (4, 8, 15, 11, 23))
+GATE_INPUTS = ((1, 5, 12, 9, 20), (2, 6, 13, 10, 21), (3, 7, 14, None, 22), (4, 8, 15, 11, 23))
 _HIDDEN, _CELL = 18, 19
 SEQUENCE_LSTM_INPUTS = {position: position for position in range(24)}
 
@@ -44,7 +44,7 @@ def run_lstm(node: Translation, x: Value, positions: Mapping[int, int]) -> Value
     def tensor(position: int | None) -> Value | None:
         return node.optional_input(positions[position]) if position is not None and position in positions else None
 
-    gates: list[Any] = [LstmGate(*map(tensor, inputs)) for inputs in _GATE_INPUTS]
+    gates: list[Any] = [LstmGate(*map(tensor, inputs)) for inputs in GATE_INPUTS]
     gates[0] = gates[0] if node.has_input(positions[1]) else None
     weights = LstmWeights(*gates[:4], *map(tensor, (16, 17)))
     fields = {

@@ -15,13 +15,21 @@ _WITH_ACTIVATION = {"add": "Add", "subtract": "Sub", "multiply": "Mul", "divide"
 _OTHER_ARITHMETIC = {"floor_divide": "FLOOR_DIV", "power": "POW"}
 _UNARY = ("abs", "exp", "log", "sqrt", "rsqrt", "sin", "cos", "floor", "ceil", "round", "square", "hard_swish")
 _REDUCTIONS = {"mean": "MEAN", "reduce_sum": "SUM"}
+_OF_PLAIN_PAIRS = {
+    "atan2": "ATAN2",
+    "bitwise_xor": "BITWISE_XOR",
+    "bitwise_and": "STABLEHLO_AND",
+    "shift_left": "STABLEHLO_SHIFT_LEFT",
+    "shift_right": "RIGHT_SHIFT",
+}
+_OF_COMPLEX = {"real_part": "REAL", "imaginary_part": "IMAG", "complex_abs": "COMPLEX_ABS"}
 _OF_BOOLS = {"reduce_max": "REDUCE_ANY", "reduce_min": "REDUCE_ALL"}
 
 
 @emits(*_WITH_ACTIVATION, *_OTHER_ARITHMETIC, "squared_difference", "prelu", "minimum", "maximum")
 def _arithmetic(node: Emission) -> None:
     function = function_of(node.node)
-    node.require_real_or_int32()
+    node.require_real_or_wide()
     refuse_if(getattr(node.config, "scale", 1) != 1, "a scale on an integer product")
     refuse_if(node.y.dtype != node.x.dtype, "a wider result")
     if function in ("minimum", "maximum"):
@@ -33,22 +41,22 @@ def _arithmetic(node: Emission) -> None:
         general = {"PotScaleInt16": False} if function in ("add", "subtract") else {}
         a, b = node.inputs()
         if function == "multiply" and a == b and node.x.quantization:  # XNNPACK would round a square in another way.
-            b = node.step("RESHAPE", [b, node.constant("shape", node.x.shape)], node.x)
+            b = node.reshaped(b, node.x)
         node.emit(table.upper(), [a, b], table, **node.activation, **general)
     else:
         node.emit(_OTHER_ARITHMETIC.get(function, function.upper()), node.inputs())
 
 
 @emits(*_UNARY, "relu", "relu_n1_to_1", "equal", "not_equal", "greater", "greater_equal", "less", "less_equal")
-@emits("logical_and", "logical_or", "logical_not", "sign", "floor_mod", "atan2")
+@emits("logical_and", "logical_or", "logical_not", "sign", "floor_mod")
 def _without_options(node: Emission) -> None:
-    node.require_real_or_int32()
+    node.require_real_or_wide()
     node.emit(function_of(node.node).upper(), node.inputs())
 
 
 @emits("relu6")
 def _relu6(node: Emission) -> None:
-    if runtime_of(node.config.profile).oddities.signed_relu6_keeps_quantization:
+    if runtime_of(node.scope.file.profile).oddities.signed_relu6_keeps_quantization:
         node.require_one_quantization()
     node.emit("RELU6", node.inputs())
 
@@ -84,6 +92,18 @@ def _negative(node: Emission) -> None:
     node.emit("NEG", node.inputs())
 
 
+@emits(*_OF_PLAIN_PAIRS)
+def _plain_pair(node: Emission) -> None:
+    name, (a, b) = _OF_PLAIN_PAIRS[function_of(node.node)], (value.spec for value in node.node.operands)
+    refuse_if(name.startswith(("STABLEHLO", "ATAN2")) and a.shape != b.shape, "a broadcast here")
+    node.emit(name, node.inputs())
+
+
+@emits(*_OF_COMPLEX, "bitcast")
+def _reinterpret(node: Emission) -> None:
+    node.emit(_OF_COMPLEX.get(function_of(node.node), "BITCAST"), node.inputs())
+
+
 @emits("select")
 def _select(node: Emission) -> None:
     node.require_one_quantization(first_operand=1)
@@ -109,14 +129,13 @@ def _target(node: Emission) -> Spec:
 
 @emits("quantize", "requantize")
 def _quantize(node: Emission) -> None:
-    _target(node)
+    refuse_if((node.x.dtype, _target(node).dtype) == (dtypes.INT16, dtypes.UINT8), "a change from int16 to uint8")
     node.emit("QUANTIZE", node.inputs())
 
 
 @emits("fake_quantize")
 def _fake_quantize(node: Emission) -> None:
     quantized = node.step("QUANTIZE", node.inputs(), _target(node))
-    node.x = _target(node)
     node.emit("DEQUANTIZE", [quantized])
 
 
@@ -154,7 +173,7 @@ def _top_k(node: Emission) -> None:
     node.emit("TOPK_V2", [node.input(), node.constant("k", node.config.k)])
 
 
-@emits("softmax")
+@emits("softmax", "wide_softmax")
 def _softmax(node: Emission) -> None:
     node.emit("SOFTMAX", node.inputs(), "Softmax", Beta=node.config.beta)
 
@@ -170,3 +189,13 @@ def _l2_normalize(node: Emission) -> None:
     refuse_if(node.x.quantization is None and node.config.epsilon != 1e-12, "any epsilon but 1e-12")
     node.limit_rank(4)
     node.emit("L2_NORMALIZATION", node.inputs(), "L2Norm")
+
+
+@emits("local_response_norm")
+def _local_response_norm(node: Emission) -> None:
+    config, oddities = node.config, runtime_of(node.scope.file.profile).oddities
+    refuse_if((config.kind, config.layout, node.x.ndim) != ("cross_map", "NHWC", 4), "these neighbours")
+    refuse_if(oddities.local_response_omits_last_channel, "an odd number of neighbours for this runtime")
+    alpha = config.alpha / config.size if config.scaled else config.alpha
+    fields = {"Radius": config.size // 2, "Bias": config.kappa, "Alpha": alpha, "Beta": config.beta}
+    node.emit("LOCAL_RESPONSE_NORMALIZATION", node.inputs(), "LocalResponseNormalization", **fields)

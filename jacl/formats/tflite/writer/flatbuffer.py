@@ -1,110 +1,105 @@
-"""Serializes tensors and operators in TFLite's schema. Equal arguments give equal bytes."""
+"""Serializes graphs in TFLite's schema. Equal arguments give equal bytes."""
 
+import collections
+import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import BinaryIO
 
 import flatbuffers
 import numpy as np
 import tflite
 from flatbuffers import flexbuffers
 
-from jacl.graph.in_memory import SIGNATURE_KEY
-from jacl.graph.source import Tensor
+from jacl.formats.tflite.writer import buffers
+from jacl.formats.tflite.writer.buffers import Buffer, Buffers
+from jacl.formats.tflite.writer.contents import FileGraph, FileOperator
+from jacl.formats.tflite.writer.metadata import Attachments
+from jacl.formats.tflite.writer.tables import finish, signature, table, tables
+from jacl.formats.tflite.writer.versions import version_of
+from jacl.graph.source import Blocks, Tensor
 
-_ALIGNMENT = 16  # tflite-micro reads weights in place.
+DESCRIPTION = "jacl"
 _LAST_SMALL_CODE = 127
-# Runtimes dispatch on types, not on versions, and take version 1 of every other operator.
-_VERSIONS = {"BROADCAST_TO": 2}
+_BLOCKWISE = 2  # A kind of quantization details, which the schema package predates.
 
 
-class FileOperator(NamedTuple):
-    """An operator as the file lists it. `table` names its options' table, and is None for a custom operator's."""
+@dataclasses.dataclass(frozen=True)
+class NewFile:
+    """A file with one signature, whose `key` and names are for the first graph."""
 
-    name: str
-    inputs: Sequence[int]
-    outputs: Sequence[int]
-    table: str | None
-    options: Mapping[str, object]
+    graphs: Sequence[FileGraph]
+    key: str
+    input_keys: Sequence[str]
+    output_keys: Sequence[str]
+    attachments: Attachments
+
+    def write(self, file: BinaryIO) -> None:
+        """Write the tables, then the constants, then the archive of the metadata's files."""
+        stored = Buffers()
+        indices = [[_buffer_of(tensor, stored) for tensor in graph.tensors] for graph in self.graphs]
+        entries = {name: stored.add(Buffer(np.frombuffer(data, np.uint8))) for name, data in self.attachments.entries}
+        is_large = stored.size > buffers.MOST_FLATBUFFER_BYTES
+        head = self._tables(indices, entries, stored, 0 if is_large else None)
+        if len(head) + stored.size > buffers.MOST_FLATBUFFER_BYTES:
+            # The length of the tables does not depend on the positions that they hold.
+            head = self._tables(indices, entries, stored, len(self._tables(indices, entries, stored, 0)))
+        file.write(head)
+        stored.write(file)
+        self.attachments.write_archive(file)
+
+    def _tables(
+        self, indices: Sequence[Sequence[int]], entries: Mapping[str, int], stored: Buffers, position: int | None
+    ) -> bytearray:
+        builder, versions, main = flatbuffers.Builder(), _versions(self.graphs), self.graphs[0]
+        graphs = [_graph(builder, *pair, list(versions)) for pair in zip(self.graphs, indices, strict=True)]
+        inputs = dict(zip(self.input_keys, main.inputs, strict=True))
+        outputs = dict(zip(self.output_keys, main.outputs, strict=True))
+        metadata = [table(builder, "Metadata", Name=name, Buffer=index) for name, index in entries.items()]
+        return finish(
+            builder,
+            OperatorCodes=tables(builder, [_code(builder, *item) for item in versions.items()]),
+            Subgraphs=tables(builder, graphs),
+            Description=DESCRIPTION,
+            Buffers=stored.tables(builder, position),
+            Metadata=tables(builder, metadata),
+            SignatureDefs=signature(builder, self.key, inputs, outputs),
+        )
 
 
-def serialize(
-    tensors: Sequence[Tensor], operators: Sequence[FileOperator], inputs: Mapping[str, int], outputs: Mapping[str, int]
-) -> bytes:
-    """Return a file with one graph and one signature. `inputs` and `outputs` map the signature's names to tensors."""
-    builder = flatbuffers.Builder(1024 + sum(tensor.data.nbytes for tensor in tensors if tensor.data is not None))
-    buffers, tensor_tables = [table(builder, "Buffer")], []
-    for tensor in tensors:
-        if tensor.data is not None:
-            buffers.append(table(builder, "Buffer", Data=aligned_bytes(builder, tensor.data.tobytes())))
-        tensor_tables.append(_tensor(builder, tensor, 0 if tensor.data is None else len(buffers) - 1))
-    names = list(dict.fromkeys(operator.name for operator in operators))
-    subgraph = table(
+def _buffer_of(tensor: Tensor, stored: Buffers) -> int:
+    return 0 if tensor.data is None else stored.add(Buffer(tensor.data, is_packed=tensor.dtype == "int4"))
+
+
+def _versions(graphs: Sequence[FileGraph]) -> dict[str, int]:
+    """Return the highest version that any use of each operator needs."""
+    versions: dict[str, int] = collections.defaultdict(int)
+    for graph in graphs:
+        for operator in graph.operators:
+            versions[operator.name] = max(versions[operator.name], version_of(graph.layer(operator)))
+    return versions
+
+
+def _graph(builder: flatbuffers.Builder, graph: FileGraph, buffer_indices: Sequence[int], codes: Sequence[str]) -> int:
+    tensors = zip(graph.tensors, graph.distinct_names(), buffer_indices, strict=True)
+    return table(
         builder,
         "SubGraph",
-        Tensors=tables(builder, tensor_tables),
-        Inputs=_integers(builder, list(inputs.values())),
-        Outputs=_integers(builder, list(outputs.values())),
-        Operators=tables(builder, [_operator(builder, item, names.index(item.name)) for item in operators]),
-        Name=builder.CreateString("main"),
-    )
-    return finish(
-        builder,
-        OperatorCodes=tables(builder, [_code(builder, name) for name in names]),
-        Subgraphs=tables(builder, [subgraph]),
-        Description=builder.CreateString("jacl"),
-        Buffers=tables(builder, buffers),
-        SignatureDefs=signature(builder, inputs, outputs),
+        Tensors=tables(builder, [_tensor(builder, *entry) for entry in tensors]),
+        Inputs=list(graph.inputs),
+        Outputs=list(graph.outputs),
+        Operators=tables(builder, [_operator(builder, item, codes.index(item.name)) for item in graph.operators]),
+        Name=graph.name,
     )
 
 
-def table(builder: flatbuffers.Builder, kind: str, **fields: object) -> int:
-    """Add one of the schema's tables, and return its offset."""
-    getattr(tflite, f"{kind}Start")(builder)
-    for name, value in fields.items():
-        getattr(tflite, f"{kind}Add{name}")(builder, value)
-    return builder.EndObject()
-
-
-def tables(builder: flatbuffers.Builder, offsets: Sequence[int]) -> int:
-    """Add a vector of tables."""
-    builder.StartVector(4, len(offsets), 4)
-    for offset in reversed(offsets):
-        builder.PrependUOffsetTRelative(offset)
-    return builder.EndVector()
-
-
-def aligned_bytes(builder: flatbuffers.Builder, data: bytes) -> int:
-    """Add a vector of bytes that starts at a multiple of 16 in the file."""
-    builder.Prep(_ALIGNMENT, len(data))
-    return builder.CreateByteVector(data)
-
-
-def signature(builder: flatbuffers.Builder, inputs: Mapping[str, int], outputs: Mapping[str, int]) -> int:
-    """Add the list of signatures, with one for the main graph."""
-
-    def side(indices: Mapping[str, int]) -> int:
-        pairs = [(builder.CreateString(name), index) for name, index in indices.items()]
-        return tables(builder, [table(builder, "TensorMap", Name=name, TensorIndex=index) for name, index in pairs])
-
-    key = builder.CreateString(SIGNATURE_KEY)
-    return tables(
-        builder, [table(builder, "SignatureDef", Inputs=side(inputs), Outputs=side(outputs), SignatureKey=key)]
-    )
-
-
-def finish(builder: flatbuffers.Builder, **fields: int) -> bytes:
-    """Add the root table, and return the file."""
-    builder.Finish(table(builder, "Model", Version=3, **fields), b"TFL3")
-    return bytes(builder.Output())
-
-
-def _integers(builder: flatbuffers.Builder, values: Sequence[int]) -> int:
-    return builder.CreateNumpyVector(np.array(values, np.int32))
-
-
-def _tensor(builder: flatbuffers.Builder, tensor: Tensor, buffer: int) -> int:
-    fields = {"Name": builder.CreateString(tensor.name), "Shape": _integers(builder, tensor.shape)}
-    if tensor.scales.size:
+def _tensor(builder: flatbuffers.Builder, tensor: Tensor, name: str, buffer: int) -> int:
+    fields: dict[str, object] = {"Name": name, "Shape": list(tensor.shape), "IsVariable": tensor.is_variable}
+    if tensor.free_axes:
+        fields["ShapeSignature"] = [-1 if axis in tensor.free_axes else at for axis, at in enumerate(tensor.shape)]
+    if tensor.blocks:
+        details = {"DetailsType": _BLOCKWISE, "Details": _blocks(builder, tensor.blocks)}
+        fields["Quantization"] = table(builder, "QuantizationParameters", **details)
+    elif tensor.scales.size:
         scales, zero_points = builder.CreateNumpyVector(tensor.scales), builder.CreateNumpyVector(tensor.zero_points)
         parameters = {"Scale": scales, "ZeroPoint": zero_points, "QuantizedDimension": tensor.quantized_axis}
         fields["Quantization"] = table(builder, "QuantizationParameters", **parameters)
@@ -112,20 +107,33 @@ def _tensor(builder: flatbuffers.Builder, tensor: Tensor, buffer: int) -> int:
     return table(builder, "Tensor", Type=kind, Buffer=buffer, HasRank=True, **fields)
 
 
-def _code(builder: flatbuffers.Builder, name: str) -> int:
+def _blocks(builder: flatbuffers.Builder, blocks: Blocks) -> int:
+    """The fields are the tensor of the scales, that of the zero points, which is omitted, and the size of a block."""
+    builder.StartObject(3)
+    for slot, value in enumerate((blocks.scales, -1, blocks.size)):
+        builder.PrependInt32Slot(slot, value, 0)
+    return builder.EndObject()
+
+
+def _code(builder: flatbuffers.Builder, name: str, version: int) -> int:
     code = getattr(tflite.BuiltinOperator, name, tflite.BuiltinOperator.CUSTOM)
-    fields = {"BuiltinCode": code, "DeprecatedBuiltinCode": min(code, _LAST_SMALL_CODE)}
-    if code == tflite.BuiltinOperator.CUSTOM:
-        fields["CustomCode"] = builder.CreateString(name)
-    return table(builder, "OperatorCode", Version=_VERSIONS.get(name, 1), **fields)
+    custom = {"CustomCode": name} if code == tflite.BuiltinOperator.CUSTOM else {}
+    small = min(code, _LAST_SMALL_CODE)
+    return table(builder, "OperatorCode", BuiltinCode=code, DeprecatedBuiltinCode=small, Version=version, **custom)
 
 
 def _operator(builder: flatbuffers.Builder, operator: FileOperator, code: int) -> int:
-    fields = {"Inputs": _integers(builder, operator.inputs), "Outputs": _integers(builder, operator.outputs)}
+    inputs = [-1 if index is None else index for index in operator.inputs]
+    fields: dict[str, object] = {"Inputs": inputs, "Outputs": list(operator.outputs)}
+    if operator.intermediates:
+        fields["Intermediates"] = list(operator.intermediates)
     if operator.table is not None:
         kind = f"{operator.table}Options"
-        fields["BuiltinOptionsType"] = getattr(tflite.BuiltinOptions, kind)
-        fields["BuiltinOptions"] = table(builder, kind, **operator.options)
+        union = "BuiltinOptions" if hasattr(tflite.BuiltinOptions, kind) else "BuiltinOptions2"
+        arrays = {name: value for name, value in operator.options.items() if isinstance(value, np.ndarray)}
+        vectors = {name: builder.CreateNumpyVector(value) for name, value in arrays.items()}
+        fields[f"{union}Type"] = getattr(getattr(tflite, union), kind)
+        fields[union] = table(builder, kind, **{**operator.options, **vectors})
     elif operator.options:
         fields["CustomOptions"] = builder.CreateByteVector(bytes(flexbuffers.Dumps(dict(operator.options))))
     return table(builder, "Operator", OpcodeIndex=code, **fields)

@@ -7,8 +7,12 @@ from jacl.core import dtypes
 from jacl.core.quantization import Quantization
 from jacl.core.spec import Spec
 from jacl.core.window import Window
+from jacl.formats.tflite.translation import Unsupported
 from jacl.formats.tflite.writer.emission import Emission, emits, refuse_if
+from jacl.formats.tflite.writer.fusions import fits_int4
 from jacl.graph.rewrites.decompose import window_of_pool
+from jacl.graph.source import Blocks
+from jacl.ops.linear.convolution import depthwise_conv2d
 
 _SAME, _VALID = tflite.Padding.SAME, tflite.Padding.VALID
 
@@ -26,14 +30,16 @@ def _check_weights(node: Emission) -> Spec:
 def _weights_and_bias(node: Emission, shape: tuple[int, ...] | None = None) -> tuple[list[int], dict[str, int]]:
     """Return the tensors of a layer's weights and bias, and the options that all layers have."""
     w, fields = _check_weights(node), node.activation
-    has_zero_point = w.dtype == dtypes.INT8 and w.quantization is not None and np.any(w.quantization.zero_point)
-    refuse_if(has_zero_point, "int8 weights with a zero point")
+    has_zero_point = w.dtype != dtypes.UINT8 and w.quantization is not None and np.any(w.quantization.zero_point)
+    refuse_if(has_zero_point, "signed weights with a zero point")
     weights = node.input(1, "weights") if shape is None else _reshaped_weights(node, w, shape)
     spec, has_bias = Spec((), node.x.dtype), len(node.node.operands) > 2
     if node.x.quantization is not None and w.quantization is not None:
         # The type of a 16x8 layer's bias is that of its sums.
         is_wide = node.x.dtype == dtypes.INT16 and getattr(node.config, "accumulator", None) != dtypes.INT32
         scale = np.maximum(np.float64(node.x.quantization.scale) * w.quantization.scale, np.finfo(np.float32).tiny)
+        if node.x.dtype == dtypes.INT16 and not is_wide and node.node.operator is not depthwise_conv2d:
+            fields["QuantizedBiasType"] = tflite.TensorType.INT32
         spec = Spec(
             (), dtypes.INT64 if is_wide else dtypes.INT32, Quantization(scale, 0, 0 if np.ndim(scale) else None)
         )
@@ -48,7 +54,7 @@ def _reshaped_weights(node: Emission, w: Spec, shape: tuple[int, ...]) -> int:
     values = node.known(1)
     if values is not None:
         return node.constant("weights", values.reshape(shape), w)
-    return node.step("RESHAPE", [node.input(1), node.constant("shape", shape)], w._replace(shape=shape))
+    return node.reshaped(node.input(1), w._replace(shape=shape))
 
 
 def _window_options(window: Window, padding: int) -> dict[str, int]:
@@ -133,6 +139,22 @@ def _fully_connected(node: Emission) -> None:
     node.emit("FULLY_CONNECTED", [node.input(), *operands], "FullyConnected", **fields)
 
 
+@emits("blockwise_fully_connected")
+def _blockwise_fully_connected(node: Emission) -> None:
+    w, scales = node.known(1), node.known(2)
+    if w is None or scales is None:
+        raise Unsupported("TFLite's blockwise weights must be constants")
+    halves, size = scales.astype(np.float16), w.shape[1] // scales.shape[1]
+    # The runtimes round the scales to bfloat16 themselves, if at all.
+    refuse_if((halves.astype(scales.dtype) != scales).any(), "blockwise scales beyond float16")
+    blocks = Blocks(node.constant("scales", halves, Spec((), dtypes.FLOAT16)), size)
+    spec = Spec(w.shape, dtypes.INT4 if fits_int4(w) else dtypes.INT8)
+    weights = node.scope.target.declare(f"{node.name}/weights", spec, w, blocks=blocks)
+    bias = node.input(3, "bias") if node.node.operands[3:] else node.constant("bias", np.zeros(len(w)), node.x)
+    fields = {"KeepNumDims": node.x.ndim != 2, "AsymmetricQuantizeInputs": True, **node.activation}
+    node.emit("FULLY_CONNECTED", [node.input(), weights, bias], "FullyConnected", **fields)
+
+
 @emits("matmul")
 def _matmul(node: Emission) -> None:
     config, b = node.config, _check_weights(node)
@@ -185,3 +207,20 @@ def _detection(node: Emission) -> None:
         **{f"{axis}_scale": scale for axis, scale in zip("yxhw", config.scales, strict=True)},
     }
     node.emit("TFLite_Detection_PostProcess", node.inputs(), **fields)
+
+
+@emits("non_max_suppression")
+def _non_max_suppression(node: Emission) -> None:
+    config, scalar = node.config, Spec((), dtypes.FLOAT32)
+    refuse_if(node.x.ndim != 2, "a batch of boxes")
+    lowest = -np.inf if config.score_threshold is None else config.score_threshold
+    numbers = {"iou_threshold": config.iou_threshold, "score_threshold": lowest, "sigma": config.sigma}
+    limits = [node.constant(role, value, scalar) for role, value in numbers.items()]
+    node.emit("NON_MAX_SUPPRESSION_V5", [*node.inputs(), node.constant("max_boxes", config.max_boxes), *limits])
+
+
+@emits("rfft2d")
+def _rfft2d(node: Emission) -> None:
+    lengths = node.x.shape[-2:]
+    refuse_if(any(length & (length - 1) for length in lengths), "a transform whose length is no power of two")
+    node.emit("RFFT2D", [node.input(), node.constant("lengths", lengths)])

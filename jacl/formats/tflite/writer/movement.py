@@ -1,9 +1,10 @@
 """Operators that move values."""
 
+import math
+
 import numpy as np
 import tflite
 
-from jacl.core import dtypes
 from jacl.formats.tflite.writer.emission import Emission, emits, refuse_if
 from jacl.graph.rewrites.decompose import function_of
 
@@ -17,6 +18,7 @@ def _reshape(node: Emission) -> None:
 
 @emits("transpose")
 def _transpose(node: Emission) -> None:
+    node.limit_rank(5 if node.is_for_micro else 6)
     axes = [axis % node.x.ndim for axis in node.config.axes or reversed(range(node.x.ndim))]
     node.emit("TRANSPOSE", [node.input(), node.constant("axes", axes)])
 
@@ -37,7 +39,7 @@ def _tile(node: Emission) -> None:
     if all(length in (1, wanted) for length, wanted in zip(spec.shape, node.y.shape, strict=True)) and spec.ndim <= 5:
         node.emit("BROADCAST_TO", [x, node.constant("shape", node.y.shape)])
         return
-    x = x if spec == node.x else node.step("RESHAPE", [x, node.constant("shape", spec.shape)], spec)
+    x = x if spec == node.x else node.reshaped(x, spec)
     repeats = [wanted // max(length, 1) for length, wanted in zip(spec.shape, node.y.shape, strict=True)]
     node.emit("TILE", [x, node.constant("repeats", repeats)])
 
@@ -75,23 +77,55 @@ def _slice(node: Emission) -> None:
     node.emit("STRIDED_SLICE", [node.input(), *ends], "StridedSlice", **fields)
 
 
-@emits("gather", "gather_nd")
-def _gather(node: Emission) -> None:
-    x, indices, spec = *node.inputs(), node.node.operands[1].spec
-    if spec.dtype not in (dtypes.INT32, dtypes.INT64):
-        indices = node.step("CAST", [indices], spec._replace(dtype=dtypes.INT32))
-    if function_of(node.node) == "gather_nd":
-        node.emit("GATHER_ND", [x, indices])
-    else:
-        node.emit(
-            "GATHER", [x, indices], "Gather", Axis=node.config.axis % node.x.ndim, BatchDims=node.config.batch_dims
-        )
+@emits("arange")
+def _arange(node: Emission) -> None:
+    """Only a range that was too long to fold, or whose length is free, gets here."""
+    config = node.config
+    refuse_if(node.y.dtype.kind != "i" or node.y.quantization, "a range of floats")
+    ends = {"start": config.start, "stop": config.start + config.step * node.y.shape[0], "step": config.step}
+    node.emit("RANGE", [node.constant(role, value, node.y) for role, value in ends.items()])
+
+
+@emits("dilate")
+def _dilate(node: Emission) -> None:
+    if not node.node.operands[1:] or node.known(1) is not None:
+        return _dilate_by_padding(node)
+    strides = np.ravel(node.config.strides).astype(np.int64)
+    before, after = np.array(node.config.widths or [(0, 0)] * node.x.ndim, np.int64).T
+    fields = {"EdgePaddingLow": before, "EdgePaddingHigh": after, "InteriorPadding": strides - 1}
+    node.emit("STABLEHLO_PAD", node.inputs(), "StablehloPad", **fields)
+
+
+def _dilate_by_padding(node: Emission) -> None:
+    """Pad each value along a new axis, then pad and crop the whole axis. Every runtime has these operators."""
+    x, shape = node.input(), list(node.x.shape)
+    zero = node.x.quantization.zero_point if node.x.quantization else 0
+    value = node.input(1) if node.node.operands[1:] else node.constant("value", zero, node.x)
+
+    def padded(x: int, view: list[int], widths: list[tuple[int, int]]) -> int:
+        result = tuple(length + sum(ends) for length, ends in zip(view, widths, strict=True))
+        inputs = [node.reshaped(x, node.x._replace(shape=tuple(view))), node.constant("widths", widths), value]
+        return node.step("PADV2", inputs, node.x._replace(shape=result))
+
+    for axis, stride in enumerate(np.ravel(node.config.strides).tolist()):
+        before, after = node.config.widths[axis] if node.config.widths else (0, 0)
+        outer, length, inner = math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
+        if stride > 1:
+            x = padded(x, [outer * length, 1, inner], [(0, 0), (0, stride - 1), (0, 0)])
+        if (stride, before, after) != (1, 0, 0):
+            widths, shape[axis] = (max(before, 0), max(after, 0)), node.y.shape[axis]
+            x = padded(x, [outer, length * stride, inner], [(0, 0), widths, (0, 0)])
+            start, size = [0, max(-before, 0), 0], (outer, shape[axis], inner)
+            inputs = [x, node.constant("start", start), node.constant("size", size)]
+            x = node.step("SLICE", inputs, node.x._replace(shape=size))
+    node.emit("RESHAPE", [x, node.constant("shape", node.y.shape)])
 
 
 @emits("concatenate")
 def _concatenate(node: Emission) -> None:
     if node.x.dtype != np.uint8:
         node.require_one_quantization()
+    refuse_if(node.is_for_micro and len(node.node.operands) > 10, "a join of more than 10 arrays for this runtime")
     node.emit("CONCATENATION", node.inputs(), "Concatenation", Axis=node.config.axis % node.y.ndim)
 
 

@@ -6,10 +6,11 @@ import pytest
 
 import jacl
 from jacl.saving import tflite_bytes
+from tests.formats.tflite.writer.support import runtime
 from tests.support import networks
 from tests.support.networks import real, relative_error, samples, stored
 from tests.support.tiers import tiered
-from tools.litert import LiteRT, Micro
+from tools.litert import LiteRT
 
 PROFILES = ("litert", "xnnpack", "tflite-micro")
 IMAGES = samples(8, 8, 7, 3)
@@ -17,12 +18,10 @@ TOKENS = np.random.default_rng(0).integers(12, size=(32, 6), dtype=np.int32)
 
 
 def assert_runs_alike(model, x):
-    content = tflite_bytes(model)
-    runtime = Micro(content) if model.profile == "tflite-micro" else LiteRT(content, xnnpack=model.profile == "xnnpack")
-    outputs = model(x)
+    live_model, outputs = runtime(model.profile, tflite_bytes(model)), model(x)
     for at in range(len(x)):
         for live, ours in zip(
-            runtime(x[at : at + 1]), outputs if isinstance(outputs, tuple) else [outputs], strict=True
+            live_model(x[at : at + 1]), outputs if isinstance(outputs, tuple) else [outputs], strict=True
         ):
             np.testing.assert_array_equal(ours[at : at + 1], live, strict=True)
     return outputs

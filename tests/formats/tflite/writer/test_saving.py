@@ -1,41 +1,39 @@
 """`save_tflite`: published models, signatures, refusals, and whole files."""
 
-import os
+import dataclasses
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import tflite
 
 import jacl
-from jacl.formats.tflite.writer.exporter import write_network
-from jacl.graph.in_memory import signature_keys
+from jacl.formats.tflite.writer import buffers
+from jacl.formats.tflite.writer.contents import FileGraph
 from jacl.models.model import network_of
+from jacl.saving import tflite_bytes
 from tests.formats.tflite.test_published_models import PATHS, RUNS, load
+from tests.formats.tflite.writer.support import exported, runtime
 from tests.support import digits
 from tests.support.data import needs_data
+from tests.support.files import size_limit
 from tests.support.networks import dense, samples
 from tests.support.tflite.runtimes import assert_matches
 from tests.support.tiers import tiered
-from tools.litert import Interpreter, LiteRT, Micro
+from tools.litert import Interpreter, LiteRT
 
 ROWS = samples(4, 6)
-
-
-def runtime(profile, content):
-    return Micro(content) if profile == "tflite-micro" else LiteRT(content, xnnpack=profile == "xnnpack")
 
 
 @needs_data
 @pytest.mark.parametrize("run", tiered(RUNS, 0, lambda run: run[0] in ("person_detect", "okay_nabu_int8")))
 def test_published_models_keep_their_recorded_outputs(run, tmp_path):
-    """Each is saved as it was loaded and, unless it has state, also from its graph as a traced model is."""
+    """Each is saved as it was loaded and also from its graph as a traced model is."""
     model, inputs, expected = load(*run)
     jacl.save_tflite(model, tmp_path / "saved.tflite")
-    contents, network = [(tmp_path / "saved.tflite").read_bytes()], network_of(model)
+    contents = [(tmp_path / "saved.tflite").read_bytes(), exported(network_of(model))]
     Interpreter(model_content=contents[0])  # LiteRT refuses some of the originals.
-    if not network.graph.states:
-        contents.append(write_network(network, *signature_keys(network)))
     for content in contents:
         outputs = runtime(model.profile, content)(*(values[0] for values in inputs))
         assert_matches(outputs, [values[0] for values in expected])
@@ -67,28 +65,67 @@ def test_names_come_from_the_function_and_files_are_deterministic(tmp_path):
 
 def test_everything_in_the_way_is_listed_and_the_old_file_stays(tmp_path):
     def function(x):
-        image = jacl.local_response_norm(x.reshape(1, 2, 3, 1))
-        return jacl.resize(image, config=jacl.ResizeConfig(size=1, kind="area")), jnp.tanh(x)
+        fixed = jacl.quantize(x, jacl.FixedPoint(4), np.int8)
+        return jacl.fft(x), fixed, jnp.tanh(x)
 
     (tmp_path / "old").write_bytes(b"old")
     with pytest.raises(jacl.ModelError) as caught:
-        jacl.save_tflite(jacl.trace(function, ROWS[:1]), tmp_path / "old")
+        jacl.save_tflite(jacl.trace(function, ROWS[:1], profile="litert"), tmp_path / "old")
     assert str(caught.value).splitlines()[1:] == [
-        "  local_response_norm: the writer has no TFLite operator for it ('local_response_norm_0')",
-        "  resize: TFLite cannot express an area resize or a constant border ('resize_0')",
+        "  quantize: TFLite cannot express FixedPoint values ('quantize_0')",
+        "  fft: TFLite has no operator for it ('fft_0')",
     ]
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
 
 
-def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
-    def full_disk(descriptor):
-        raise OSError("No space left on device")
-
+@pytest.mark.parametrize("is_loaded", [True, False])
+def test_a_write_that_fails_at_its_last_byte_leaves_the_old_file(tmp_path, is_loaded):
+    model = jacl.load_tflite(digits.PATH) if is_loaded else jacl.trace(lambda x: dense(x, 2), ROWS[:1])
     (tmp_path / "old").write_bytes(b"old")
-    monkeypatch.setattr(os, "fsync", full_disk)
-    with pytest.raises(OSError, match="No space"):
-        jacl.save_tflite(jacl.load_tflite(digits.PATH), tmp_path / "old")
+    with size_limit(len(tflite_bytes(model)) - 1), pytest.raises(OSError, match="File too large"):
+        jacl.save_tflite(model, tmp_path / "old")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_weights_that_layers_share_are_stored_once():
+    table, ids = samples(200, 32), np.int32([[3, 199]])
+    model = jacl.trace(lambda ids: jnp.tanh(jnp.asarray(table)[ids]) @ table.T, ids)
+    content = tflite_bytes(model)
+    assert table.nbytes < len(content) < 1.25 * table.nbytes
+    for profile in ("litert", "xnnpack"):
+        assert_matches(runtime(profile, content)(ids), [np.tanh(table[ids]) @ table.T])
+
+
+def test_weights_beyond_the_reach_of_a_flatbuffer_lie_behind_it(monkeypatch):
+    monkeypatch.setattr(buffers, "MOST_FLATBUFFER_BYTES", 1000)
+    content = tflite_bytes(jacl.trace(lambda x: dense(x, 50), ROWS[:1]))
+    assert tflite.Model.GetRootAs(content).Buffers(1).Offset() > 1
+    assert_matches([*LiteRT(content)(ROWS[:1]), jacl.load_tflite(content)(ROWS[:1])], [dense(ROWS[:1], 50)] * 2)
+
+
+def test_tensors_with_one_name_are_told_apart():
+    graph = FileGraph("main")
+    for name in ("a", "a", "a_1", "a", "a_1"):
+        graph.integers(name, 0)
+    assert graph.distinct_names() == ["a", "a_2", "a_1", "a_3", "a_1_1"]
+
+
+@pytest.mark.parametrize(
+    "metadata",
+    [
+        jacl.Metadata(("a", "", "caf\xe9"), (127.5,), (1.0, 2.0, 4.0)),
+        jacl.Metadata(labels=("more", "than", "the", "scores")),
+        jacl.Metadata(std=(255.0,)),
+    ],
+)
+def test_the_metadata_and_the_signatures_key_are_written(metadata):
+    x = ROWS.reshape(-1, 1, 2, 3)[:1]
+    source = network_of(jacl.trace(lambda x: jnp.tanh(x).sum((1, 2)), x)).source
+    content = exported(dataclasses.replace(source, metadata=metadata, signature="classify").translate("litert"))
+    model = jacl.load_tflite(content)
+    assert (model.metadata, model.signatures) == (metadata, ("classify",))
+    results = Interpreter(model_content=content).get_signature_runner("classify")(x=x)
+    assert_matches([results["output"]], [np.tanh(x).sum((1, 2))])
 
 
 def test_no_runtime_rounds_as_acl_does(tmp_path):
