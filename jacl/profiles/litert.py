@@ -127,6 +127,11 @@ def float_table(job: Tabulation) -> Formula:
     return tables.float32_times_reciprocal
 
 
+@named("table")
+def function_table(job: Tabulation) -> Formula:
+    return tables.elu_by_expm1 if job.function.name == "elu" else float_table(job)
+
+
 @named("double")
 def piecewise_linear_table(job: Tabulation) -> Formula:
     return tables.piecewise_linear
@@ -234,7 +239,7 @@ PROFILE = RuntimeProfile(
         operations.ABS.by(piecewise_linear_table, piecewise_linear_table),
         operations.RSQRT.by(rsqrt_table, segment_table),
         operations.SQRT.by(truncated_table, truncated_table),
-        operations.FUNCTION.by(float_table, segment_table),
+        operations.FUNCTION.by(function_table, segment_table),
         operations.SOFTMAX.by(gemmlowp_softmax, segment_softmax),
         operations.LOG_SOFTMAX.by(gemmlowp_softmax),
         operations.MEAN.by(double_total, double_total),

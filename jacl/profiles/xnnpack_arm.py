@@ -120,7 +120,7 @@ DECLINED = RuntimeProfile(
         operations.CONCATENATE.by(fused_requantization, litert.real_requantization.borrowed),
         operations.HARD_SWISH.by(neon_hard_swish_table, litert.float_table.borrowed),
         operations.RSQRT.by(litert.rsqrt_table, fused_segment_table),
-        operations.FUNCTION.by(litert.float_table, fused_segment_table),
+        operations.FUNCTION.by(litert.function_table, fused_segment_table),
         operations.SOFTMAX.by(uint16_softmax, litert.segment_softmax),
         operations.LOG_SOFTMAX.by(fused_log_softmax),
     ],

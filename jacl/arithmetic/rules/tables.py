@@ -13,6 +13,7 @@ import numpy as np
 from jacl.arithmetic.rules.output_stage import stored_range
 from jacl.arithmetic.steps import gemmlowp, neon, segments
 from jacl.arithmetic.steps.functions import Function
+from jacl.arithmetic.steps.math_library import C_LIBRARY, CORRECTLY_ROUNDED
 from jacl.arithmetic.steps.multipliers import (
     power_of_two_exponent,
     product_multiplier,
@@ -102,9 +103,17 @@ def float32_times_reciprocal(steps: np.ndarray, job: Tabulation) -> np.ndarray:
     return np.where(steps > 0, results, -np.inf) if job.function.name == "log" else results
 
 
+def elu_by_expm1(steps: np.ndarray, job: Tabulation) -> np.ndarray:
+    """Do as `float32_times_reciprocal` does for ELU, with `expm1(x)` in place of `exp(x) - 1`."""
+    x = job.real_values(steps)
+    return round_half_away(
+        np.where(x < 0, np.float32(job.function.alpha) * C_LIBRARY.expm1(x), x) * (1 / job.scales[1])
+    )
+
+
 def float32_over_scale(steps: np.ndarray, job: Tabulation) -> np.ndarray:
     """Apply the function in float32, divide by the output's scale. Ties go away from zero."""
-    return round_half_away(job.function.on_host(job.real_values(steps)) / job.scales[1])
+    return round_half_away(job.function.on_host(job.real_values(steps), CORRECTLY_ROUNDED) / job.scales[1])
 
 
 def float32_biased(steps: np.ndarray, job: Tabulation, fused: bool = False) -> np.ndarray:
@@ -124,7 +133,7 @@ def neon_polynomials(steps: np.ndarray, job: Tabulation) -> np.ndarray:
     if function.name == "tanh":
         results = np.float32(function.alpha) * neon.tanh(x * np.float32(function.beta))
     else:
-        results = neon.logistic(x) if function.name == "logistic" else function.on_host(x)
+        results = neon.logistic(x) if function.name == "logistic" else function.on_host(x, CORRECTLY_ROUNDED)
     return np.rint(results * (1 / job.scales[1]))
 
 
