@@ -2,6 +2,7 @@
 
 import gc
 import pickle
+import tracemalloc
 import weakref
 
 import jax
@@ -97,3 +98,19 @@ def test_tiny_files_with_huge_windows_equal_litert(name):
     model = jacl.load_tflite(content)
     inputs = [np.random.default_rng(0).integers(-128, 128, info.shape).astype(info.dtype) for info in model.inputs]
     assert_same(model(*inputs), LiteRT(content)(*inputs)[0])
+
+
+def test_a_small_file_of_many_long_ranges_loads_in_little_memory():
+    writer = ModelWriter()
+    x, outputs = writer.tensor((1,), np.int32), []
+    for first in range(40):
+        ends = [writer.constant(np.int32(number)) for number in (first, 2**24, 1)]
+        ramp = writer.operator("RANGE", ends, writer.tensor((), np.int32))
+        outputs.append(writer.operator("ADD", [ramp, x], writer.tensor((), np.int32), fusedActivationFunction=0))
+    content = writer.finish([x], outputs)
+    tracemalloc.start()
+    model = jacl.load_tflite(content)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert [info.shape for info in model.outputs] == [(2**24 - first,) for first in range(40)]
+    assert peak < 2**23

@@ -1,6 +1,7 @@
 """The prior boxes (anchors) of an SSD detector."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -8,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jacl.core import types
+from jacl.core import dtypes, types
 from jacl.core.config import Config, Flag, Layout, Pair, Real, config, optional, read_positive, sequence, several
 from jacl.core.errors import require
 from jacl.core.operator import operator
@@ -60,15 +61,11 @@ def prior_box(x: Spec, *, config: PriorBoxConfig) -> Plan:
     >>> jacl.prior_box(jnp.zeros((1, 1, 3)), config=jacl.PriorBoxConfig(image=8, min_sizes=4))[0].tolist()
     [0.25, 0.25, 0.75, 0.75]
     """
-    cells, image = np.array(ImageLayout.of(x, config.layout).kernel_shape(x.shape)[1:3]), np.array(config.image)
-    require(cells.all(), "x", x, "an image must not be empty")
-    steps = image / cells if config.steps is None else np.array(config.steps)
-    centres = ((np.array(list(np.ndindex(*cells))) + config.offset) * steps)[:, None, ::-1]
-    halves = np.array(_prior_sizes(config)) / 2
-    corners = np.concatenate([centres - halves, centres + halves], -1) / np.tile(image[::-1], 2)
-    corners = corners.clip(0, 1) if config.clip else corners
-    table = np.array([corners, np.broadcast_to(config.variances, corners.shape)], np.float32).reshape(2, -1)
-    return Plan(Spec(table.shape, table.dtype), compiled(_table), (table,))
+    cells = ImageLayout.of(x, config.layout).kernel_shape(x.shape)[1:3]
+    require(0 not in cells, "x", x, "an image must not be empty")
+    sizes = tuple(_prior_sizes(config))
+    output = Spec((2, math.prod(cells) * len(sizes) * 4), dtypes.FLOAT32)
+    return Plan(output, compiled(_boxes, cells=cells, sizes=sizes, config=config))
 
 
 def _prior_sizes(config: Any) -> list[tuple[float, float]]:
@@ -87,5 +84,17 @@ def _prior_sizes(config: Any) -> list[tuple[float, float]]:
     return sizes
 
 
-def _table(x: jax.Array, table: jax.Array) -> jax.Array:
-    return jnp.copy(table)
+def _boxes(x: jax.Array, *, cells: tuple[int, ...], sizes: tuple[tuple[float, float], ...], config: Any) -> jax.Array:
+    widths, heights = np.transpose(sizes)
+    (top, bottom), (left, right) = _edges(config, 0, cells[0], heights), _edges(config, 1, cells[1], widths)
+    corners = jnp.stack(jnp.broadcast_arrays(left[None], top[:, None], right[None], bottom[:, None]), -1)
+    return jnp.stack([corners, jnp.broadcast_to(np.float32(config.variances), corners.shape)]).reshape(2, -1)
+
+
+def _edges(config: Any, axis: int, count: int, sides: np.ndarray) -> np.ndarray:
+    """Return `[2, cells, boxes]`: where each box begins and ends along an axis, as shares of the image."""
+    length = config.image[axis]
+    step = length / count if config.steps is None else config.steps[axis]
+    centres = ((np.arange(count) + config.offset) * step)[:, None]
+    edges = np.stack([centres - sides / 2, centres + sides / 2]) / length
+    return (edges.clip(0, 1) if config.clip else edges).astype(np.float32)

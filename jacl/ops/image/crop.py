@@ -70,15 +70,16 @@ def crop(x: Spec, *, config: CropConfig) -> Plan:
     batch, height, width, channels = layout.kernel_shape(x.shape)
     require(height != 0 and width != 0, "x", x, "an image must not be empty")
     rows, columns = (
-        (first + np.sign(last - first) * np.arange(abs(last - first) + 1)).astype(np.int32)
+        range(first, last + 1) or range(first, last - 1, -1)
         for first, last in zip(config.first, config.last, strict=True)
     )
     output = Spec(layout.user_shape((batch, len(rows), len(columns), channels)), dtypes.FLOAT32)
-    return Plan(output, compiled(_crop, layout=layout, beyond=config.extrapolation), (rows, columns))
+    return Plan(output, compiled(_crop, rows=rows, columns=columns, layout=layout, beyond=config.extrapolation))
 
 
-def _crop(x: jax.Array, rows: jax.Array, columns: jax.Array, *, layout: ImageLayout, beyond: float) -> jax.Array:
-    return layout.to_user(_cells(layout.to_kernel(x), rows, columns, beyond))
+def _crop(x: jax.Array, *, rows: range, columns: range, layout: ImageLayout, beyond: float) -> jax.Array:
+    down, across = (cells.start + cells.step * jnp.arange(len(cells), dtype=np.int32) for cells in (rows, columns))
+    return layout.to_user(_cells(layout.to_kernel(x), down, across, beyond))
 
 
 def _cells(image: jax.Array, rows: jax.Array, columns: jax.Array, beyond: float) -> jax.Array:

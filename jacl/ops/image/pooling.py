@@ -144,10 +144,14 @@ class _Pool:
         window = Window.over(tuple(image), size, config.stride or size, config.padding, ceil_mode=config.ceil_mode)
         pool = cls(layout, tuple(image), window, config.kind, config.count_padding)
         rule = f"some {window.size} window then covers no cell of the {'x'.join(map(str, image))} image"
-        require(
-            all(counts.all() for counts in pool.counts_by_axis(with_padding=False)), "padding", window.padding, rule
-        )
+        require(all(map(pool.always_covers_a_cell, range(len(image)))), "padding", window.padding, rule)
         return pool, layout.user_shape((batch, *window.output, channels))
+
+    def always_covers_a_cell(self, axis: int) -> bool:
+        """Return whether the first and the last window along an axis reach the image, as the others then do."""
+        window, length = self.window, self.image[axis]
+        before, last_start = window.padding[axis][0], (window.output[axis] - 1) * window.stride[axis]
+        return length > 0 and window.size[axis] > before and last_start - before < length
 
     @property
     def axes(self) -> tuple[int, ...]:
@@ -167,19 +171,19 @@ class _Pool:
         )
         return dataclasses.replace(window, size=tuple(map(len, live)), padding=padding, overhang=(0,) * len(live))
 
-    def counts_by_axis(self, with_padding: bool) -> list[np.ndarray]:
+    def _counts_by_axis(self) -> list[np.ndarray]:
         """Return how many cells of each axis each window averages. An overhang never counts."""
         window, per_axis = self.window, []
         for axis, length in enumerate(self.image):
             before, after = window.padding[axis]
-            first, end = (-before, length + after - window.overhang[axis]) if with_padding else (0, length)
+            first, end = (-before, length + after - window.overhang[axis]) if self.count_padding else (0, length)
             starts = np.arange(window.output[axis]) * window.stride[axis] - before
             per_axis.append(np.clip(starts + window.size[axis], first, end) - np.clip(starts, first, end))
         return per_axis
 
     def counts(self, dtype: np.dtype) -> Operand:
         """Return how many cells each window averages, shaped to broadcast. If all agree, it is a NumPy scalar."""
-        per_axis = self.counts_by_axis(self.count_padding)
+        per_axis = self._counts_by_axis()
         if not any(map(np.ptp, per_axis)):
             return np.asarray(math.prod(int(counts[0]) for counts in per_axis), dtype)
         factors = (jnp.asarray(counts.astype(dtype))[None, ..., None] for counts in np.ix_(*per_axis))

@@ -17,6 +17,7 @@ from jacl.arithmetic.rules.output_stage import clamp
 from jacl.arithmetic.rules.sampling import Axis, Samples, area_average
 from jacl.core import dtypes, types
 from jacl.core.config import Config, Flag, Layout, Output, Pair, Scalar, choice, config
+from jacl.core.deferred_plan import DeferredPlan
 from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
@@ -75,24 +76,34 @@ def resize(x: Spec, *, config: ResizeConfig) -> Plan:
     output = result_like(x, config.output, layout.user_shape((batch, *size, channels)))
     requantizes = output.quantization != x.quantization
     require(config.kind == "bilinear" or not requantizes, "output", config.output, f"{config.kind!r} keeps that of x")
+    resizing = Resizing(x, output, rows, columns)
     if config.kind == "nearest" or (config.kind == "area" and max(rows.ratio, columns.ratio) <= 1):
-        plan = Plan(output, compiled(_nearest, layout=layout), (rows.nearest(), columns.nearest()))
-        source_rows = tuple(rows.nearest().tolist())
-        return (
-            dispatch_plan(plan, problems.Nearest, [x], source_rows=source_rows) if layout.is_that_of_kernels else plan
-        )
+        return DeferredPlan(output, lambda: _plan_nearest(resizing, layout))
     require(x.dtype != dtypes.INT32, "kind", config.kind, 'int32 images take only "nearest"')
     border = fill_value(x, config.value) if config.border == "constant" else None
     if config.kind == "area":
-        return Plan(output, compiled(_area, layout=layout), (border, rows.area(), columns.area()))
+        compute = compiled(_area, layout=layout)
+        return DeferredPlan(output, lambda: Plan(output, compute, (border, rows.area(), columns.area())))
     both = config.align_corners and config.half_pixel_centers
     require(not both, "half_pixel_centers", True, "align_corners places the cells already")
-    rule = _interpolation(Resizing(x, output, rows, columns), config)
-    sources = _inside(rule.rows, rows, border), _inside(rule.columns, columns, border)
-    plan = Plan(output, compiled(_bilinear, layout=layout), (border, *sources, rule.blend))
+    return DeferredPlan(output, lambda: _plan_bilinear(resizing, layout, border, config))
+
+
+def _plan_nearest(resizing: Resizing, layout: ImageLayout) -> Plan:
+    rows, columns = resizing.rows.nearest(), resizing.columns.nearest()
+    plan = Plan(resizing.output, compiled(_nearest, layout=layout), (rows, columns))
+    if not layout.is_that_of_kernels:
+        return plan
+    return dispatch_plan(plan, problems.Nearest, [resizing.x], source_rows=tuple(rows.tolist()))
+
+
+def _plan_bilinear(resizing: Resizing, layout: ImageLayout, border: np.ndarray | None, config: ResizeConfig) -> Plan:
+    rule = _interpolation(resizing, config)
+    rows, columns = _inside(rule.rows, resizing.rows, border), _inside(rule.columns, resizing.columns, border)
+    plan = Plan(resizing.output, compiled(_bilinear, layout=layout), (border, rows, columns, rule.blend))
     if border is not None or not layout.is_that_of_kernels:
         return plan
-    return dispatch_plan(plan, problems.Bilinear, [x], source_rows=tuple(map(tuple, sources[0].tolist())))
+    return dispatch_plan(plan, problems.Bilinear, [resizing.x], source_rows=tuple(map(tuple, rows.tolist())))
 
 
 def _interpolation(resizing: Resizing, config: ResizeConfig) -> Interpolation:

@@ -1,13 +1,14 @@
 """Operators that make values."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
 
-from jacl.arithmetic.rules.affine import quantize_on_host
+from jacl.arithmetic.rules.affine import Affine, quantize_by_division, quantize_on_host
+from jacl.arithmetic.steps.ranges import range_length
 from jacl.core import dtypes, types
 from jacl.core.annotations import DependsOnConfig
 from jacl.core.config import Config, Output, Real, Scalar, config, read_dtype
@@ -80,17 +81,29 @@ def arange(*, config: ArangeConfig) -> Plan:
     require(config.step != 0, "step", config.step, "it must not be 0")
     steps = (config.stop - config.start) / config.step
     require(0 <= steps <= _LONGEST_RANGE, "step", config.step, f"it must reach stop in at most {_LONGEST_RANGE} steps")
-    values = config.start + np.arange(steps, dtype=np.float64) * config.step
-    output = Spec(values.shape, dtype) if config.output is None else output_spec(values.shape, dtype, config.output)
-    if config.output is not None:
-        values = quantize_on_host(values, config.output)
-    low, high = (
-        (-float(jnp.finfo(dtype).max), float(jnp.finfo(dtype).max)) if dtypes.is_float(dtype) else dtypes.limits(dtype)
-    )
-    fits = np.all((low <= values) & (values <= high)) and (dtypes.is_float(dtype) or np.all(values % 1 == 0))
-    require(fits, "dtype", dtype, f"it cannot hold the range from {config.start} to {config.stop} by {config.step}")
-    return Plan(output, compiled(_constant), (values.astype(dtype),))
+    count = int(range_length(np.float64, config.start, config.stop, config.step))
+    output = Spec((count,), dtype) if config.output is None else output_spec((count,), dtype, config.output)
+    rule = f"it cannot hold the range from {config.start} to {config.stop} by {config.step}"
+    require(_holds_range(dtype, config, count), "dtype", dtype, rule)
+    affine = None if config.output is None else Affine.for_array(output)
+    return Plan(output, compiled(_arange, start=config.start, step=config.step, count=count, dtype=dtype), (affine,))
 
 
-def _constant(values: jax.Array) -> jax.Array:
-    return jnp.copy(values)
+def _holds_range(dtype: np.dtype, config: Any, count: int) -> bool:
+    """The ends bound all values, and the first two show whether all are whole."""
+    values = config.start + np.array([0, 1, count - 1][:count], np.float64) * config.step
+    if dtypes.is_float(dtype):
+        return bool(np.all(abs(values) <= float(jnp.finfo(dtype).max)))
+    values = values if config.output is None else quantize_on_host(values, config.output)
+    low, high = dtypes.limits(dtype)
+    return bool(np.all((low <= values) & (values <= high) & (values % 1 == 0)))
+
+
+def _arange(affine: Affine | None, *, start: float, step: float, count: int, dtype: np.dtype) -> jax.Array:
+    if affine is None and not dtypes.is_float(dtype):
+        # The step and the products may wrap, and the sums are still exact.
+        first, stride = (np.uint64(int(number) % 2**64).astype(dtype) for number in (start, step))
+        return first + jnp.arange(count, dtype=np.int32).astype(dtype) * stride
+    with jax.enable_x64(True):
+        values = (start + jnp.arange(count, dtype=np.float64) * step).astype(dtype if affine is None else np.float32)
+    return values if affine is None else quantize_by_division(values, affine, dtype)

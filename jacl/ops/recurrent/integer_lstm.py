@@ -48,7 +48,7 @@ def plan_integer_lstm(
     rule = "only a layer norm takes gates in other scales than 2**-12"
     require(weights.forget.norm or set(config.gate_scales) == {GATE_SCALE}, "gate_scales", config.gate_scales, rule)
     hidden = output_spec(state.cell.shape, x.dtype, config.hidden or state.hidden.quantization)
-    layer = _Layer(x, weights, state, hidden, config)
+    layer = _IntegerLstm(x, weights, state, hidden, config)
     if x.dtype == dtypes.UINT8:
         sums = [(x, gate.input, state.hidden, gate.recurrent) for gate in gates_of(weights).values()]
         share_a_scale = all(_scale(a) * _scale(b) == _scale(c) * _scale(d) for a, b, c, d in sums)
@@ -58,8 +58,7 @@ def plan_integer_lstm(
     cell = (
         Cell.for_uint8(facts) if x.dtype == dtypes.UINT8 else profile_named(config.profile).rule(operations.LSTM, facts)
     )
-    # Tracing derives every multiplier, so that `validate` refuses those out of range.
-    jax.eval_shape(layer.run, *values_of(abstract((x, weights, state))), cell)
+    layer.require_multipliers_in_range(cell)
     return Plan(output, compiled(_run, layer=layer), (cell,))
 
 
@@ -68,13 +67,13 @@ def _scale(spec: Spec) -> float:
 
 
 def _run(
-    x: jax.Array, weights: LstmWeights, state: LstmState, rule: Cell, *, layer: "_Layer"
+    x: jax.Array, weights: LstmWeights, state: LstmState, rule: Cell, *, layer: "_IntegerLstm"
 ) -> tuple[jax.Array, LstmState]:
     return layer.run(x, weights, state, rule)
 
 
 @dataclasses.dataclass(frozen=True)
-class _Layer:
+class _IntegerLstm:
     """The specs and the config of a quantized LSTM. Its methods take the stored values."""
 
     x: Spec
@@ -82,6 +81,17 @@ class _Layer:
     state: LstmState
     hidden: Spec
     config: Any
+
+    def require_multipliers_in_range(self, rule: Cell) -> None:
+        """Trace one step of one unit, which derives every multiplier."""
+
+        def shrunk(spec: Spec) -> Spec:
+            return spec._replace(shape=(1,) * spec.ndim)
+
+        specs = (self.x, self.weights, self.state, self.hidden)
+        x, weights, state, hidden = jax.tree.map(shrunk, specs, is_leaf=lambda node: isinstance(node, Spec))
+        small = _IntegerLstm(x, weights, state, hidden, self.config)
+        jax.eval_shape(small.run, *values_of(abstract((x, weights, state))), rule)
 
     def gate_scale(self, name: str) -> float:
         return self.config.gate_scales[GATES.index(name)]

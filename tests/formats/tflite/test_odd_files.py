@@ -119,3 +119,11 @@ def test_a_huge_dilation_needs_no_huge_padding(kind, name, size, dilation):
     loaded = jacl.load_tflite(content)
     assert jax.jit(loaded).lower(*inputs).compile().memory_analysis().temp_size_in_bytes < 2**20
     assert_matches([loaded(*inputs)], LiteRT(content)(*inputs))
+
+
+@pytest.mark.parametrize("ends", [(0, 0.3, 0.1), (1, 0.3, -0.1), (0, 0.7, 0.1), (2, 2, 1), (-1e7, 1e7, 3e6)])
+def test_a_range_of_floats_has_the_length_that_float32_gives(ends):
+    model = RandomModel(0, "float32")
+    ramp = model.operator("RANGE", [model.constant(np.float32(end)) for end in ends], model.output(()))
+    content, inputs = model.done("ADD", [ramp, model.input((), ())], model.output(()), fusedActivationFunction=0)
+    assert_matches([jacl.load_tflite(content)(*inputs)], LiteRT(content)(*inputs))

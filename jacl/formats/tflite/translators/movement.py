@@ -5,9 +5,9 @@ import math
 import numpy as np
 import tflite
 
+from jacl.arithmetic.steps.ranges import range_length
 from jacl.core import dtypes
 from jacl.core.spec import broadcast_shapes
-from jacl.formats.tflite.limits import MOST_ENTRIES
 from jacl.formats.tflite.translation import FLOAT, NUMBERS, Translation, Unsupported, translates
 from jacl.graph.ir import Value
 from jacl.ops.movement.creation import arange, fill
@@ -108,8 +108,9 @@ def _zeros_like(node: Translation) -> Value:
 @translates("RANGE", (*FLOAT, "int32"))
 def _range(node: Translation) -> Value:
     start, stop, step = (scalar(node, position) for position in range(3))
-    if step and abs((stop - start) / step) > 2**24:
-        raise Unsupported(f"it has more than {2**24} values")
+    count = range_length(np.float32, start, stop, step)
+    if node.output.dtype == dtypes.FLOAT32 and 0 < count < math.inf:  # LiteRT counts the values in float32.
+        stop = start + (count - 0.5) * step
     return node.call(arange, start=start, stop=stop, step=step, dtype=node.output.dtype)
 
 
@@ -162,8 +163,8 @@ def _pack(node: Translation) -> Value:
 @translates("UNPACK", NUMBERS)
 def _unpack(node: Translation) -> tuple[Value, ...]:
     shape, axis = node.spec(0).shape, node.option("Axis", 0)
-    if -len(shape) <= axis < len(shape) and shape[axis] > MOST_ENTRIES:
-        raise Unsupported(f"it gives {shape[axis]} results, and the limit is {MOST_ENTRIES}")
+    if -len(shape) <= axis < len(shape):
+        _require_outputs(node, shape[axis])
     return node.call_many(unstack, node.input(0), axis=axis)
 
 
@@ -174,4 +175,11 @@ def _split(node: Translation) -> tuple[Value, ...]:
 
 @translates("SPLIT_V", NUMBERS)
 def _split_v(node: Translation) -> tuple[Value, ...]:
+    _require_outputs(node, math.prod(node.spec(1).shape))
     return node.call_many(split, node.input(0), sections=node.integers(1), axis=node.integers(2, ()))
+
+
+def _require_outputs(node: Translation, count: int) -> None:
+    """Refuse a wrong number of results before any is planned, as each takes memory."""
+    if count != len(node.layer.outputs):
+        raise Unsupported(f"it has {len(node.layer.outputs)} outputs, but it must have {count}")

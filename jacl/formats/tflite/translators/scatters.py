@@ -16,7 +16,6 @@ from jacl.ops.movement.updating import dynamic_update_slice, scatter_nd
 from jacl.ops.quantization.cast import cast
 
 _SEGMENTED = (*FLOAT, "int32")
-_MOST_POSITIONS = 2**24
 
 
 def filled(node: Translation, shape: list[int], dtype: np.dtype, value: float = 0) -> Value:
@@ -26,8 +25,6 @@ def filled(node: Translation, shape: list[int], dtype: np.dtype, value: float = 
 
 def positions(node: Translation, length: int, trailing_axes: int = 0) -> Value:
     """Return the int32 values from 0 to `length`, in front of some axes of length 1."""
-    if length > _MOST_POSITIONS:
-        raise Unsupported(f"it has an axis of length {length}, and the limit is {_MOST_POSITIONS}")
     return node.reshaped(node.call(arange, stop=length, dtype=np.int32), (length, *[1] * trailing_axes))
 
 
