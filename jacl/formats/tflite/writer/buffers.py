@@ -9,6 +9,7 @@ from typing import BinaryIO
 import flatbuffers
 import numpy as np
 
+from jacl.core import dtypes
 from jacl.formats.tflite.writer.tables import ALIGNMENT, table, tables
 
 MOST_FLATBUFFER_BYTES = 2**31 - 1
@@ -31,6 +32,7 @@ class Buffer:
         flat = self.values.reshape(-1) if self.values.flags.c_contiguous else self.values.flat
         for start in range(0, self.values.size, _CHUNK_ELEMENTS):
             chunk = flat[start : start + _CHUNK_ELEMENTS]
+            chunk = chunk.astype(np.int8) if chunk.dtype == dtypes.INT4 else chunk
             yield (_packed(chunk) if self.is_packed else chunk).tobytes()
 
     def equals(self, other: "Buffer") -> bool:
@@ -38,7 +40,7 @@ class Buffer:
 
 
 def _packed(values: np.ndarray) -> np.ndarray:
-    nibbles = np.pad(values.astype(np.int8), (0, len(values) % 2)).view(np.uint8)
+    nibbles = np.pad(values, (0, len(values) % 2)).view(np.uint8)
     return nibbles[::2] & 15 | nibbles[1::2] << 4
 
 

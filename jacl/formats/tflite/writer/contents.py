@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jacl.core import dtypes
 from jacl.core.spec import Spec, spec_of
 from jacl.formats.tflite.runtimes.declared_layer import DeclaredLayer
 from jacl.graph.in_memory import describe_tensor
@@ -41,6 +42,8 @@ class FileGraph:
 
     def declare(self, name: str, spec: Spec, data: np.ndarray | None = None, **fields: Any) -> int:
         """Add a tensor, and return its index. `fields` are those of `Tensor` that a spec does not give."""
+        if spec.dtype == dtypes.INT4 and spec.quantization is None and "blocks" not in fields:
+            spec = spec._replace(dtype=dtypes.INT8)  # Only the kernels of quantized weights read packed values.
         self.tensors.append(dataclasses.replace(describe_tensor(name, spec, data), **fields))
         return len(self.tensors) - 1
 

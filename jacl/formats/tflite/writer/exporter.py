@@ -4,12 +4,15 @@ import dataclasses
 import warnings
 
 from jacl.core.errors import ModelError, ModelWarning
+from jacl.formats.tflite.translation import Unsupported
 from jacl.formats.tflite.writer import control, elementwise, indexing, layers, movement, recurrent  # noqa: F401 (They register their emitters.)
 from jacl.formats.tflite.writer.flatbuffer import NewFile
+from jacl.formats.tflite.writer.free_axes.merging import with_free_axes
 from jacl.formats.tflite.writer.metadata import attachments_for
 from jacl.formats.tflite.writer.nodes import in_runtime_form, write_nodes
 from jacl.formats.tflite.writer.scope import File, Reasons, Scope
 from jacl.formats.tflite.writer.state import assign_variables, read_variables, states_of_layers
+from jacl.graph.free_axes import has_free_axes
 from jacl.graph.in_memory import SIGNATURE_KEY, signature_keys
 from jacl.graph.ir import Node
 from jacl.graph.source import Network
@@ -28,7 +31,17 @@ def export(network: Network) -> NewFile:
 
 
 def _file_of(network: Network) -> File:
-    file = File(network.profile)
+    """tflite-micro cannot resize a tensor, so its files keep the model's own lengths."""
+    if not has_free_axes(network.source) or network.profile == "tflite-micro":
+        return _written(network, File(network.profile))
+    try:
+        return with_free_axes(network, _written)
+    except Unsupported as error:
+        advice = "give the float model fixed lengths, with input_shapes or with an example that has them"
+        raise ModelError(f"a .tflite file cannot keep the model's free axes, as {error}: {advice}") from None
+
+
+def _written(network: Network, file: File) -> File:
     graph = in_runtime_form(network.graph, file)
     ends = zip((*graph.inputs, *graph.outputs), (*network.source.inputs, *network.source.outputs), strict=True)
     names = {value.id: network.names[index] for index, value in graph.tensors.items()}

@@ -47,14 +47,14 @@ def fits_int4(values: np.ndarray) -> bool:
 
 
 def _as_embedding(lookup: Node, conversion: Node, graph: Graph) -> Node | None:
-    """Graphs hold 4-bit tables as int8. LiteRT reads them rightly only if each row starts on a whole byte."""
+    """A graph may hold a 4-bit table as int8. LiteRT reads one rightly only if each row starts on a whole byte."""
     table, ids = lookup.operands
     if conversion.operator not in (cast, dequantize) or conversion.outputs[0].spec.dtype != dtypes.FLOAT32:
         return None
     quantization = Quantization(1.0) if conversion.operator is cast else conversion.operands[0].spec.quantization
     if quantization is None or quantization.axis is not None or quantization.zero_point:
         return None
-    is_table = table.id in graph.constants and table.spec.dtype == dtypes.INT8 and table.spec.ndim == 2
+    is_table = table.id in graph.constants and table.spec.dtype in (dtypes.INT8, dtypes.INT4) and table.spec.ndim == 2
     takes_rows = options(lookup).axis in (0, -2) and not options(lookup).batch_dims and ids.spec.dtype == dtypes.INT32
     if not is_table or not takes_rows or table.spec.shape[1] % 2:
         return None

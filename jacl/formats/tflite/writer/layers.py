@@ -68,8 +68,13 @@ def _is_same(node: Emission, window: Window) -> bool:
 
 def _padded(node: Emission, window: Window, value: float | None = None) -> tuple[int, int]:
     """Return the tensor that a window slides over, and its padding. Any but "same" is an operator of its own."""
-    if not window.is_padded or _is_same(node, window):
-        return node.input(), _SAME if window.is_padded else _VALID
+    file = node.scope.file
+    if _is_same(node, window) and node.name not in file.explicitly_padded:
+        return node.input(), _SAME if window.is_padded or file.has_free_axes else _VALID
+    if file.has_free_axes:
+        file.explicitly_padded.add(node.name)
+    if not window.is_padded:
+        return node.input(), _VALID
     widths = np.array([(0, 0), *window.padding, (0, 0)])
     padded = node.x._replace(shape=tuple((node.x.shape + widths.sum(1)).tolist()))
     inputs = [node.input(), node.constant("padding", widths)]

@@ -8,6 +8,8 @@ import tflite
 from jacl.formats.tflite.writer.emission import Emission, emits, refuse_if
 from jacl.graph.rewrites.decompose import function_of
 
+_LARGEST_END = 2**30  # The kernels add lengths to it.
+
 
 @emits("reshape", "identity")
 def _reshape(node: Emission) -> None:
@@ -60,21 +62,22 @@ def _pad(node: Emission) -> None:
 
 @emits("strided_slice")
 def _slice(node: Emission) -> None:
-    config, shape = node.config, node.x.shape
+    """The ends stay open or negative as they were given, and so suit any length."""
+    config, rank = node.config, node.x.ndim
     node.limit_rank(5)
-    squeezed, taken = {axis % len(shape) for axis in config.squeeze}, []
-    for axis, length in enumerate(shape):
-        start, stop, step = (
-            part[axis] if axis < len(part) else None for part in (config.starts, config.stops, config.strides)
-        )
-        first = (start or 0) % max(length, 1)
-        taken.append(range(first, first + 1) if axis in squeezed else range(length)[start:stop:step])
+    given = config.starts, config.stops, config.strides
+    starts, stops, steps = ([*part, *[None] * (rank - len(part))] for part in given)
+    squeezed = {axis % rank for axis in config.squeeze}
+    for axis in squeezed:
+        starts[axis], stops[axis], steps[axis] = starts[axis] or 0, (starts[axis] or 0) + 1, 1
     fields = {
+        "BeginMask": sum(1 << axis for axis, start in enumerate(starts) if start is None),
+        "EndMask": sum(1 << axis for axis, stop in enumerate(stops) if stop is None),
         "ShrinkAxisMask": sum(1 << axis for axis in squeezed),
-        "EndMask": sum(1 << axis for axis, part in enumerate(taken) if part.stop < 0),
     }
-    ends = [node.constant(name, [getattr(part, name) for part in taken]) for name in ("start", "stop", "step")]
-    node.emit("STRIDED_SLICE", [node.input(), *ends], "StridedSlice", **fields)
+    ends = {"start": [at or 0 for at in starts], "stop": [at or 0 for at in stops], "step": [at or 1 for at in steps]}
+    inputs = [node.constant(role, np.clip(values, -_LARGEST_END, _LARGEST_END)) for role, values in ends.items()]
+    node.emit("STRIDED_SLICE", [node.input(), *inputs], "StridedSlice", **fields)
 
 
 @emits("arange")

@@ -32,12 +32,14 @@ class File:
 
     Attributes:
         has_free_axes: Whether the operators must also suit other lengths than the graph has.
+        explicitly_padded: With free axes, the layers whose padding is not "same" at some size, by name.
         problems: Why the file cannot be written.
         departures: Why the runtime may not give the model's results.
     """
 
     profile: ProfileName
     has_free_axes: bool = False
+    explicitly_padded: set[str] = dataclasses.field(default_factory=set)
     graphs: list[FileGraph] = dataclasses.field(default_factory=list)
     problems: Reasons = dataclasses.field(default_factory=no_reasons)
     departures: Reasons = dataclasses.field(default_factory=no_reasons)
