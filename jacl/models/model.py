@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, TypeAlias, TypeVar
 
@@ -225,8 +226,9 @@ def build_model(network: Network) -> Model:
     graph = prepare(network.graph)
     signature = Signature.of(network)
     resizer = Resizer.of(network, graph) if signature.has_free_axes else None
-    program = Program(network, dataclasses.replace(graph, constants={}), resizer)
-    return Model(signature, program, _on_device(graph.constants))
+    constants = _on_device(graph.constants)
+    leaves = tuple(map(weakref.ref, jax.tree.leaves(constants)))
+    return Model(signature, Program(network, dataclasses.replace(graph, constants={}), resizer, leaves), constants)
 
 
 def sized_for(model: Model, inputs: Sequence[AnyArray]) -> Model:

@@ -21,11 +21,13 @@ class Program:
         network: The file's layers, and the raw graph. Its constants are views of the file's bytes.
         prepared: The graph after `pipeline.prepare`, without its constants: the model holds those.
         resizer: What plans the graph for other sizes, if the model has free axes.
+        built_leaves: Weak references to the model's leaves as they were built. A pickle has none.
     """
 
     network: Network
     prepared: Graph
     resizer: Resizer | None = None
+    built_leaves: tuple[Callable[[], object], ...] = ()
 
     def __reduce__(self) -> tuple[type[Self], tuple[Network, Graph, Resizer | None]]:
         return type(self), (self.network, self.prepared, self.resizer)

@@ -1,6 +1,7 @@
 """`save_tflite`: published models, signatures, refusals, and whole files."""
 
 import dataclasses
+import tracemalloc
 
 import jax
 import jax.numpy as jnp
@@ -94,6 +95,19 @@ def test_weights_that_layers_share_are_stored_once():
     assert table.nbytes < len(content) < 1.25 * table.nbytes
     for profile in ("litert", "xnnpack"):
         assert_matches(runtime(profile, content)(ids), [np.tanh(table[ids]) @ table.T])
+
+
+@pytest.mark.parametrize("is_loaded", [False, True])
+def test_saving_makes_no_copy_of_the_weights(tmp_path, is_loaded):
+    model = jacl.trace(lambda x: dense(dense(x, 2000), 1000), ROWS[:1])
+    model = jacl.load_tflite(tflite_bytes(model)) if is_loaded else model
+    tracemalloc.start()
+    try:
+        jacl.save_tflite(model, tmp_path / "saved")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < (tmp_path / "saved").stat().st_size / 4
 
 
 def test_weights_beyond_the_reach_of_a_flatbuffer_lie_behind_it(monkeypatch):
