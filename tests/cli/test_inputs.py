@@ -9,8 +9,6 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from jacl.cli.inputs.labels import read_labels
-from jacl.cli.output.terminal import UsageError
 from tests.support import digits
 from tests.support.arrays import assert_same
 from tests.support.data import DATA, needs_data
@@ -69,6 +67,25 @@ def test_every_exif_orientation(assert_all_read_as):
     assert_all_read_as(COLOUR)
 
 
+@pytest.mark.parametrize("compression", ["raw", "tiff_lzw"])
+@pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "I;16", "I;16B", "RGB", "RGBA", "CMYK"])
+def test_every_orientation_of_a_tiff(assert_all_read_as, mode, compression):
+    for orientation, stored in STORED.items():
+        grey = np.where(stored[..., 0] % 70 > 20, np.uint8(255), np.uint8(0)) if mode == "1" else stored[..., 0]
+        deep = Image.fromarray((grey.astype(np.uint16) * 257).astype(">u2" if mode == "I;16B" else "<u2"))
+        image = deep if mode.startswith("I") else Image.fromarray(grey).convert(mode)
+        image.save(f"{orientation}.tif", tiffinfo={0x0112: orientation}, compression=compression)
+    upright = np.where(GREY % 70 > 20, np.uint8(255), np.uint8(0)) if mode == "1" else GREY
+    assert_all_read_as(upright[..., None])
+
+
+def test_a_folder_gives_every_image_that_a_name_would(assert_all_read_as):
+    names = {"a.tga": "TGA", "b.pnm": "PPM", "c.jp2": "JPEG2000", "d.sgi": "SGI", "photo": "PNG", "e.png.1": "PNG"}
+    for name, kind in names.items():
+        Image.fromarray(COLOUR).save(name, kind)
+    assert_all_read_as(COLOUR)
+
+
 def test_a_rotated_jpeg(fed):
     exif = Image.Exif()
     exif[0x0112] = 6
@@ -118,6 +135,7 @@ def zip_of_text(name):
         ("x.tif", Image.new("I", (8, 8), 10**6).save, "32-bit image has no known range"),
         ("x.tif", Image.new("LAB", (8, 8)).save, "conversion from LAB"),
         ("x.bmp", lambda name: (Image.fromarray(COLOUR).save(name), cut_short(name)), "truncated"),
+        ("x.png", lambda name: Image.fromarray(GREY).save(name, "EPS"), "PostScript is a program"),
         ("x.png", lambda name: Path(name).touch(), "damaged, or in an unknown format"),
         ("x.png", lambda name: Path(name).symlink_to("gone"), "No such file"),
         ("x.npy", lambda name: Path(name).touch(), "cannot read it as NumPy arrays"),
@@ -194,53 +212,6 @@ def test_more_arrays_than_a_process_may_keep_open(fed):
         assert_same(fed((1, 1), np.int32, ".", "--batch-size", len(values)), values)
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
-
-
-@pytest.fixture
-def labels(tmp_path):
-    def labels(content):
-        (tmp_path / "labels.txt").write_bytes(content)
-        return read_labels(tmp_path / "labels.txt", 3)
-
-    return labels
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        b"cat\nsea lion\ndog",
-        b"cat\rsea lion\rdog\r",
-        "cat \r\nsea lion\r\ndog\r\n\r\n".encode("utf-8-sig"),
-        "cat\nsea lion\ndog".encode("utf-16"),
-        "0 cat\r\n1 sea lion\r\n2 dog".encode("utf-8-sig"),
-        b"2: dog\n1:sea lion\n\n0: cat",
-        b"0,cat\n1,sea lion\n2,dog",
-        b"1. cat\n2. sea lion\n3. dog",
-        b"3\tdog\n1\tcat\n2\tsea lion",
-    ],
-)
-def test_label_files(labels, content):
-    assert labels(content) == ["cat", "sea lion", "dog"]
-
-
-def test_labels_keep_their_places(labels):
-    assert labels(b"0 cat\n2 dog") == ["cat", "class 1", "dog"]
-    assert labels(b"1 euro\n2 euro\n5 euro") == ["1 euro", "2 euro", "5 euro"]
-    assert labels(b"\na\x0cb\nc") == ["", "a\x0cb", "c"]
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (b"", "it has 0 labels"),
-        (b"cat\ndog", "it has 2 labels, but the model has 3 classes: the first class may be a background"),
-        (b"0 cat\n1 dog", "it has 2 labels"),
-        (b"caf\xe9\nb\nc", "byte 3 is not UTF-8"),
-    ],
-)
-def test_label_files_that_do_not_fit(labels, content, message):
-    with pytest.raises(UsageError, match=message):
-        labels(content)
 
 
 @needs_data

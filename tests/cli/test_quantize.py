@@ -7,6 +7,7 @@ import pytest
 
 import jacl
 from jacl import cli
+from tests.support.files import size_limit
 from tests.support.networks import dense, real, relative_error, samples, stored
 from tools.litert import LiteRT
 
@@ -40,4 +41,14 @@ def test_a_refusal_writes_nothing(flags, message, tmp_path, capsys):
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert cli.main(["quantize", "float.tflite", "data.npy", *flags])
     assert message in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_write_that_fails_at_its_last_byte_leaves_the_old_file(tmp_path, capsys):
+    command = ["quantize", "float.tflite", "data.npy", "--output", "int8.tflite"]
+    assert not cli.main(command)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with size_limit(len(before[tmp_path / "int8.tflite"]) - 1):
+        assert cli.main(command) == 2
+    assert capsys.readouterr().err.endswith("jacl: int8.tflite: File too large\n")
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -56,7 +56,7 @@ def quantize(options: argparse.Namespace) -> None:
         )
     for warning in caught:
         notes.add(str(warning.message))
-    jacl.save_tflite(quantized, options.output)
+    jacl.save_tflite(image_flags.with_image_scaling(quantized, samples, model.metadata), options.output)
     size = options.output.stat().st_size
     notes.tell()
     print(f"{options.output}: {options.activations}, {size:,} bytes, from {counted(len(samples.names), 'sample')}")

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from jacl.cli.inputs import arrays, images
+from jacl.cli.inputs.image_decoding import is_image
 from jacl.cli.output.terminal import Note, UsageError
 
+# A file with one of these is reported if it is damaged. Any other is read if it turns out to be an image.
 _SUFFIXES = images.SUFFIXES | arrays.SUFFIXES
 
 
@@ -19,7 +21,7 @@ def list_files(paths: Sequence[Path], note: Note) -> list[Path]:
 
 def _usable_files(folder: Path, note: Note) -> list[Path]:
     files = list(_visible_files(folder, ()))
-    usable = [file for file in files if file.suffix.lower() in _SUFFIXES]
+    usable = [file for file in files if file.suffix.lower() in _SUFFIXES or is_image(str(file))]
     if not usable:
         raise UsageError(f"{folder}: the folder holds no images, .npy or .npz files")
     if len(usable) < len(files):

@@ -25,8 +25,8 @@ _WHITE_IS_ZERO = 0
 _NICENESS = 10  # The parent goes first: it compiles the model, and empties the decoders' pipes.
 
 
-class _UnknownRange(Exception):
-    """An image whose values cannot be mapped to 0..255."""
+class _Refused(Exception):
+    """An image that Pillow knows, but that cannot be turned into pixels from 0 to 255."""
 
 
 def decode_all(paths: Sequence[str], recipe: Recipe) -> Decoded:
@@ -43,8 +43,17 @@ def decode_all(paths: Sequence[str], recipe: Recipe) -> Decoded:
     return pixels, notes, None
 
 
+def is_image(path: str) -> bool:
+    """Tell whether Pillow can decode a file, whatever its name."""
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path) as stored:
+            return stored.format != "EPS" and stored.load() is not None
+    except Exception:  # Pillow's decoders raise errors of many kinds.
+        return False
+
+
 def _reason(error: Exception) -> str:
-    if isinstance(error, _UnknownRange):
+    if isinstance(error, _Refused):
         return str(error)
     if isinstance(error, Image.UnidentifiedImageError):
         return "cannot read it as an image: it is damaged, or in an unknown format"
@@ -53,7 +62,8 @@ def _reason(error: Exception) -> str:
 
 def _decode(path: str, mode: str, notes: list[str]) -> Image.Image:
     """Return an image upright and in Pillow's `mode`, with any transparency laid over white."""
-    with warnings.catch_warnings(record=True) as complaints, Image.open(path) as stored:
+    # Given a path, Pillow maps an uncompressed file into memory, and then scrambles a TIFF that is stored on its side.
+    with warnings.catch_warnings(record=True) as complaints, open(path, "rb") as file, Image.open(file) as stored:
         _check(path, stored, notes)
         black, white = _black_and_white(stored)
         ImageOps.exif_transpose(stored, in_place=True)
@@ -63,9 +73,11 @@ def _decode(path: str, mode: str, notes: list[str]) -> Image.Image:
 
 
 def _check(path: str, stored: Image.Image, notes: list[str]) -> None:
+    if stored.format == "EPS":
+        raise _Refused("PostScript is a program, and is not run: save the image in another format")
     if stored.mode == "F" or (stored.mode == "I" and stored.format not in _FORMATS_OF_AT_MOST_16_BITS):
         kind = "float" if stored.mode == "F" else "signed or 32-bit"
-        raise _UnknownRange(f"a {kind} image has no known range: save it as a .npy file")
+        raise _Refused(f"a {kind} image has no known range: save it as a .npy file")
     if getattr(stored, "is_animated", False) and stored.format != "MPO":  # Cameras put previews in further frames.
         notes.append(f"{path}: it has several frames, and only the first is read.")
 

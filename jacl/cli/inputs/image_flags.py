@@ -1,11 +1,15 @@
 """The flags that say how images are fed, which all subcommands share."""
 
 import argparse
+import dataclasses
 import math
 
 import jacl
 from jacl.cli.inputs import images
+from jacl.cli.inputs.samples import Samples
 from jacl.cli.output.terminal import UsageError
+from jacl.formats.tflite.writer.flatbuffer import is_written_by_jacl
+from jacl.models.model import build_model, network_of
 from jacl.models.signature import has_batch_axis
 
 _LEAST_DIVISOR = 1e-30  # Pixels divided by much less would overflow float32.
@@ -28,7 +32,21 @@ def image_reader(model: jacl.Model, options: argparse.Namespace) -> images.Image
     reader = images.ImageReader(
         model.inputs[0], options.resize, options.filter, options.mean, options.std, model.profile
     )
-    return reader if options.mean or options.std else reader.following(model.metadata)
+    if options.mean or options.std:
+        return reader
+    return reader.following(model.metadata, is_written_by_jacl(network_of(model).source))
+
+
+def with_image_scaling(model: jacl.Model, samples: Samples, metadata: jacl.Metadata) -> jacl.Model:
+    """Return a model with `metadata`, but with the mean and the std by which the samples' images were read."""
+    readers = [part.reader for part in samples.parts if isinstance(part, images.ImageFiles)]
+    if readers and readers[0].target.dtype.kind == "f":
+        mean, std = readers[0].normalization
+        metadata = dataclasses.replace(metadata, mean=mean, std=std)
+    if metadata == model.metadata:
+        return model
+    network = network_of(model)
+    return build_model(dataclasses.replace(network, source=dataclasses.replace(network.source, metadata=metadata)))
 
 
 def _numbers(text: str) -> tuple[float, ...]:

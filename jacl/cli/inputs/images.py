@@ -12,20 +12,30 @@ import jacl
 from jacl.cli.inputs.decoding_pool import decode_in_order
 from jacl.cli.inputs.image_decoding import Decoded, Size
 from jacl.cli.output.terminal import Note, UsageError
+from jacl.core import dtypes
 from jacl.models.feeding import Block
 from jacl.models.signature import TensorInfo, shape_text
 from jacl.profiles import ProfileName
 
-SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+SUFFIXES = {".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm"}
+SUFFIXES |= {".tga", ".tif", ".tiff", ".webp"}
 RESIZES = {"crop": "cropped at the centre and resized", "stretch": "stretched", "pad": "resized and padded with black"}
 FILTERS = ("bilinear", "bicubic", "nearest", "lanczos")
+# The usual means and stds, which give real values from 0 to 1, from -1 to 1, and from 0 to 255.
+_USUAL_SCALINGS = ((0.0, 255.0), (127.5, 127.5), (0.0, 1.0))
+_DIMMEST_PEAK = 16  # Real values that stay below this are not taken for unscaled pixels.
 # An accelerator soon catches up with the images that were decoded while its model compiled. A CPU never does.
 _BYTES_AHEAD_OF_CPU, _BYTES_AHEAD_OF_ACCELERATOR = 2**25, 2**31
 
 
 @dataclasses.dataclass(frozen=True)
 class ImageReader:
-    """Resizes and scales images for one input. `mean` and `std` are None unless the user or the file gave them."""
+    """Resizes and scales images for one input.
+
+    Attributes:
+        mean: It is None, like `std`, unless the user or the file gave it.
+        reason: Why the pixels are scaled so, if the file is the cause.
+    """
 
     target: TensorInfo
     resize: str
@@ -33,7 +43,7 @@ class ImageReader:
     mean: tuple[float, ...] | None
     std: tuple[float, ...] | None
     profile: ProfileName
-    follows_metadata: bool = False
+    reason: str = ""
 
     def __post_init__(self) -> None:
         shape = self.target.shape
@@ -48,21 +58,35 @@ class ImageReader:
         if not self._maps_pixels_directly and self.target.quantization is None and self.target.dtype.kind != "f":
             raise UsageError(f"the model takes {self.target.dtype} without a scale, so pixels cannot be scaled for it")
 
-    def following(self, metadata: jacl.Metadata) -> "ImageReader":
-        """Return the reader that scales pixels by a file's own mean and std, if it has any that suit its input."""
+    def following(self, metadata: jacl.Metadata, is_jacls_own: bool) -> "ImageReader":
+        """Return the reader that scales pixels by a file's own mean and std, if it has any that suit its input.
+
+        A file that jacl wrote from a float model gets real values in any case, as that model did.
+        """
         mean, std = metadata.mean or (0.0,), metadata.std or (1.0,)
         has_real_values = self.target.quantization is not None or self.target.dtype.kind == "f"
         if not (metadata.mean or metadata.std) or not has_real_values or {len(mean), len(std)} - {1, self._channels}:
-            return self
-        scaled = dataclasses.replace(self, mean=mean, std=std, follows_metadata=True)
-        if not self._maps_pixels_directly:
+            return self._as_calibrated() if is_jacls_own else self
+        scaled = dataclasses.replace(self, mean=mean, std=std, reason=", as the model's metadata asks")
+        if not self._maps_pixels_directly or is_jacls_own:
             return scaled
         # The pixels of an 8-bit model are meant as they are if the file's numbers only restate its quantization, up to
         # rounding, or if they say to change nothing.
         ramp = np.arange(256, dtype=np.uint8).reshape(1, 1, 256, 1).repeat(self._channels, 3)
         distance = np.abs(scaled._scaling()(ramp).astype(np.int16) - self._scaling()(ramp)).max()
         is_direct = distance <= 1 or (set(mean), set(std)) == ({0}, {1})
-        return dataclasses.replace(self, follows_metadata=True) if is_direct else scaled
+        return dataclasses.replace(self, reason=scaled.reason) if is_direct else scaled
+
+    def _as_calibrated(self) -> "ImageReader":
+        """An 8-bit input spans only the values that it was calibrated on. Take the first usual scaling with those."""
+        if (ends := self._real_range) is None or not self._maps_pixels_directly:
+            return self
+        slack = 2 * (ends[1] - ends[0]) / 255
+        for mean, std in _USUAL_SCALINGS:
+            is_inside = -mean / std - slack <= ends[0] and ends[1] <= (255 - mean) / std + slack
+            if is_inside and (std > 1 or ends[1] >= _DIMMEST_PEAK):
+                return dataclasses.replace(self, mean=(mean,), std=(std,), reason=", as the input's range suggests")
+        return self
 
     def describe(self) -> str:
         """Say what happens to each image."""
@@ -79,12 +103,12 @@ class ImageReader:
         colour = "RGB" if self._channels == 3 else "grey"
         if self._maps_pixels_directly:
             limits = np.iinfo(self.target.dtype)
-            scaling = f"pixels 0..255 stored as {limits.min}..{limits.max}{self._real_range()}"
+            scaling = f"pixels 0..255 stored as {limits.min}..{limits.max}"
+            scaling += " (real {:.3g}..{:.3g})".format(*self._real_range) if self._real_range else ""
         else:
-            mean, std = (",".join(f"{value:g}" for value in values) for values in self._normalization)
+            mean, std = (",".join(f"{value:g}" for value in values) for values in self.normalization)
             scaling = f"(pixel - {mean}) / {std}{', quantized' if self.target.quantization else ''}"
-        reason = ", as the model's metadata asks" * self.follows_metadata
-        return f"Images: {colour}, {sizing}; {scaling}{reason}. Change this with {flags}, --mean and --std."
+        return f"Images: {colour}, {sizing}; {scaling}{self.reason}. Change this with {flags}, --mean and --std."
 
     def read(self, paths: Sequence[str], note: Note) -> Iterator[np.ndarray]:
         """Yield runs of images of one size, each of shape `[images, *the input's shape]`."""
@@ -129,22 +153,24 @@ class ImageReader:
         return self.mean is None and self.std is None and self.target.dtype in (np.int8, np.uint8)
 
     @property
-    def _normalization(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    def normalization(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
+        """The mean and the std that give real values."""
         return self.mean or (0.0,), self.std or ((1.0,) if self.mean else (255.0,))
 
-    def _real_range(self) -> str:
-        quantization, limits = self.target.quantization, np.iinfo(self.target.dtype)
+    @property
+    def _real_range(self) -> tuple[float, float] | None:
+        quantization = self.target.quantization
         if quantization is None or quantization.axis is not None:
-            return ""
-        low, high = (quantization.scale * (end - quantization.zero_point) for end in (limits.min, limits.max))
-        return f" (real {low:.3g}..{high:.3g})"
+            return None
+        low, high = (quantization.scale * (end - quantization.zero_point) for end in dtypes.limits(self.target.dtype))
+        return float(low), float(high)
 
     def _scaling(self) -> Callable[[np.ndarray], np.ndarray]:
         """Return the function from pixels to stored values. It uses only NumPy, so any thread may call it."""
         dtype, quantization = self.target.dtype, self.target.quantization
         if self._maps_pixels_directly:
             return lambda pixels: (pixels ^ 128).view(np.int8) if dtype == np.int8 else pixels
-        mean, std = (np.array(values, np.float32) for values in self._normalization)
+        mean, std = (np.array(values, np.float32) for values in self.normalization)
         if quantization is None:
             return lambda pixels: ((pixels - mean) / std).astype(dtype, copy=False)
         levels = np.arange(256, dtype=np.float32).reshape(1, 1, 256, 1).repeat(self._channels, 3)

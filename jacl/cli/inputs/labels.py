@@ -1,14 +1,11 @@
 """Reading class names from a text file."""
 
 import codecs
-import re
 from pathlib import Path
 
 import jacl
+from jacl.cli.inputs import label_forms
 from jacl.cli.output.terminal import Note, UsageError
-
-_INDEXED = re.compile(r"(\d{1,9})(?:\s*[:,]\s*|\.?\s+)(\S.*)")
-_LINE_END = re.compile(r"\r\n?|\n")  # `splitlines` also splits at control characters, which would shift the names.
 
 
 def labels_for(model: jacl.Model, path: Path | None, classes: int, note: Note) -> list[str] | None:
@@ -26,26 +23,44 @@ def labels_for(model: jacl.Model, path: Path | None, classes: int, note: Note) -
 
 
 def read_labels(path: Path, classes: int) -> list[str]:
-    """Return a name for each class. The file has one a line, in order or each behind its index."""
-    text = _decode(path).rstrip()
-    lines = [line.strip() for line in _LINE_END.split(text)] if text else []
-    if by_index := _by_index([line for line in lines if line]):
-        indices = sorted(by_index)
-        if indices == list(range(1, classes + 1)):
-            return [by_index[index] for index in indices]
-        # A list that counts from 0 and stops short is another model's, often one without a background class.
-        if indices[-1] < classes and not indices[-1] == len(indices) - 1 < classes - 1:
-            return [by_index.get(index, f"class {index}") for index in range(classes)]
-    if len(lines) != classes:
-        advice = ": the first class may be a background, which needs a line too" if len(lines) == classes - 1 else ""
-        raise UsageError(f"{path}: it has {len(lines)} labels, but the model has {classes} classes{advice}")
-    return lines
+    """Return a name for each class. The file has one a line, in order or each with its index."""
+    lines = label_forms.lines_of(_decode(path))
+    filled, entries = [line for line in lines if line], label_forms.with_indices(lines)
+    if len(entries) < len(filled) == classes and not label_forms.has_heading(filled[0]):
+        entries = []  # The first lines are no titles, as in "none", "1 finger" and "2 fingers".
+    indices = {index for index, _ in entries}
+    if (first := _first_index(indices, classes)) is not None:
+        by_index = dict(entries)
+        return [by_index.get(first + position, f"class {position}") for position in range(classes)]
+    if len(filled) == classes + 1 and label_forms.is_heading(filled[0]):
+        filled = filled[1:]
+    # A blank line stands for a class without a name, if the count asks for that.
+    names = next((names for names in (filled, lines) if len(names) == classes), None)
+    # Numbers that count off the lines are indices, but others may be part of the names, as in "5 euro".
+    if names is None or (len(indices) > 1 and _is_run(indices)):
+        raise UsageError(f"{path}: {_misfit(entries, len(entries or filled), classes)}")
+    return list(map(label_forms.unquoted, names))
 
 
-def _by_index(lines: list[str]) -> dict[int, str]:
-    """Return the names by index, or nothing unless every line starts with an index of its own."""
-    names = {int(match[1]): match[2] for line in lines if (match := _INDEXED.fullmatch(line))}
-    return names if len(names) == len(lines) else {}
+def _first_index(indices: set[int], classes: int) -> int | None:
+    """Return the index of class 0, or None if the indices may be another model's, or may count either way."""
+    if not indices or (_is_run(indices) and len(indices) != classes):
+        return None
+    if (min(indices), max(indices)) == (1, classes):
+        return 1
+    return 0 if max(indices) < classes and min(indices) != 1 else None
+
+
+def _is_run(indices: set[int]) -> bool:
+    return min(indices) <= 1 and max(indices) - min(indices) + 1 == len(indices)
+
+
+def _misfit(entries: label_forms.Indexed, count: int, classes: int) -> str:
+    problem = f"it has {count} labels, but the model has {classes} classes"
+    if entries and min(entries)[0] == 1 and max(entries)[0] < classes:
+        return f"{problem}: if index 1 is the second class, add a line such as '0 background'"
+    advice = ": the first class may be a background, which needs a line too"
+    return problem + advice if count == classes - 1 else problem
 
 
 def _decode(path: Path) -> str:

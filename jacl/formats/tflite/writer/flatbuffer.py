@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import struct
 from collections.abc import Mapping, Sequence
 from typing import BinaryIO
 
@@ -10,15 +11,16 @@ import numpy as np
 import tflite
 from flatbuffers import flexbuffers
 
+from jacl.formats.tflite.importer import TfliteSource
 from jacl.formats.tflite.writer import buffers
 from jacl.formats.tflite.writer.buffers import Buffer, Buffers
 from jacl.formats.tflite.writer.contents import FileGraph, FileOperator
 from jacl.formats.tflite.writer.metadata import Attachments
 from jacl.formats.tflite.writer.tables import finish, signature, table, tables
 from jacl.formats.tflite.writer.versions import version_of
-from jacl.graph.source import Blocks, Tensor
+from jacl.graph.source import Blocks, Source, Tensor
 
-DESCRIPTION = "jacl"
+_DESCRIPTION = "jacl"
 _LAST_SMALL_CODE = 127
 _BLOCKWISE = 2  # A kind of quantization details, which the schema package predates.
 
@@ -59,11 +61,20 @@ class NewFile:
             builder,
             OperatorCodes=tables(builder, [_code(builder, *item) for item in versions.items()]),
             Subgraphs=tables(builder, graphs),
-            Description=DESCRIPTION,
+            Description=_DESCRIPTION,
             Buffers=stored.tables(builder, position),
             Metadata=tables(builder, metadata),
             SignatureDefs=signature(builder, self.key, inputs, outputs),
         )
+
+
+def is_written_by_jacl(source: Source) -> bool:
+    """Tell whether a source is a file that was written from a traced or a quantized model."""
+    try:
+        description = isinstance(source, TfliteSource) and tflite.Model.GetRootAs(source.content).Description()
+    except (struct.error, TypeError):  # No runtime reads this field, so a file that is damaged there still runs.
+        return False
+    return description == _DESCRIPTION.encode()
 
 
 def _buffer_of(tensor: Tensor, stored: Buffers) -> int:
