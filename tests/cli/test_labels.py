@@ -5,8 +5,8 @@ import pytest
 from jacl.cli.inputs.labels import read_labels
 from jacl.cli.output.terminal import UsageError
 
-FORMS = """{};{}/{}) {}/{} - {}/{}-{}/{}|{}/{} = {}/[{}] {}/({}) {}/{:03} {}/{}.0,{}/{},"{}"/"{}","{}"/"{},{}"/"""
-FORMS += "{}: '{}',/{1},{0}/{1}\t{0}/{1}: {0}/{1} {0}"
+FORMS = """{};{}/{}) {}/{} - {}/{}-{}/{}|{}/{} = {}/[{}] {}/({}) {}/{:03} {}/{}.0,{}/{:.18e} {}/"""
+FORMS += """{},"{}"/"{}","{}"/"{},{}"/{}: '{}',/{1},{0}/{1}\t{0}/{1}: {0}/{1} {0}"""
 
 
 @pytest.fixture
@@ -41,6 +41,8 @@ def labels(tmp_path):
         b",0\n0,cat\n1,sea lion\n2,dog",
         b'index,mid,display_name\n0,/m/01,cat\n1,/m/02,"sea lion"\n2,/m/03,dog\n,,',
         b"sep=;\nname;count;id\ndog;7;2\ncat;7;0\nsea lion;7;1",
+        b'id,name\n0,cat\n1,"sea\nlion"\n2,dog',
+        b'```json\n// Animals\n["cat", "sea lion", "dog"]\n```',
         b'["cat", "sea lion", "dog"]',
         b"{0: 'cat',\n 1: 'sea lion',\n 2: 'dog'}",
         b'{"dog": 2, "cat": 0, "sea lion": 1}',

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 Indexed = list[tuple[int, str]]
 
 _LINE_END = re.compile(r"\r*\n|\r")  # `splitlines` also splits at control characters, which would shift the names.
-_INDEX = r"""["'\[(#]?(?P<index>\d{1,9})(?:\.0)?["']?"""
+_INDEX = r"""["'\[(#]?(?P<index>\d(?:\.\d+)?[eE]\+0\d|\d{1,9}(?:\.0+)?)["']?"""
 _SEPARATOR = r"(?:[\])]?\s*(?:[-=]>|[:,;|=])|[\])]|\s+[-\u2013\u2014]\s|[.-](?!\d)|\s)"
 _INDEX_FIRST = re.compile(rf"{_INDEX}{_SEPARATOR}\s*(?P<name>.+)")
 _INDEX_LAST = re.compile(r"(?P<name>.+?)\s*[:,;|=\s]\s*" + _INDEX)
@@ -22,9 +22,9 @@ _MOST_TITLE_LINES = 3
 
 def lines_of(text: str) -> list[str]:
     """Return a line for each entry, without the empty cells and the comments of any form. Blank lines stay."""
-    if names := _from_literal(text):
+    lines = [line.strip() for line in _LINE_END.split(text) if not line.startswith(("# ", "//", "sep=", "```"))]
+    if names := _from_literal("\n".join(lines)):
         return names
-    lines = [line.strip() for line in _LINE_END.split(text) if not line.startswith(("# ", "//", "sep="))]
     lines = _from_table(lines) or [_without_empty_cells(line, text) for line in lines]
     while lines and not lines[-1]:
         lines.pop()
@@ -59,7 +59,7 @@ def with_indices(lines: Sequence[str]) -> Indexed:
     for pattern in (_INDEX_FIRST, _INDEX_LAST):
         matches = [pattern.fullmatch(unquoted(line) if line.count('"') == 2 else line) for line in filled]
         titles = next((at for at, match in enumerate(matches[: _MOST_TITLE_LINES + 1]) if match), 0)
-        entries = [(int(match["index"]), unquoted(match["name"])) for match in matches[titles:] if match]
+        entries = [(int(float(match["index"])), unquoted(match["name"])) for match in matches[titles:] if match]
         # "digit 0" and "digit 1" are names.
         has_own_names = pattern is _INDEX_FIRST or len({name for _, name in entries}) > 0.9 * len(entries)
         if has_own_names and len(dict(entries)) == len(filled) - titles > titles:
@@ -93,13 +93,13 @@ def _from_table(lines: Sequence[str]) -> list[str]:
     for start, delimiter in itertools.product(range(_MOST_TITLE_LINES + 1), _DELIMITERS):
         if start >= len(lines) or delimiter not in lines[start]:
             continue
-        heading, *rows = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
-        rows = list(filter(any, rows))
+        heading, *rows = csv.reader((f"{line} " for line in lines[start:]), delimiter=delimiter, skipinitialspace=True)
+        rows = [cells for row in rows if any(cells := [cell.strip() for cell in row])]
         if not rows or any(len(row) != len(heading) for row in rows):
             continue
-        numbers = [at for at in range(len(heading)) if all(row[at].strip().isdecimal() for row in rows)]
+        numbers = [at for at in range(len(heading)) if all(row[at].isdecimal() for row in rows)]
         names = [at for at, cell in enumerate(heading) if is_heading(cell) and at not in numbers]
         if names:
             indices = [at for at in numbers if len({row[at] for row in rows}) == len(rows)]
-            return [f"{row[indices[0]].strip()}: {row[names[-1]]}" if indices else row[names[-1]] for row in rows]
+            return [f"{row[indices[0]]}: {row[names[-1]]}" if indices else row[names[-1]] for row in rows]
     return []
