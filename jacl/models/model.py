@@ -206,9 +206,6 @@ class Model:
     def tree_unflatten(cls, structure: tuple[Signature, Program], children: tuple[Mapping[int, Stored]]) -> Self:
         return cls(*structure, *children)
 
-    def __reduce__(self) -> tuple[type[Self], tuple[Signature, Program, Mapping[int, Stored]]]:
-        return type(self), (self._signature, self._program, self._constants)  # Compiled code stays behind.
-
     def __repr__(self) -> str:
         inputs, outputs = (
             ", ".join(f"{info.dtype}[{shape_text(info.shape, info.free_axes)}]" for info in side)

@@ -1,7 +1,7 @@
 """Objects that users pickle, made through release 0.1.0's API alone.
 
 `tests/data/release_0_1_0.pickle` holds what this printed with that release on the path:
-`python tests/support/stored.py > tests/data/release_0_1_0.pickle`.
+`python -P tests/support/stored.py > tests/data/release_0_1_0.pickle`.
 """
 
 import pickle
@@ -38,7 +38,10 @@ def objects():
     }
 
 
-if __name__ == "__main__":
+def named():
     exports = {name: getattr(jacl, name) for name in jacl.__all__}
-    named = {name: value for name, value in exports.items() if name.endswith("Config") or hasattr(value, "validate")}
-    pickle.dump({"objects": objects(), "named": named}, sys.stdout.buffer, protocol=4)
+    return {name: value for name, value in exports.items() if name.endswith("Config") or hasattr(value, "validate")}
+
+
+if __name__ == "__main__":
+    pickle.dump({"objects": objects(), "named": named()}, sys.stdout.buffer, protocol=4)
