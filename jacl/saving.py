@@ -19,8 +19,8 @@ from jacl.models.unchanged import unchanged_network
 def save_tflite(model: Model, path: str | os.PathLike[str]) -> None:
     """Write a model as a `.tflite` file, in which the runtime of its profile gives its bytes.
 
-    The file has a signature and the model's tensor names. It appears whole or not at all, and equal models give equal
-    files. A loaded model is written as the file that it came from, with its metadata and all its signatures.
+    The file has the model's signature, tensor names, free axes and metadata. It appears whole or not at all, and equal
+    models give equal files. A loaded model is written as the file that it came from, with all its signatures.
 
     Raises:
         ModelError: If TFLite cannot express the model. The message lists all that stands in the way.

@@ -121,6 +121,7 @@ class Source(abc.ABC):
         signature: The key of the one that this is, or None.
         input_keys: The name of each input in that signature, or "" if it has none. It is empty without a signature.
         output_keys: The same for the outputs.
+        stored_metadata: The file's whole metadata and its archive, which may also hold a licence or a vocabulary.
         cautions: What a loader warns of.
     """
 
@@ -135,6 +136,7 @@ class Source(abc.ABC):
     input_keys: tuple[str, ...] = ()
     output_keys: tuple[str, ...] = ()
     metadata: Metadata = dataclasses.field(default_factory=Metadata)
+    stored_metadata: tuple[bytes, bytes] = dataclasses.field(default=(b"", b""), repr=False)
     cautions: tuple[str, ...] = ()
 
     @property

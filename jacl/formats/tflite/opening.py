@@ -4,7 +4,7 @@ import dataclasses
 
 from jacl.formats.tflite.file import Subgraph, TfliteFile
 from jacl.formats.tflite.importer import source_of
-from jacl.formats.tflite.metadata import read_metadata
+from jacl.formats.tflite.metadata import archive_of, read_metadata
 from jacl.formats.tflite.reader import read_file
 from jacl.formats.tflite.signatures import keys_in_order
 from jacl.graph.source import Source, Tensor
@@ -46,8 +46,11 @@ def _with_signatures(source: Source, file: TfliteFile, is_chosen: bool) -> Sourc
 
 def _with_metadata(source: Source, file: TfliteFile, content: bytes) -> Source:
     """A runtime never reads the metadata, so damage to it must not stop the model."""
+    if not file.metadata:
+        return source
     try:
-        return dataclasses.replace(source, metadata=read_metadata(file.metadata, content)) if file.metadata else source
+        metadata, stored = read_metadata(file.metadata, content), (file.metadata, archive_of(content))
+        return dataclasses.replace(source, metadata=metadata, stored_metadata=stored)
     except Exception as error:  # A damaged flatbuffer or archive raises errors of many kinds.
         caution = f"the file's metadata is damaged, and is ignored: {error}"
         return dataclasses.replace(source, cautions=(*source.cautions, caution))

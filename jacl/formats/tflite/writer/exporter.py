@@ -26,7 +26,7 @@ def export(network: Network) -> NewFile:
         warnings.warn(_listed(heading, file.departures), ModelWarning, stacklevel=4)
     main = file.graphs[0]
     ends = ([main.tensors[index] for index in side] for side in (main.inputs, main.outputs))
-    attachments = attachments_for(source.metadata, *ends)
+    attachments = attachments_for(source, *ends)
     return NewFile(file.graphs, source.signature or SIGNATURE_KEY, *signature_keys(network), attachments)
 
 

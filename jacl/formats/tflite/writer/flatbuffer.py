@@ -12,6 +12,7 @@ import tflite
 from flatbuffers import flexbuffers
 
 from jacl.formats.tflite.importer import TfliteSource
+from jacl.formats.tflite.metadata import ENTRY
 from jacl.formats.tflite.writer import buffers
 from jacl.formats.tflite.writer.buffers import Buffer, Buffers
 from jacl.formats.tflite.writer.contents import FileGraph, FileOperator
@@ -39,7 +40,8 @@ class NewFile:
         """Write the tables, then the constants, then the archive of the metadata's files."""
         stored = Buffers()
         indices = [[_buffer_of(tensor, stored) for tensor in graph.tensors] for graph in self.graphs]
-        entries = {name: stored.add(Buffer(np.frombuffer(data, np.uint8))) for name, data in self.attachments.entries}
+        metadata = Buffer(np.frombuffer(self.attachments.entry, np.uint8))
+        entries = {ENTRY: stored.add(metadata)} if metadata.size else {}
         is_large = stored.size > buffers.MOST_FLATBUFFER_BYTES
         head = self._tables(indices, entries, stored, 0 if is_large else None)
         if len(head) + stored.size > buffers.MOST_FLATBUFFER_BYTES:

@@ -1,8 +1,11 @@
 """`save_tflite`: published models, signatures, refusals, and whole files."""
 
 import dataclasses
+import io
 import tracemalloc
+import zipfile
 
+import flatbuffers
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,8 +13,10 @@ import pytest
 import tflite
 
 import jacl
+from jacl.formats.tflite.reader import read_file
 from jacl.formats.tflite.writer import buffers
 from jacl.formats.tflite.writer.contents import FileGraph
+from jacl.loading import open_tflite
 from jacl.models.model import network_of
 from jacl.saving import tflite_bytes
 from tests.formats.tflite.test_published_models import PATHS, RUNS, load
@@ -140,6 +145,27 @@ def test_the_metadata_and_the_signatures_key_are_written(metadata):
     assert (model.metadata, model.signatures) == (metadata, ("classify",))
     results = Interpreter(model_content=content).get_signature_runner("classify")(x=x)
     assert_matches([results["output"]], [np.tanh(x).sum((1, 2))])
+
+
+@needs_data
+@pytest.mark.parametrize("changes", [{}, {"mean": (1.0, 2.0, 3.0)}])
+def test_the_rest_of_a_files_metadata_is_kept(changes):
+    original = PATHS["mobilenet_v1_025_128_uint8"].read_bytes()
+    source = open_tflite(original, None, None)
+    metadata = dataclasses.replace(source.metadata, **changes)
+    content = exported(dataclasses.replace(source, metadata=metadata).translate("litert"))
+    assert open_tflite(content, None, None).metadata == metadata
+    assert texts_of_metadata(content) == texts_of_metadata(original)
+    assert texts_of_metadata(content)[0] == b"ImageClassifier"
+    before, after = (zipfile.ZipFile(io.BytesIO(file)) for file in (original, content))
+    assert list(map(after.read, before.namelist())) == list(map(before.read, before.namelist())) != []
+
+
+def texts_of_metadata(content):
+    """Return the model's name and description."""
+    stored = read_file(content).metadata
+    root = flatbuffers.Table(stored, int.from_bytes(stored[:4], "little"))
+    return [root.String(root.Pos + root.Offset(4 + 2 * slot)) for slot in (0, 1)]
 
 
 def test_no_runtime_rounds_as_acl_does(tmp_path):
