@@ -65,9 +65,10 @@ def _dequantized_rows(node: Translation, ids: Value, table: Value) -> Value:
 def _hashtable_lookup(node: Translation) -> tuple[Value, Value]:
     """The results are the rows whose keys were found, or zeros, and which keys were."""
     matches = node.call(equal, node.reshaped(node.input(0), (-1, 1)), node.input(1))
-    hits, missing = node.call(reduce_max, matches, axis=1), node.builder.constant(np.array(-1, np.int32))
-    rows = node.call(select, hits, node.call(argmax, matches, axis=1), missing)
-    return node.call(gather, node.input(2).with_quantization(None), rows), node.call(cast, hits, dtype=np.uint8)
+    hits = node.call(reduce_max, matches, axis=1)
+    rows = node.call(gather, node.input(2).with_quantization(None), node.call(argmax, matches, axis=1))
+    is_found = node.reshaped(hits, (-1, *[1] * (rows.spec.ndim - 1)))
+    return node.call(select, is_found, rows, filled(node, [], rows.spec.dtype)), node.call(cast, hits, dtype=np.uint8)
 
 
 @translates("EMBEDDING_LOOKUP_SPARSE", FLOAT)

@@ -26,7 +26,6 @@ LOADED = [
     for name, translator in TRANSLATORS.items()
     for kind in translator.kinds
     for profile in compared_in(name, kind)
-    if kind != "int64" and name != "HASHTABLE_LOOKUP"
 ]
 
 
