@@ -382,6 +382,8 @@ class ArgReduceConfig(Config):
         axis: The axis to search.
         keepdims: Whether the reduced axis stays, with length 1.
         dtype: The dtype of the indices: int32, uint32 or, while x64 is on, int64.
+        nan: When a NaN wins: "always", "never", or "leading" (in the first place only, as in tflite-micro). "sse" and
+            "neon" are "never" with the defect of LiteRT's vector loop on x86-64 and on Arm. If all are NaN, it is 0.
     """
     axis: _Field[_Int, int] = ...
     """The axis to search."""
@@ -389,7 +391,9 @@ class ArgReduceConfig(Config):
     """Whether the reduced axis stays, with length 1."""
     dtype: _Field[DTypeLike, np.dtype] = ...
     """The dtype of the indices: int32, uint32 or, while x64 is on, int64."""
-    def __init__(self, *, axis: _Int = -1, keepdims: _Bool = False, dtype: DTypeLike = np.int32) -> None: ...
+    nan: _Field[Literal["always", "never", "leading", "sse", "neon", "ALWAYS", "NEVER", "LEADING", "SSE", "NEON"], Literal["always", "never", "leading", "sse", "neon"]] = ...
+    """When a NaN wins: "always", "never", or "leading" (in the first place only, as in tflite-micro). "sse" and "neon" are "never" with the defect of LiteRT's vector loop on x86-64 and on Arm. If all are NaN, it is 0."""
+    def __init__(self, *, axis: _Int = -1, keepdims: _Bool = False, dtype: DTypeLike = np.int32, nan: Literal["always", "never", "leading", "sse", "neon", "ALWAYS", "NEVER", "LEADING", "SSE", "NEON"] = "always") -> None: ...
 
 @dataclass(frozen=True, kw_only=True, eq=False, init=False)
 class BatchBlockConfig(Config):
@@ -1916,7 +1920,7 @@ class _ArgmaxOperator(Operator):
     def __call__(self, x: PlainArray | QuantizedArray, *, config: ArgReduceConfig = ArgReduceConfig()) -> jax.Array:
         """Return the index of the largest value along `config.axis`.
 
-        Of equal values, the first wins. The first NaN wins over any number.
+        Of equal values, the first wins. By default the first NaN wins over any number.
 
         >>> import jacl, jax.numpy as jnp
         >>> jacl.argmax(jnp.array([2, 5, 5, -1])).tolist()
@@ -1928,7 +1932,7 @@ class _ArgmaxOperator(Operator):
 argmax: _ArgmaxOperator
 """Return the index of the largest value along `config.axis`.
 
-Of equal values, the first wins. The first NaN wins over any number.
+Of equal values, the first wins. By default the first NaN wins over any number.
 
 >>> import jacl, jax.numpy as jnp
 >>> jacl.argmax(jnp.array([2, 5, 5, -1])).tolist()
@@ -1964,7 +1968,7 @@ class _ArgminOperator(Operator):
     def __call__(self, x: PlainArray | QuantizedArray, *, config: ArgReduceConfig = ArgReduceConfig()) -> jax.Array:
         """Return the index of the smallest value along `config.axis`.
 
-        Of equal values, the first wins. The first NaN wins over any number.
+        Of equal values, the first wins. By default the first NaN wins over any number.
 
         >>> import jacl, jax.numpy as jnp
         >>> jacl.argmin(jnp.array([2, 5, 5, -1])).tolist()
@@ -1976,7 +1980,7 @@ class _ArgminOperator(Operator):
 argmin: _ArgminOperator
 """Return the index of the smallest value along `config.axis`.
 
-Of equal values, the first wins. The first NaN wins over any number.
+Of equal values, the first wins. By default the first NaN wins over any number.
 
 >>> import jacl, jax.numpy as jnp
 >>> jacl.argmin(jnp.array([2, 5, 5, -1])).tolist()

@@ -1,7 +1,7 @@
 """Compares varied random models with the live runtimes: `python -m tools.sweep FIRST_SEED COUNT [PATTERN]`.
 
 Each seed gives a model for each operator and kind whose label matches the pattern, and a graph for each quantized kind,
-labelled "graph". It prints each fault and each needless warning. Arm is included if `JACL_ARM_PYTHON` is set.
+labelled "graph". It prints each fault and each needless warning or error. Arm is included if `JACL_ARM_PYTHON` is set.
 """
 
 import collections
@@ -37,7 +37,7 @@ def main(first_seed: int, count: int, pattern: str) -> int:
                 except Exception as error:  # One fault must not hide the others.
                     verdict, details = "crashes", repr(error)
                 totals[verdict] += 1
-                if verdict in (*sweep.FAULTS, "warns, and is equal"):
+                if verdict in (*sweep.FAULTS, *sweep.NEEDLESS):
                     print(f"seed {seed}: {case.label}: {profile} {verdict}: {' '.join(details.split())[:200]}")
     for runtime in runtimes.values():
         runtime.close()

@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from jacl.core.errors import require
-from jacl.graph.control_flow import require_ended, unbounded_step_counts
+from jacl.graph.control_flow import require_success, with_status
+from jacl.graph.guards import requirements_in
 from jacl.graph.interpreter import run_graph
 from jacl.graph.ir import Array, Graph, Stored, Value
 from jacl.graph.passes.fold_constants import fold_constants
@@ -64,7 +65,7 @@ class Runner:
 
     def __init__(self, unfused: UnfusedNetwork, stream: bool) -> None:
         unfused.network.require_supported()
-        self._graph, self._stream = expose_state(unfused.prepared), stream
+        self._graph, self._stream = with_status(expose_state(unfused.prepared)), stream
         self._constants = unfused.folded.constants
         self._state: list[Array] = [np.asarray(self._constants[state.initial.id]) for state in unfused.folded.states]
         self.computed: dict[int, Stored] = {}
@@ -84,8 +85,8 @@ class Runner:
 
         arrays = [record_and_replace(*pair) for pair in zip(graph.inputs, [*inputs, *self._state], strict=True)]
         constants = {key: replaced.get(key, array) for key, array in graph.constants.items()}
-        outputs = run_graph(dataclasses.replace(graph, constants=constants), arrays, record_and_replace)
-        require_ended(*(np.asarray(self.computed[value.id]) for value in unbounded_step_counts(graph)))
+        *outputs, status = run_graph(dataclasses.replace(graph, constants=constants), arrays, record_and_replace)
+        require_success(status, requirements_in(graph))
         if self._stream:
             self._state = list(outputs[len(outputs) - len(self._state) :])
         return {index: np.asarray(self.computed[value.id]) for index, value in graph.tensors.items()}

@@ -12,6 +12,7 @@ from jacl.core.errors import require
 from jacl.core.operator import Operator
 from jacl.core.quantization import QuantizedArray
 from jacl.core.spec import Spec, abstract, describe, leaves_of, spec_of, values_of
+from jacl.graph.guards import Requirement, guard
 from jacl.graph.ir import Graph, Node, Operand, Origin, State, Value, identity
 from jacl.graph.passes.fold_constants import FoldingBudget, fold
 from jacl.ops.movement.shape import ReshapeConfig, reshape
@@ -108,6 +109,15 @@ class GraphBuilder:
         """Return the same array under a new id."""
         output = self._new_value(value.spec)
         self._add(Node(identity, None, (value,), (output,), origin=self.origin))
+        return output
+
+    def guard(self, value: Value, tested: Value, requirement: Requirement) -> Value:
+        """Return the same array. A model that reads it raises unless `tested` meets the requirement."""
+        require(tested.spec.dtype.kind in "iuf", "an operand", tested.spec, "it must hold real numbers")
+        if (known := self.known(tested)) is not None and requirement.holds(known):
+            return value
+        output, inputs = self._new_value(value.spec), (value, tested.with_quantization(None))
+        self._add(Node(guard, None, inputs, (output,), origin=self.origin, keywords={"requirement": requirement}))
         return output
 
     def known(self, value: Value) -> np.ndarray | None:

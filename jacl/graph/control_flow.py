@@ -3,14 +3,14 @@
 A node's operands are a tuple of arguments, and then for each region a tuple of the constants that `prepare_regions`
 moved out of it. A region's inputs are the arguments, and then those constants. All are plain stored values.
 
-A compiled program cannot raise. So after its results, each node gives the number of steps that its loops took, nested
-ones included. A loop stops once that passes `MOST_STEPS`, and the model turns such a count into an error.
+After its results, each node gives a status (see `guards.py`): the failure of a guard inside it, or else the steps that
+its loops took, nested ones included. A loop stops on a failure, and once it passes `MOST_STEPS`.
 """
 
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -19,13 +19,16 @@ from jax import lax
 
 from jacl.core import dtypes
 from jacl.core.errors import ModelError
-from jacl.core.primitives import varying_axes
+from jacl.core.explanation import Target
+from jacl.core.primitives import late_call, varying_axes
 from jacl.core.spec import Spec
+from jacl.graph.guards import Requirement, guard, requirement_of, status
 from jacl.graph.interpreter import run_graph
 from jacl.graph.ir import Array, Graph, Node, Value
 from jacl.graph.liveness import live_nodes
 
 MOST_STEPS = 1_000_000
+_TOO_MANY_STEPS = MOST_STEPS + 1
 STEP_COUNT = Spec((), dtypes.INT32)
 # A loop's steps are counted at load time only if that takes no more than this many values a step.
 _MOST_COUNTING_ELEMENTS = 256
@@ -36,10 +39,11 @@ Arrays = Sequence[jax.Array]
 def counted_loop(arguments: Arrays, constants: Arrays, *, steps: int, regions: tuple[Graph]) -> Arrays:
     """Apply a body without loops a known number of times. Unlike `while_loop`, it has a reverse derivative."""
 
-    def step(carry: list[jax.Array], _: None) -> tuple[list[jax.Array], None]:
-        return _run(regions[0], constants, carry)[0], None
+    def step(state: list[jax.Array], _: None) -> tuple[list[jax.Array], None]:
+        carry, inner = _run(regions[0], constants, state[:-1])
+        return [*carry, _joined(state[-1], inner, steps=1)], None
 
-    return [*lax.scan(step, _varying_alike(arguments), length=steps)[0], jnp.int32(steps)]
+    return lax.scan(step, _varying_alike([*arguments, jnp.int32(0)]), length=steps)[0]
 
 
 def while_loop(
@@ -47,16 +51,35 @@ def while_loop(
 ) -> Arrays:
     """Apply the second region for as long as the first gives true."""
 
-    def checked(carry: Arrays, steps: jax.Array) -> list[jax.Array]:
-        (goes_on,), inner_steps = _run(regions[0], condition_constants, carry)
-        return [*carry, steps + inner_steps, goes_on.reshape(())]
+    def tested(carry: Arrays, so_far: jax.Array) -> list[jax.Array]:
+        (goes_on,), inner = _run(regions[0], condition_constants, carry)
+        return [*carry, _joined(so_far, inner), goes_on.reshape(())]
 
     def step(state: list[jax.Array]) -> list[jax.Array]:
-        carry, inner_steps = _run(regions[1], body_constants, state[:-2])
-        return checked(carry, state[-2] + inner_steps + 1)
+        carry, inner = _run(regions[1], body_constants, state[:-2])
+        return tested(carry, _joined(state[-2], inner, steps=1))
 
-    first = _varying_alike(checked(arguments, jnp.int32(0)))
-    return lax.while_loop(lambda state: state[-1] & (state[-2] <= MOST_STEPS), step, first)[:-1]
+    first, (most,) = _varying_alike(tested(arguments, jnp.int32(0))), late_call(_StepLimit())
+    return lax.while_loop(lambda state: state[-1] & (state[-2] >= 0) & (state[-2] <= most), step, first)[:-1]
+
+
+@dataclasses.dataclass(frozen=True)
+class _StepLimit:
+    """An exported program cannot tell that it stopped a loop, so there a loop runs on, as it does in the runtimes."""
+
+    batched_operands = ()
+
+    def explain(self, operands: Sequence[object], target: Target) -> None:
+        return None
+
+    def implementation(self, target: Target) -> Callable[[], list[jax.Array]]:
+        return lambda: [jnp.int32(_TOO_MANY_STEPS if target.exported else MOST_STEPS)]
+
+
+def _joined(so_far: jax.Array, inner: jax.Array, steps: int = 0) -> jax.Array:
+    """Return a loop's status after one of its regions has run."""
+    total = jnp.minimum(so_far + inner + steps, _TOO_MANY_STEPS)
+    return jnp.where(so_far < 0, so_far, jnp.where(inner < 0, inner, total))
 
 
 def branch(
@@ -66,8 +89,8 @@ def branch(
     is_true, *operands = _varying_alike(arguments)
 
     def run(region: Graph, constants: Arrays) -> Arrays:
-        results, steps = _run(region, constants, operands)
-        return _varying_alike([is_true, *results, steps])[1:]
+        results, inner = _run(region, constants, operands)
+        return _varying_alike([is_true, *results, inner])[1:]
 
     sides = functools.partial(run, regions[0], then_constants), functools.partial(run, regions[1], else_constants)
     return lax.cond(is_true.reshape(()), *sides)
@@ -77,21 +100,33 @@ def is_control_flow(node: Node) -> bool:
     return node.operator in (counted_loop, while_loop, branch)
 
 
-def step_counts(graph: Graph) -> list[Value]:
-    """Return the step count of each node that holds a loop."""
-    loops = (node for node in graph.nodes if is_control_flow(node))
-    return [node.outputs[-1] for node in loops if node.operator is not branch or any(map(step_counts, node.regions))]
+def has_loop(graph: Graph) -> bool:
+    """Return whether a graph holds a loop, even inside a branch."""
+    return any(node.operator is not branch or any(map(has_loop, node.regions)) for node in graph.nodes if node.regions)
 
 
-def unbounded_step_counts(graph: Graph) -> list[Value]:
-    """Return the step counts that may pass `MOST_STEPS`."""
-    bounded = {node.outputs[-1] for node in graph.nodes if node.operator is counted_loop}
-    return [value for value in step_counts(graph) if value not in bounded]
+def may_fail(graph: Graph) -> bool:
+    """Return whether a graph's outputs depend on a guard, or on a loop that may not end."""
+    nodes = live_nodes(graph.nodes, graph.outputs)
+    return any(node.operator in (guard, while_loop) or any(map(may_fail, node.regions)) for node in nodes)
 
 
-def require_ended(*counts: Array) -> None:
-    """Raise if any of these step counts shows that a loop was stopped."""
-    if any((np.asarray(count) > MOST_STEPS).any() for count in counts):
+def with_status(graph: Graph) -> Graph:
+    """Add a last output: the status of the guards and the loops on which the other outputs depend."""
+    nodes = [node for node in live_nodes(graph.nodes, graph.outputs) if node.operator is guard or is_control_flow(node)]
+    operands = tuple(node.operands[1] if node.operator is guard else node.outputs[-1] for node in nodes)
+    output = Value(graph.first_unused_id(), STEP_COUNT)
+    node = Node(status, None, (operands,), (output,), keywords={"requirements": tuple(map(requirement_of, nodes))})
+    return dataclasses.replace(graph, nodes=(*graph.nodes, node), outputs=(*graph.outputs, output))
+
+
+def require_success(statuses: Array, requirements: Iterable[Requirement]) -> None:
+    """Raise a `ModelError` if any status shows that one of the requirements failed, or that a loop was stopped."""
+    found = np.asarray(statuses)
+    if (found < 0).any():
+        message = next(each.message for each in requirements if each.code in found)
+        raise ModelError(f"the model stopped at {message}")
+    if (found > MOST_STEPS).any():
         raise ModelError(f"a loop of the model did not end within the limit of {MOST_STEPS:,} steps")
 
 
@@ -116,7 +151,8 @@ def count_steps(condition: Graph, body: Graph, known: Callable[[int], np.ndarray
     if any(values is None for values in first):
         return None
     with jax.core.eval_context():  # A model may be loaded while a function is traced.
-        return int(jax.jit(lambda: while_loop(first, (), (), regions=regions)[-1])())
+        steps = int(jax.jit(lambda: while_loop(first, (), (), regions=regions)[-1])())
+    return None if steps < 0 else steps
 
 
 def _inputs_needed(graph: Graph, wanted: Sequence[Value]) -> set[int]:
@@ -131,13 +167,9 @@ def _part(graph: Graph, positions: Sequence[int], outputs: Sequence[Value]) -> G
 
 
 def _run(region: Graph, constants: Arrays, arguments: Arrays) -> tuple[list[jax.Array], jax.Array]:
-    """Return a region's results, and the steps of the loops inside it."""
-    outputs = (*region.outputs, *step_counts(region))
-    results = run_graph(dataclasses.replace(region, outputs=outputs), [*arguments, *constants])
-    steps = jnp.int32(0)
-    for count in results[len(region.outputs) :]:
-        steps = jnp.minimum(steps + count, MOST_STEPS + 1)
-    return _varying_alike([*results[: len(region.outputs)], *arguments])[: len(region.outputs)], steps
+    """Return a region's results, and its status."""
+    *results, inner = run_graph(with_status(region), [*arguments, *constants])
+    return _varying_alike([*results, *arguments])[: len(results)], inner
 
 
 def _varying_alike(arrays: Arrays) -> list[jax.Array]:

@@ -145,7 +145,13 @@ class Graph:
     def first_unused_id(self) -> int:
         """Return the id from which a pass may number new values."""
         results = (value for node in self.nodes for value in (*node.operands, *node.outputs))
-        values = (*self.inputs, *(state.current for state in self.states), *self.tensors.values(), *results)
+        values = (
+            *self.inputs,
+            *(state.current for state in self.states),
+            *self.outputs,
+            *self.tensors.values(),
+            *results,
+        )
         return 1 + max((*self.constants, *(value.id for value in values)), default=-1)
 
     def redirect(self, replacements: Mapping[int, int]) -> Self:

@@ -20,11 +20,12 @@ from jacl.graph.ir import Array, Stored
 from jacl.graph.pipeline import prepare
 from jacl.graph.source import Metadata, Network
 from jacl.models.batching import Constants, Embedded, run_batch
+from jacl.models.derivatives import quantized_on_the_way, without_derivative
 from jacl.models.display import network_html
-from jacl.models.endless_loops import checked
 from jacl.models.prediction import predict
-from jacl.models.program import Program
+from jacl.models.program import Method, Program
 from jacl.models.resizing import Resizer, Shapes, remember
+from jacl.models.run_errors import checked
 from jacl.models.signature import Signature, TensorInfo, shape_text, snapshot
 from jacl.profiles import ProfileName
 
@@ -109,12 +110,13 @@ class Model:
 
         Raises:
             ValidationError: If an input has the wrong dtype, shape or quantization.
+            ModelError: On values for which the runtime stops with an error, such as an index out of range.
         """
         if named_inputs:
             return self._signature.by_name(self(*self._signature.in_order(inputs, named_inputs)))
         if self._signature.has_free_axes:
             return sized_for(self, inputs)(*inputs)
-        return self._compiled_as(_outputs)(*self._signature.admit(inputs))
+        return self._compiled_as(_outputs, self._program.call)(*self._signature.admit(inputs))
 
     def predict(self, *inputs: AnyArray, batch_size: int = 256, **named_inputs: AnyArray) -> HostOutputs:
         """Stream host arrays of any length through all local devices, and return what one call would, in NumPy.
@@ -141,7 +143,7 @@ class Model:
         It takes the inputs of a call. An empty or repeated name gains `#` and the tensor's index in the file.
         """
         model = sized_for(self, inputs)
-        return model._compiled_as(_intermediates)(*model._signature.admit(inputs))
+        return model._compiled_as(_intermediates, model._program.intermediates)(*model._signature.admit(inputs))
 
     def initial_state(self, batch_size: int = 1) -> ModelState:
         """Return the first state for `step`: arrays with a batch axis. There are none if the model keeps no state."""
@@ -166,7 +168,15 @@ class Model:
         self._signature.read(inputs)
         with naming("model.step"):
             self._check_state(state, self._signature.batch_sizes(inputs))
-        return self._compiled_as(_step)(tuple(map(snapshot, state)), *inputs)
+        return self._compiled_as(_step, self._program.step)(tuple(map(snapshot, state)), *inputs)
+
+    def unchecked(self) -> Self:
+        """Return the model without its checks of values, such as that of each index.
+
+        Its calls need not wait for their results, and it can always be exported. On values for which this model raises,
+        its results mean nothing.
+        """
+        return type(self)(self._signature, dataclasses.replace(self._program, is_checked=False), self._constants)
 
     def _check_state(self, state: Sequence[Array], batch_sizes: list[int]) -> None:
         parts = [part.current.spec for part in self._program.prepared.states]
@@ -180,11 +190,12 @@ class Model:
             expected = Spec((batch_sizes[0], *part.shape[1:]), part.dtype)
             require(given == expected, f"state[{position}]", given, f"a batch of {batch_sizes[0]} needs {expected}")
 
-    def _compiled_as(self, function: Callable[..., _Result]) -> Callable[..., _Result]:
+    def _compiled_as(self, function: Callable[..., _Result], method: Method) -> Callable[..., _Result]:
         key = function, is_eager()
         if key not in self._compiled:  # The model owns its jitted functions, so their code is freed with it.
             jitted: Callable[..., Any] = self._jit(*key)
-            self._compiled[key] = functools.partial(checked, jitted) if self._program.step_counts else jitted
+            requirements = method.requirements
+            self._compiled[key] = jitted if requirements is None else functools.partial(checked, jitted, requirements)
         return self._compiled[key]
 
     def _jit(self, function: Callable[..., _Result], outermost: bool) -> Callable[..., _Result]:
@@ -237,7 +248,8 @@ def sized_for(model: Model, inputs: Sequence[AnyArray]) -> Model:
     if (sized := model._sizes.get(shapes)) is None:
         signature.read(signature.check(inputs))
         planned = resizer.at(shapes)
-        program = Program(planned.network, dataclasses.replace(planned.graph, constants={}))
+        graph = dataclasses.replace(planned.graph, constants={})
+        program = Program(planned.network, graph, is_checked=model._program.is_checked)
         sized = Model(Signature.of(planned.network), program, _on_device(planned.constants(model._constants)))
         remember(model._sizes, shapes, sized)
     return sized
@@ -262,30 +274,44 @@ def _on_device(constants: Mapping[int, Stored]) -> dict[int, Stored]:
 
 
 def _outputs(signature: Signature, program: Program, constants: Constants, *inputs: AnyArray) -> Outputs:
-    arrays = run_batch(program.call_graph, constants, signature.read(inputs), signature.batched)
-    return _with_step_counts(program, arrays, _one_or_tuple)
+    return _run(program.call, constants, signature.read(inputs), signature.batched, _one_or_tuple)
 
 
 def _step(
     signature: Signature, program: Program, constants: Constants, state: ModelState, *inputs: AnyArray
 ) -> tuple[ModelState, Outputs]:
+    def arrange(results: list[jax.Array]) -> tuple[ModelState, Outputs]:
+        return tuple(results[len(signature.outputs) :]), _one_or_tuple(results[: len(signature.outputs)])
+
     arrays, batched = [*signature.read(inputs), *state], (*signature.batched, *[True] * len(state))
-    arrays, count = run_batch(program.step_graph, constants, arrays, batched), len(signature.outputs)
-    return _with_step_counts(program, arrays, lambda results: (tuple(results[count:]), _one_or_tuple(results[:count])))
+    return _run(program.step, constants, arrays, batched, arrange)
 
 
 def _intermediates(
     signature: Signature, program: Program, constants: Constants, *inputs: AnyArray
 ) -> collections.OrderedDict[str, jax.Array]:
-    arrays = run_batch(program.intermediates_graph, constants, signature.read(inputs), signature.batched, fuse=False)
-    names = program.activations
-    return _with_step_counts(program, arrays, lambda results: collections.OrderedDict(zip(names, results, strict=True)))
+    def arrange(results: list[jax.Array]) -> collections.OrderedDict[str, jax.Array]:
+        return collections.OrderedDict(zip(program.activations, results, strict=True))
+
+    return _run(program.intermediates, constants, signature.read(inputs), signature.batched, arrange, fuse=False)
 
 
-def _with_step_counts(program: Program, arrays: list[jax.Array], arrange: Callable[[list[jax.Array]], object]) -> Any:
-    """Arrange a graph's results. If its loops may not end, pair them with the counts that `endless_loops` checks."""
-    start = len(arrays) - len(program.step_counts)
-    return (arrange(arrays[:start]), arrays[start:]) if program.step_counts else arrange(arrays)
+def _run(
+    method: Method,
+    constants: Constants,
+    inputs: Sequence[jax.Array],
+    batched: tuple[bool, ...],
+    arrange: Callable[[list[jax.Array]], object],
+    fuse: bool = True,
+) -> Any:
+    """Return a method's results as `arrange` gives them. If it may fail, pair them with the statuses for `checked`."""
+    graph, results = method.graph, run_batch(method.graph, constants, inputs, batched, fuse=fuse)
+    given = {value.id: array for value, array in zip(graph.inputs, inputs, strict=True)}
+    arrays = given if isinstance(constants, Embedded) else {**constants, **given}
+    for position, output in enumerate(graph.outputs):
+        if sources := [arrays[key] for key in quantized_on_the_way(graph, output) & arrays.keys()]:
+            results[position] = without_derivative(results[position], sources)
+    return arrange(results) if method.requirements is None else (arrange(results[:-1]), results[-1])
 
 
 def _one_or_tuple(outputs: Sequence[Array]) -> Any:

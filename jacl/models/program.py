@@ -3,14 +3,22 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-from jacl.graph.control_flow import unbounded_step_counts
+from jacl.graph.control_flow import may_fail, with_status
+from jacl.graph.guards import Requirement, drop_guards, requirements_in
 from jacl.graph.ir import Graph, Value
 from jacl.graph.passes.drop_dead_nodes import drop_dead_nodes
 from jacl.graph.passes.remove_state import expose_state, start_from_initial_state
 from jacl.graph.source import Network
 from jacl.models.resizing import Resizer
+
+
+class Method(NamedTuple):
+    """The graph that a method of a model runs. Unless `requirements` is None, its last output is a status."""
+
+    graph: Graph
+    requirements: tuple[Requirement, ...] | None
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -22,15 +30,17 @@ class Program:
         prepared: The graph after `pipeline.prepare`, without its constants: the model holds those.
         resizer: What plans the graph for other sizes, if the model has free axes.
         built_leaves: Weak references to the model's leaves as they were built. A pickle has none.
+        is_checked: Whether its guards count.
     """
 
     network: Network
     prepared: Graph
     resizer: Resizer | None = None
     built_leaves: tuple[Callable[[], object], ...] = ()
+    is_checked: bool = True
 
-    def __reduce__(self) -> tuple[type[Self], tuple[Network, Graph, Resizer | None]]:
-        return type(self), (self.network, self.prepared, self.resizer)
+    def __reduce__(self) -> tuple[type[Self], tuple[Network, Graph, Resizer | None, tuple[()], bool]]:
+        return type(self), (self.network, self.prepared, self.resizer, (), self.is_checked)
 
     @functools.cached_property
     def jitted(self) -> dict[Callable[..., Any], Callable[..., Any]]:
@@ -45,26 +55,24 @@ class Program:
         return {self.network.names[index]: tensors[index] for index in written if index in tensors}
 
     @functools.cached_property
-    def step_counts(self) -> list[Value]:
-        """The counts of the loops that may not end. Each graph below gives them after its other outputs."""
-        return unbounded_step_counts(self.prepared)
-
-    @functools.cached_property
-    def call_graph(self) -> Graph:
+    def call(self) -> Method:
         """From the inputs to the outputs, starting from the initial state."""
-        return self._pruned(start_from_initial_state(self.prepared))
+        return self._method(start_from_initial_state(self.prepared))
 
     @functools.cached_property
-    def step_graph(self) -> Graph:
+    def step(self) -> Method:
         """From the inputs and the state to the outputs and the next state."""
-        return self._pruned(expose_state(self.prepared))
+        return self._method(expose_state(self.prepared))
 
     @functools.cached_property
-    def intermediates_graph(self) -> Graph:
+    def intermediates(self) -> Method:
         """From the inputs to the activations, starting from the initial state."""
         graph = dataclasses.replace(self.prepared, outputs=tuple(self.activations.values()))
-        return self._pruned(start_from_initial_state(graph))
+        return self._method(start_from_initial_state(graph))
 
-    def _pruned(self, graph: Graph) -> Graph:
+    def _method(self, graph: Graph) -> Method:
         """Keep only what the outputs need."""
-        return drop_dead_nodes(dataclasses.replace(graph, outputs=(*graph.outputs, *self.step_counts), tensors={}))
+        graph = drop_dead_nodes(dataclasses.replace(graph if self.is_checked else drop_guards(graph), tensors={}))
+        if not may_fail(graph):
+            return Method(graph, requirements=None)
+        return Method(drop_guards(with_status(graph), in_regions=False), tuple(requirements_in(graph)))

@@ -16,8 +16,7 @@ def adder():
     x, shared = writer.tensor((1, 2), np.int64), writer.tensor((2,), np.int64)
     total = writer.operator("ADD", [x, shared], writer.tensor((), np.int64))
     flat = writer.operator("RESHAPE", [total], writer.tensor((2,), np.int64), newShape=[2])
-    with pytest.warns(jacl.ModelWarning, match="int32"):
-        return jacl.load_tflite(writer.finish([x, shared], [total, flat]))
+    return jacl.load_tflite(writer.finish([x, shared], [total, flat]))
 
 
 def test_a_memory_mapped_file_of_any_length_runs_in_one_program_on_all_devices(tmp_path, monkeypatch):

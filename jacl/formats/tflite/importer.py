@@ -8,13 +8,14 @@ from jacl.core.errors import ValidationError
 from jacl.core.quantization import fit
 from jacl.core.spec import Spec
 from jacl.formats.tflite.file import Subgraph, TfliteLayer
+from jacl.formats.tflite.integer_ranges import IntegerRanges
 from jacl.formats.tflite.left_out import LEFT_OUT
 from jacl.formats.tflite.limits import HIGHEST_RANK, MOST_CALLED_OPERATORS
 from jacl.formats.tflite.reader import compiled_for_accelerator
 from jacl.formats.tflite.translation import Translation, Unsupported, Workspace, constant_data, declared_spec
 from jacl.formats.tflite.translators import TRANSLATORS
 from jacl.formats.tflite.variables import Variables
-from jacl.formats.tflite.wide_integers import NARROWED, WideIntegers
+from jacl.formats.tflite.wide_integers import WideIntegers
 from jacl.graph.builder import GraphBuilder
 from jacl.graph.ir import Origin, Value
 from jacl.graph.source import Network, Source
@@ -58,7 +59,8 @@ class _Importer:
         main: "_Importer | None" = None,
     ) -> None:
         self._source, self._builder, self._main = source, builder, main or self
-        self._workspace = Workspace(source.subgraph, profile, builder, variables, self._main._call)
+        ranges = IntegerRanges(source.subgraph)
+        self._workspace = Workspace(source.subgraph, profile, builder, variables, self._main._call, ranges)
         self._called_operators = 0
         self._tensors: dict[int, Value] = {}
         self._tensor_ids: set[int] = set()
@@ -78,7 +80,6 @@ class _Importer:
         for position, index in enumerate(source.outputs):
             if index not in self._tensors:
                 self._add_constant_output(index, f"output {position}")
-        self._report_narrowed()
         return self._finish()
 
     def _call(
@@ -106,7 +107,6 @@ class _Importer:
         for index in source.outputs:
             if index not in self._workspace.values:
                 self._define(index, self._constant(index))
-        self._report_narrowed()
         return tuple(self._workspace.values[index] for index in source.outputs)
 
     def _constant(self, index: int) -> Value:
@@ -164,9 +164,10 @@ class _Importer:
         if layer.operator not in TRANSLATORS:
             raise Unsupported(_refusal(layer.operator))
         node = Translation(layer, self._workspace)
-        if self._wide_integers.is_needed(position, layer):
+        self._workspace.ranges.record(layer, self._workspace.shape_of)
+        if self._wide_integers.is_needed(layer):
             with self._wide_integers.widened(node):
-                values = self._wide_integers.keep(self._results(node))
+                values = self._wide_integers.keep(node, self._results(node))
         else:
             values = self._results(node)
         if node.objection:
@@ -192,12 +193,6 @@ class _Importer:
     def _add_departure(self, position: int, operator: str, reason: str) -> None:
         place = f"operator {position}" if self._main is self else "a subgraph"
         self._main._departures[f"{operator}: {reason}"].append(place)
-
-    def _report_narrowed(self) -> None:
-        """List the int64 results that lose their high bits, in a later layer or as the subgraph's outputs."""
-        self._wide_integers.read_narrow(self._source.outputs)
-        for position, operator in self._wide_integers.narrowed:
-            self._add_departure(position, operator, NARROWED)
 
     def _add_variable_tensors(self) -> dict[int, list[int]]:
         """A runtime shows a variable tensor as the last layer to use it leaves it. Return them by that layer."""

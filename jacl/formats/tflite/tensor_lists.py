@@ -10,6 +10,8 @@ import numpy as np
 
 from jacl.formats.tflite.file import Subgraph, TfliteLayer
 
+LIST_UPDATE = "ListUpdate"  # The option that marks the DYNAMIC_UPDATE_SLICE which stands for this form.
+
 
 def with_list_updates(graph: Subgraph) -> Subgraph:
     """Replace each such concatenation, and its two slices, by a DYNAMIC_UPDATE_SLICE."""
@@ -47,7 +49,7 @@ class _Matcher:
         if not is_next or not self._share_a_quantization(items, head, item, tail, *layer.outputs):
             return None
         # Starts are clamped, so the first slice's size serves as the start: on whole axes, any start means 0.
-        return TfliteLayer("DYNAMIC_UPDATE_SLICE", (items, item, size), layer.outputs, {})
+        return TfliteLayer("DYNAMIC_UPDATE_SLICE", (items, item, size), layer.outputs, {LIST_UPDATE: True})
 
     @staticmethod
     def _is(layer: TfliteLayer, operator: str, inputs: int) -> bool:

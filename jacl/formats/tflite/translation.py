@@ -15,6 +15,7 @@ from jacl.core.operator import Operator
 from jacl.core.quantization import Quantization, fit
 from jacl.core.spec import Spec
 from jacl.formats.tflite.file import Subgraph, TfliteLayer
+from jacl.formats.tflite.integer_ranges import IntegerRanges
 from jacl.formats.tflite.limits import LONGEST_SIDE
 from jacl.formats.tflite.options import enum_names
 from jacl.formats.tflite.runtimes import runtime_of
@@ -76,9 +77,14 @@ class Workspace:
     variables: Variables
     # Adds a called subgraph's layers to a builder, and returns its results for some arguments.
     call: Callable[[Subgraph, Sequence[Value], GraphBuilder, Variables], tuple[Value, ...]]
+    ranges: IntegerRanges
     values: dict[int, Value] = dataclasses.field(default_factory=dict)
     handles: dict[int, Hashable] = dataclasses.field(default_factory=dict)
     shape_inputs: dict[int, tuple[int, ...]] = dataclasses.field(default_factory=dict)
+
+    def shape_of(self, index: int) -> tuple[int, ...]:
+        """Return the shape that earlier layers imply for a tensor, or else the declared one."""
+        return self.values[index].spec.shape if index in self.values else self.graph.tensors[index].shape
 
 
 @dataclasses.dataclass(frozen=True)
@@ -96,9 +102,7 @@ class Translation:
         return DeclaredLayer(self.layer.operator, inputs, outputs, self.layer.options) if outputs else None
 
     def _resized(self, index: int) -> Tensor:
-        """Return a tensor with the shape that earlier layers imply."""
-        tensor, value = self.workspace.graph.tensors[index], self.workspace.values.get(index)
-        return tensor if value is None else dataclasses.replace(tensor, shape=value.spec.shape)
+        return dataclasses.replace(self.workspace.graph.tensors[index], shape=self.workspace.shape_of(index))
 
     @functools.cached_property
     def runtime(self) -> Runtime:

@@ -1,56 +1,35 @@
 """Computes in int64 the layers that may pass int32, which holds a file's int64 tensors while x64 is off."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 import jax
 import numpy as np
 
 from jacl.formats.tflite.file import TfliteLayer
-from jacl.formats.tflite.int64_bounds import Int64Bounds
+from jacl.formats.tflite.integer_ranges import INT32
 from jacl.formats.tflite.translation import Translation, Workspace
+from jacl.formats.tflite.value_checks import guarded
 from jacl.graph.ir import Value
 from jacl.ops.quantization.cast import CastConfig, cast
 
-NARROWED = "its int64 result may pass int32, which holds it while x64 is off: load the model with x64 on"
-# The operators that take and give whole int64 values. Any other reads the low 32 bits.
-_WIDE_OPERATORS = frozenset(
-    """ADD SUB MUL DIV FLOOR_DIV FLOOR_MOD ADD_N POW SQUARE SQUARED_DIFFERENCE NEG ABS MINIMUM MAXIMUM CAST SELECT
-    SELECT_V2 EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL SUM MEAN CUMSUM REDUCE_PROD REDUCE_MAX REDUCE_MIN
-    RESHAPE SQUEEZE EXPAND_DIMS TRANSPOSE CONCATENATION PACK UNPACK SPLIT SPLIT_V TILE BROADCAST_TO""".split()  # noqa: SIM905
-)
+_TOO_WIDE = "its int64 result passes int32, which holds it while x64 is off: load and run the model with x64 on"
+# What these hand to a subgraph or to a variable is int32.
+_NARROW_OPERATORS = ("WHILE", "IF", "STABLEHLO_CASE", "STABLEHLO_COMPOSITE", "ASSIGN_VARIABLE", "BITCAST")
 
 
 class WideIntegers:
-    """The whole values of a subgraph's tensors that may pass int32. The tensors themselves keep their low 32 bits."""
+    """The whole values of a subgraph's tensors that may pass int32. Reading such a tensor itself raises if one does."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._bounds = workspace, Int64Bounds(workspace.graph)
+        self._workspace = workspace
         self._wide: dict[int, Value] = {}
-        self._writers: dict[int, tuple[int, str]] = {}
-        # The position and operator of each layer whose result is used without its high bits.
-        self.narrowed: list[tuple[int, str]] = []
 
-    def is_needed(self, position: int, layer: TfliteLayer) -> bool:
-        """Tell whether a layer must be translated under `widened`. Give the layers in order."""
-        if jax.enable_x64.value:
+    def is_needed(self, layer: TfliteLayer) -> bool:
+        """Tell whether a layer must be translated under `widened`."""
+        if jax.enable_x64.value or layer.operator in _NARROW_OPERATORS:
             return False
-        may_overflow = self._bounds.may_overflow(layer)
-        inputs = [index for index in layer.inputs if index is not None]
-        if not may_overflow and not any(index in self._wide for index in inputs):
-            return False
-        if layer.operator in _WIDE_OPERATORS:
-            self._writers.update(dict.fromkeys(layer.outputs, (position, layer.operator)))
-            return True
-        if any(index in self._wide for index in inputs):
-            self.read_narrow(inputs)
-        else:
-            self.narrowed.append((position, layer.operator))
-        return False
-
-    def read_narrow(self, indices: Iterable[int]) -> None:
-        """Note that only the low bits of some tensors are read."""
-        self.narrowed += [self._writers[index] for index in indices if index in self._wide]
+        return any(index in self._wide for index in layer.inputs) or any(map(self._may_pass_int32, layer.outputs))
 
     @contextlib.contextmanager
     def widened(self, node: Translation) -> Iterator[None]:
@@ -66,15 +45,21 @@ class WideIntegers:
         finally:
             values.update(narrow)
 
-    def keep(self, results: Mapping[int, Value]) -> dict[int, Value]:
+    def keep(self, node: Translation, results: Mapping[int, Value]) -> dict[int, Value]:
         """Remember the results that may pass int32, and return all results as their tensors hold them."""
-        self._wide.update({index: value for index, value in results.items() if self._bounds.passes_int32(index)})
-        return {
+        held = {
             index: self._cast(value, np.int32) if self._is_int64(index) else value for index, value in results.items()
         }
+        for index in filter(self._may_pass_int32, results):
+            self._wide[index] = results[index]
+            held[index] = guarded(node, held[index], _TOO_WIDE, *INT32, tested=results[index])
+        return held
 
     def _is_int64(self, index: int) -> bool:
         return self._workspace.graph.tensors[index].dtype == "int64"
+
+    def _may_pass_int32(self, index: int) -> bool:
+        return self._is_int64(index) and not self._workspace.ranges[index].is_within(INT32)
 
     def _cast(self, value: Value, dtype: type[np.integer]) -> Value:
         return self._workspace.builder.call(cast, value, config=CastConfig(dtype=dtype, overflow="wrap"))

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from jacl.core import dtypes
+from jacl.graph.guards import guard
 from jacl.graph.interpreter import run_node
 from jacl.graph.ir import Graph, Node, Stored, Value, identity
 from jacl.ops.linear.matrix import matmul
@@ -46,7 +47,7 @@ class FoldingBudget:
 
     def admits(self, node: Node, constant_ids: Container[int]) -> bool:
         """Return whether a node reads only constants and is cheap enough. If so, deduct its cost."""
-        if node.regions or not all(value.id in constant_ids for value in node.operands):
+        if node.regions or node.operator is guard or not all(value.id in constant_ids for value in node.operands):
             return False
         results, operands = _elements(node.outputs), _elements(node.operands)
         elements = 0 if node.operator in (identity, reshape) else results

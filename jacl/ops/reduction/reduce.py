@@ -10,10 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
 
+from jacl.arithmetic.rules.nan_search import largest_number
 from jacl.arithmetic.rules.reduction import GuardedTotal, Reduction, Terms
 from jacl.arithmetic.steps.integers import truncated_mean
 from jacl.core import dtypes, types
-from jacl.core.config import Axes, Config, Flag, Int32, Output, config, read_dtype
+from jacl.core.config import Axes, Config, Flag, Int32, Output, choice, config, read_dtype
 from jacl.core.errors import require
 from jacl.core.operator import Operator, named, operator
 from jacl.core.plan import Plan, compiled
@@ -53,11 +54,14 @@ class ArgReduceConfig(Config):
         axis: The axis to search.
         keepdims: Whether the reduced axis stays, with length 1.
         dtype: The dtype of the indices: int32, uint32 or, while x64 is on, int64.
+        nan: When a NaN wins: "always", "never", or "leading" (in the first place only, as in tflite-micro). "sse" and
+            "neon" are "never" with the defect of LiteRT's vector loop on x86-64 and on Arm. If all are NaN, it is 0.
     """
 
     axis: Int32 = -1
     keepdims: Flag = False
     dtype: Annotated[DTypeLike, read_dtype] = np.int32
+    nan: Annotated[str, choice("always", "never", "leading", "sse", "neon")] = "always"
 
 
 def _reduced_shape(x: Spec, axes: tuple[int, ...], keepdims: bool) -> tuple[int, ...]:
@@ -129,15 +133,19 @@ def _position(name: str, doc: str) -> Operator:
         require(x.shape[axis] != 0, "x", x, f"axis {config.axis} must not be empty")
         is_index = dtype.name in ("int32", "uint32", "int64") and jax.dtypes.canonicalize_dtype(dtype) == dtype
         require(is_index, "dtype", dtype, "it must be int32, uint32 or, while x64 is on, int64")
-        compute = compiled(_find, name=name, axis=axis, keepdims=config.keepdims, dtype=dtype)
+        nan = config.nan if dtypes.is_float(x.dtype) else "always"
+        compute = compiled(_find, name=name, axis=axis, keepdims=config.keepdims, dtype=dtype, nan=nan)
         plan = Plan(Spec(_reduced_shape(x, (axis,), config.keepdims), dtype), compute)
         return dispatch_plan(plan, problems.ArgExtreme, [x], largest=name == "argmax") if axis == x.ndim - 1 else plan
 
     return Operator(named(planner, name, doc), (*types.NUMBERS, "bool"), returns=jax.Array)
 
 
-def _find(x: jax.Array, *, name: str, axis: int, keepdims: bool, dtype: np.dtype) -> jax.Array:
-    indices = getattr(jax.lax, name)(x, axis, np.int32).astype(dtype)
+def _find(x: jax.Array, *, name: str, axis: int, keepdims: bool, dtype: np.dtype, nan: str) -> jax.Array:
+    if nan == "always":
+        indices = getattr(jax.lax, name)(x, axis, np.int32).astype(dtype)
+    else:
+        indices = largest_number(jnp.moveaxis(x if name == "argmax" else -x, axis, -1), nan).astype(dtype)
     return jnp.expand_dims(indices, axis) if keepdims else indices
 
 
@@ -208,7 +216,7 @@ argmin = _position(
     "argmin",
     doc="""Return the index of the smallest value along `config.axis`.
 
-    Of equal values, the first wins. The first NaN wins over any number.
+    Of equal values, the first wins. By default the first NaN wins over any number.
 
     >>> import jacl, jax.numpy as jnp
     >>> jacl.argmin(jnp.array([2, 5, 5, -1])).tolist()
@@ -219,7 +227,7 @@ argmax = _position(
     "argmax",
     doc="""Return the index of the largest value along `config.axis`.
 
-    Of equal values, the first wins. The first NaN wins over any number.
+    Of equal values, the first wins. By default the first NaN wins over any number.
 
     >>> import jacl, jax.numpy as jnp
     >>> jacl.argmax(jnp.array([2, 5, 5, -1])).tolist()

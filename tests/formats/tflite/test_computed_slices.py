@@ -1,5 +1,7 @@
 """Slices whose starts depend on the model's inputs, against live LiteRT."""
 
+import contextlib
+
 import numpy as np
 import pytest
 
@@ -60,6 +62,30 @@ def test_a_window_at_a_computed_start(write, rank, starts):
     model = jacl.load_tflite(content)
     for start in starts:
         assert_same(model(X, np.array(start, np.int32)), LiteRT(content)(X, np.array(start, np.int32))[0])
+
+
+@pytest.mark.parametrize(
+    ("write", "starts"), [(window(3), [7, 9, -3, -1, -11]), (window(5, step=2), [5]), (window(-3, step=-1), [2, 1, 10])]
+)
+def test_a_window_that_the_edge_would_shorten_is_an_error(write, starts):
+    content = sliced(write)
+    model = jacl.load_tflite(content)
+    for start in map(np.array, np.int32(starts)):
+        runtime = LiteRT(content)
+        with contextlib.suppress(ValueError):  # LiteRT's Python API cannot return an empty result.
+            runtime(X, start)
+        assert tuple(runtime.interpreter.get_output_details()[0]["shape"]) != model.outputs[0].shape
+        with pytest.raises(jacl.ModelError, match="another shape"):
+            model(X, start)
+
+
+def test_sizes_that_are_computed_must_be_the_declared_ones():
+    writer = RandomModel(0, "float32")
+    inputs = [writer.feed(values) for values in (X, np.int32([1, 2, 0]), np.int32([-1, 3, 4]))]
+    content, (x, starts, sizes) = writer.done("SLICE", inputs, writer.tensor((1, 3, 4), np.float32))
+    assert_same(jacl.load_tflite(content)(x, starts, sizes), X[1:, 2:5])
+    with pytest.raises(jacl.ModelError, match="another shape"):
+        jacl.load_tflite(content)(x, starts, np.int32([1, 2, 4]))
 
 
 def test_an_end_may_count_from_the_computed_start():

@@ -65,6 +65,15 @@ def test_a_loop_that_never_ends_is_an_error():
             call(x)
     with pytest.raises((jax.errors.JaxRuntimeError, ValueError), match="did not end"):
         np.asarray(jax.jit(model)(x))
+    assert jax.jit(model)(x + 1).tolist() == [128, 128]
+
+
+def test_an_exported_loop_runs_to_its_end():
+    writer = ModelWriter()
+    x = writer.tensor(*NUMBER)
+    results = loop(writer, [NUMBER], [x], below(1_500_000), lambda g, x: [apply(g, "ADD", x, number(g, 1))])
+    exported = jax.export.export(jax.jit(jacl.load_tflite(writer.finish([x], results))), platforms=["cpu", "cuda"])
+    assert exported(np.int32([0])).call(np.int32([0])).tolist() == [1_500_000]
 
 
 def test_nested_loops_share_the_limit():

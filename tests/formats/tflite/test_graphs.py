@@ -43,8 +43,7 @@ def test_int64_is_int32_unless_x64_is_on():
     writer = RandomModel(0, np.int64)
     x = writer.feed(np.int64([[3, 4]]))
     content, (small,) = writer.done("MUL", [x, writer.constant(np.int64([2, 5]))], writer.output(()))
-    with pytest.warns(jacl.ModelWarning, match="int32"):
-        model, large = jacl.load_tflite(content), small << 40
+    model, large = jacl.load_tflite(content), small << 40
     assert_same(model(small), np.int32([[6, 20]]))
     with pytest.raises(jacl.ValidationError, match="beyond int32"):
         model(large)

@@ -7,9 +7,11 @@ import pytest
 import jacl
 from tests.support.arrays import assert_same
 from tests.support.tflite import RandomModel
+from tests.support.tflite.control import apply, loop
 from tools.litert import LiteRT
 
 X = np.int32([[3, 70000, 100000, -50000]])
+TOO_WIDE = "its int64 result passes int32.*with x64 on"
 pytestmark = pytest.mark.filterwarnings("error::jacl.ModelWarning")
 
 
@@ -33,6 +35,10 @@ READERS = [
     ("REDUCE_MAX", [np.int32([1])], (1,), np.int64, {"keepDims": False}),
     ("CUMSUM", [np.int32(1)], (1, 4), np.int64, {}),
     ("RESHAPE", [np.int32([1, 2, 2])], (1, 2, 2), np.int64, {}),
+    ("GATHER", [np.int32([2, 0])], (1, 2), np.int64, {"axis": 1}),
+    ("SLICE", [np.int32([0, 1]), np.int32([1, 2])], (1, 2), np.int64, {}),
+    ("PAD", [np.int32([[0, 0], [1, 0]])], (1, 5), np.int64, {}),
+    ("REVERSE_V2", [np.int32([1])], (1, 4), np.int64, {}),
     ("TILE", [np.int64([1, 2])], (1, 8), np.int64, {}),
 ]
 
@@ -49,26 +55,48 @@ def test_inner_values_keep_all_their_bits(name, others, shape, dtype, options):
     assert_same(jax.jit(lambda loaded, x: loaded(x))(loaded, batch), expected)
 
 
-def test_inner_values_can_be_looked_at():
+def test_inner_values_can_be_looked_at_while_they_fit():
     model, squared = squares()
     content = model.done("CAST", [squared], model.output((), np.float32))[0]
-    tensors = list(jacl.load_tflite(content).intermediates(X).values())
-    assert [tensor.dtype for tensor in tensors] == [np.int32, np.int32, np.int32, np.float32]
-    assert_same(tensors[-1], LiteRT(content)(X)[0])
+    loaded, small = jacl.load_tflite(content), X // 10
+    assert_same(list(loaded.intermediates(small).values())[2], small * small)
+    with pytest.raises(jacl.ModelError, match=TOO_WIDE):
+        loaded.intermediates(X)
 
 
-def test_an_output_that_may_not_fit_runs_with_a_warning():
-    model, squared = squares()
-    content = model.done("NEG", [squared], model.output((), np.int64))[0]
-    with pytest.warns(jacl.ModelWarning, match="NEG: its int64 result may pass int32.*x64 on"):
-        assert_same(jacl.load_tflite(content)(X // 10), np.int32(LiteRT(content)(X // 10)[0]))
+@pytest.mark.parametrize(
+    ("name", "x", "options"),
+    [
+        ("MUL", [3, 100_000], {"fusedActivationFunction": 0}),
+        ("ADD", [3, 2**30], {"fusedActivationFunction": 0}),
+        ("STABLEHLO_MULTIPLY", [3, -100_000], {}),
+        ("NEG", [3, -(2**31)], {}),
+    ],
+)
+def test_an_output_is_right_or_an_error(name, x, options):
+    model, x = RandomModel(0, "int64"), np.int64([x])
+    operands = [model.feed(x)] * (1 if name == "NEG" else 2)
+    content = model.done(name, operands, model.tensor(x.shape, np.int64), **options)[0]
+    loaded, runtime = jacl.load_tflite(content), LiteRT(content)
+    assert_same(loaded(x // 4), np.int32(runtime(x // 4)[0]))
+    with pytest.raises(jacl.ModelError, match=TOO_WIDE):
+        loaded(x)
     with jax.enable_x64(True):
-        assert_same(jacl.load_tflite(content)(X), LiteRT(content)(X)[0])
+        assert_same(jacl.load_tflite(content)(x), runtime(x)[0])
 
 
-def test_a_reader_of_the_low_bits_warns():
-    model, squared = squares()
-    picked = model.operator("GATHER", [squared, model.constant(np.int32([0]))], model.tensor((1, 1), np.int64), axis=1)
-    content = model.done("CAST", [picked], model.output((), np.float32))[0]
-    with pytest.warns(jacl.ModelWarning, match="MUL: its int64 result may pass int32"):
-        assert_same(jacl.load_tflite(content)(X), np.float32([[9]]))
+def test_a_loop_does_not_carry_the_low_bits():
+    model = RandomModel(0, "int64")
+    parameters = [((1,), np.int64)] * 2
+
+    def condition(graph, x, limit):
+        return [apply(graph, "LESS", x, limit, dtype=bool)]
+
+    def body(graph, x, limit):
+        return [apply(graph, "MUL", x, x), limit]
+
+    inputs = [model.tensor(*parameter) for parameter in parameters]
+    loaded = jacl.load_tflite(model.finish(inputs, loop(model, parameters, inputs, condition, body)[:1]))
+    assert loaded(np.int64([2]), np.int64([1000])).tolist() == [2**16]
+    with pytest.raises(jacl.ModelError, match=r"MUL in WHILE \(operator 0\): its int64 result passes int32"):
+        loaded(np.int64([2]), np.int64([100_000]))

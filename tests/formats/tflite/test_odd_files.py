@@ -8,14 +8,14 @@ import jacl
 from tests.support.arrays import assert_same
 from tests.support.data import DATA, needs_data
 from tests.support.tflite import RandomModel, layers
-from tests.support.tflite.runtimes import assert_matches
+from tests.support.tflite.runtimes import assert_matches, run_in
 from tools.litert import LiteRT
 
 pytestmark = pytest.mark.filterwarnings("error::jacl.ModelWarning")
 
 PROFILES = {"litert0": "litert", "xnnpack0": "xnnpack", "micro0": "tflite-micro"}
 EQUAL = "concat_int16_scales add_pot add_pot_wider add_pot_noopts dw_u8_axis3 softmax_u8_255 hyb_conv_eqscales"
-EQUAL += " fc16_nobias_i64type tanh_i8_127 add_i32_relu6 variable_input int64_inner"
+EQUAL += " fc16_nobias_i64type tanh_i8_127 add_i32_relu6 variable_input int64_inner argmax_nan"
 
 
 def case(name):
@@ -60,12 +60,22 @@ def test_a_model_from_the_converter(name, key):
 
 
 @needs_data
-def test_nan_has_one_meaning_under_every_profile():
-    """C leaves the cast undefined, and LiteRT's search depends on where the NaN is."""
+def test_a_nan_is_cast_to_zero():
+    """C leaves that cast undefined."""
     path, profile, (x,), expected = case("cast_f_i32")
     assert_same(jacl.load_tflite(path, profile=profile)(x), np.where(np.isnan(x), 0, expected))
-    path, profile, (x,), _ = case("argmax_nan")
-    assert_same(jacl.load_tflite(path, profile=profile)(x), np.argmax(x, 1).astype(np.int32))
+
+
+@pytest.mark.parametrize("profile", ["litert", "xnnpack", "tflite-micro"])
+@pytest.mark.parametrize(
+    ("name", "shape", "axis"), [("ARG_MAX", (400, 3), 1), ("ARG_MIN", (400, 9), -1), ("ARG_MAX", (1, 6, 400), 1)]
+)
+def test_a_search_treats_nan_as_its_runtime_does(name, shape, axis, profile):
+    model = RandomModel(0, "float32")
+    x = model.random.choice(np.float32([np.nan, np.nan, np.nan, np.inf, -np.inf, -0.0, 0, 1, 2]), shape)
+    content, _ = model.done(name, [model.feed(x), model.integers([axis])], model.output((), np.int32), outputType=2)
+    loaded = jacl.load_tflite(content, profile=profile)
+    assert_matches([loaded(x)], run_in(profile, content, [[x]], loaded)[0])
 
 
 def test_a_layer_that_the_runtime_refuses_follows_its_formula():

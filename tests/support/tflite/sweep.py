@@ -8,6 +8,8 @@ import numpy as np
 import jacl
 from jacl.formats.tflite.opening import read_tflite
 from jacl.formats.tflite.translators import TRANSLATORS
+from jacl.graph.control_flow import require_success, with_status
+from jacl.graph.guards import requirements_in
 from jacl.graph.interpreter import run_graph
 from jacl.graph.passes.fold_constants import fold_constants
 from tests.support.tflite import BUILDERS, RandomModel
@@ -17,8 +19,7 @@ from tests.support.tflite.variations import vary
 from tools.litert import with_output_shapes
 
 FAULTS = ("differs in silence", "is silent although the runtime fails", "crashes")
-# The manual says what jacl gives for such values, which no warning at load time can foresee.
-_ABOUT_VALUES = ("gather index out of bounds", "data[i] != zero_point", "only defined for")
+NEEDLESS = ("warns, and is equal", "raises although the runtime does not")
 SHAPES_FOR_EACH_OPERATOR = 3  # Seeds share few shapes, and so few compiled programs.
 # MediaPipe adds its operators to LiteRT itself. XNNPACK fails on a DENSIFY that no layer reads, and on a resource
 # variable whose nodes disagree on its quantization. jacl looks at one node at a time, and does not warn of those.
@@ -68,17 +69,20 @@ def verdict(case, profile, expected, whole_model=False):
         network.require_supported()
     except jacl.ModelError as error:
         return "refuses", str(error)
-    if isinstance(expected, str) and any(complaint in expected for complaint in _ABOUT_VALUES):
-        return "cannot be judged", expected
-    if isinstance(expected, str):
-        return ("warns", "") if network.departures else (FAULTS[1], expected)
+    if isinstance(expected, str) and network.departures:
+        return "warns", ""
     try:
-        assert_matches(_outputs(case, network, whole_model), expected)
+        outputs = _outputs(case, network, whole_model)
+        if isinstance(expected, str):
+            return FAULTS[1], expected
+        assert_matches(outputs, expected)
+    except jacl.ModelError as error:
+        return "raises too" if isinstance(expected, str) else NEEDLESS[1], str(error)
     except jacl.ValidationError as error:  # A shape that is an input must be the declared one.
         return "refuses", str(error)
     except AssertionError as error:
         return ("warns", "") if network.departures else (FAULTS[0], str(error))
-    return ("warns, and is equal", next(iter(network.departures))) if network.departures else ("is equal", "")
+    return (NEEDLESS[0], next(iter(network.departures))) if network.departures else ("is equal", "")
 
 
 def _outputs(case, network, whole_model):
@@ -86,4 +90,7 @@ def _outputs(case, network, whole_model):
         model = jacl.load_tflite(case.content, profile=network.profile)
         return jax.tree.leaves(model.step(model.initial_state(), *case.inputs)[1])
     inputs = [x.astype(value.spec.dtype) for x, value in zip(case.inputs, network.graph.inputs, strict=True)]
-    return list(map(np.asarray, run_graph(fold_constants(network.graph), inputs, lambda value, result: result)))
+    graph = with_status(fold_constants(network.graph))
+    *outputs, status = map(np.asarray, run_graph(graph, inputs, lambda value, result: result))
+    require_success(status, requirements_in(graph))
+    return outputs

@@ -175,6 +175,7 @@ RUNTIME = Runtime(
         logistic_ignores_output_scale=("int16",),
         int16_concatenation_copies=True,
         local_response_omits_last_channel=True,
+        nan_in_search=("sse", "never"),
     ),
     objections,
 )

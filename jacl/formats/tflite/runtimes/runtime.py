@@ -23,6 +23,8 @@ class Oddities:
         int32_add_ignores_activation: An int32 ADD applies no fused activation.
         int16_concatenation_copies: CONCATENATION copies int16 values, whatever their scales.
         self_product_is_table: An 8-bit MUL of a tensor by itself is a look-up table of squares.
+        nan_in_search: How ARG_MAX and ARG_MIN treat a NaN, as `ArgReduceConfig.nan` names it: along the last axis, and
+            along any other.
     """
 
     signed_relu6_keeps_quantization: bool = False
@@ -34,6 +36,7 @@ class Oddities:
     int32_add_ignores_activation: bool = False
     int16_concatenation_copies: bool = False
     self_product_is_table: bool = False
+    nan_in_search: tuple[str, str] = ("always", "always")
 
 
 @dataclasses.dataclass(frozen=True)

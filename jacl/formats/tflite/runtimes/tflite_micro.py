@@ -135,6 +135,7 @@ RUNTIME = Runtime(
         int16_concatenation_copies=True,
         has_power_of_two_add=False,
         int32_add_ignores_activation=True,
+        nan_in_search=("leading", "leading"),
     ),
     objections,
 )

@@ -10,7 +10,7 @@ import numpy as np
 
 from jacl.formats.tflite.runtimes import common, litert
 from jacl.formats.tflite.runtimes.declared_layer import DeclaredLayer
-from jacl.formats.tflite.runtimes.runtime import Runtime
+from jacl.formats.tflite.runtimes.runtime import Oddities, Runtime
 from jacl.graph.source import Tensor
 from jacl.profiles import litert_optimized, xnnpack, xnnpack_arm
 
@@ -132,11 +132,14 @@ def objections(layer: DeclaredLayer) -> Iterator[str]:
             yield "the runtime refuses a multiplier of 256 or more"
 
 
-def _delegate(profile: str, declined_profile: str) -> Runtime:
-    fallback = Runtime(declined_profile, litert.OPTIMIZED_ODDITIES, litert.optimized_objections)
-    oddities = dataclasses.replace(litert.OPTIMIZED_ODDITIES, self_product_is_table=True)
-    return Runtime(profile, oddities, objections, takes, fallback)
+def _delegate(profile: str, declined_profile: str, oddities: Oddities) -> Runtime:
+    fallback = Runtime(declined_profile, oddities, litert.optimized_objections)
+    return Runtime(profile, dataclasses.replace(oddities, self_product_is_table=True), objections, takes, fallback)
 
 
-ON_X86 = _delegate(xnnpack.PROFILE.name, litert_optimized.PROFILE.name)
-ON_ARM = _delegate(xnnpack_arm.PROFILE.name, xnnpack_arm.DECLINED.name)
+ON_X86 = _delegate(xnnpack.PROFILE.name, litert_optimized.PROFILE.name, litert.OPTIMIZED_ODDITIES)
+ON_ARM = _delegate(
+    xnnpack_arm.PROFILE.name,
+    xnnpack_arm.DECLINED.name,
+    dataclasses.replace(litert.OPTIMIZED_ODDITIES, nan_in_search=("neon", "never")),
+)

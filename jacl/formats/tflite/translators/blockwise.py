@@ -38,9 +38,9 @@ def blockwise_layer(node: Translation) -> Value:
     )
 
 
-def blockwise_rows(node: Translation) -> Value:
+def blockwise_rows(node: Translation, ids: Value) -> Value:
     """Translate an EMBEDDING_LOOKUP into float32. Only the rows that are taken are dequantized."""
-    rows, scales = (node.call(gather, node.builder.constant(table), node.input(0)) for table in _weights(node))
+    rows, scales = (node.call(gather, node.builder.constant(table), ids) for table in _weights(node))
     shape = scales.spec.shape
     blocks = node.reshaped(node.call(cast, rows, dtype=np.float32), (*shape, rows.spec.shape[-1] // max(shape[-1], 1)))
     factors = node.reshaped(node.call(cast, scales, dtype=np.float32), (*shape, 1))

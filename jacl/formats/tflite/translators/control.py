@@ -11,9 +11,11 @@ from jacl.formats.tflite.limits import MOST_UNROLLED_STEPS
 from jacl.formats.tflite.tensor_lists import with_list_updates
 from jacl.formats.tflite.translation import FLOAT, NUMBERS, Translation, Unsupported, translates
 from jacl.formats.tflite.variables import Variables
-from jacl.graph.control_flow import MOST_STEPS, STEP_COUNT, branch, count_steps, counted_loop, step_counts, while_loop
+from jacl.graph.control_flow import MOST_STEPS, STEP_COUNT, branch, count_steps, counted_loop, has_loop, while_loop
 from jacl.graph.ir import Graph, Value
-from jacl.ops.elementwise.logic import equal, select
+from jacl.ops.elementwise.binary import minimum
+from jacl.ops.elementwise.logic import equal, less, select
+from jacl.ops.movement.shape import TileConfig, tile
 
 
 @translates("STABLEHLO_COMPOSITE", NUMBERS)
@@ -27,31 +29,45 @@ def _if(node: Translation) -> tuple[Value, ...]:
     (condition, *arguments), sides = _arguments(node), (called_subgraph(node, "Then"), called_subgraph(node, "Else"))
     if (known := node.builder.known(condition)) is not None:
         return _inline(node, sides[0 if known.item() else 1], arguments)
-    fixed = _known(node, dict(enumerate(arguments)))
-    regions = [_region(node, side, arguments, fixed) for side in sides]
-    first, second = (_specs(region.outputs) for region in regions)
-    if first != second:
-        raise Unsupported(f"one branch gives {_listed(first)}, and the other {_listed(second)}")
-    return node.builder.control_flow(branch, [condition, *arguments], regions, [*first, STEP_COUNT])[:-1]
+    return _branch(node, condition, arguments, [_branch_region(node, side, arguments) for side in sides])
 
 
 @translates("STABLEHLO_CASE", (*FLOAT, "int32"))
 def _case(node: Translation) -> tuple[Value, ...]:
-    """Every branch is computed, and one is selected. An index that names none takes the last."""
+    """Each branch has a node that runs it or gives zeros. An index that names no branch takes the last."""
     index, arguments = node.reshaped(node.input(0), ()), _arguments(node)[1:]
-    *others, last = (called_subgraph(node, f"Branch{at}") for at in range(max(len(node.layer.options), 1)))
-    for graph in (*others, last):
-        _region(node, graph, arguments, {})  # This refuses a branch that would change a variable.
-    results = _inline(node, last, arguments)
-    for at, graph in enumerate(others):
-        is_taken, own = (
-            node.call(equal, index, node.builder.constant(np.array(at, np.int32))),
-            _inline(node, graph, arguments),
-        )
-        if _specs(own) != _specs(results):
-            raise Unsupported(f"one branch gives {_listed(_specs(own))}, and another {_listed(_specs(results))}")
-        results = tuple(node.call(select, is_taken, *pair) for pair in zip(own, results, strict=True))
-    return results
+    graphs = [called_subgraph(node, f"Branch{at}") for at in range(max(len(node.layer.options), 1))]
+    regions = [_branch_region(node, graph, arguments) for graph in graphs]
+    zeros = _zeros_region(node, arguments, _specs(regions[0].outputs))
+    numbers = [node.builder.constant(np.array(at, np.int32)) for at in range(len(regions))]
+    index = node.call(minimum, index, numbers[-1])
+    index = node.call(select, node.call(less, index, numbers[0]), numbers[-1], index)
+    results: Sequence[Value] = ()
+    for number, region in zip(numbers, regions, strict=True):
+        is_taken = node.call(equal, index, number)
+        own = _branch(node, is_taken, arguments, [region, zeros])
+        results = [node.call(select, is_taken, *pair) for pair in zip(own, results, strict=False)] or own
+    return tuple(results)
+
+
+def _branch_region(node: Translation, graph: Subgraph, arguments: Sequence[Value]) -> Graph:
+    return _region(node, graph, arguments, _known(node, dict(enumerate(arguments))))
+
+
+def _zeros_region(node: Translation, arguments: Sequence[Value], results: Sequence[Spec]) -> Graph:
+    builder = node.builder.for_region()
+    inputs = list(map(builder.placeholder, _specs(arguments)))
+    zeros = [(builder.constant(np.zeros((), spec.dtype)), TileConfig(repeats=spec.shape)) for spec in results]
+    return builder.finish(inputs, [builder.call(tile, zero, config=config) for zero, config in zeros])
+
+
+def _branch(
+    node: Translation, condition: Value, arguments: Sequence[Value], regions: Sequence[Graph]
+) -> tuple[Value, ...]:
+    first, second = (_specs(region.outputs) for region in regions)
+    if first != second:
+        raise Unsupported(f"one branch gives {_listed(first)}, and another {_listed(second)}")
+    return node.builder.control_flow(branch, [condition, *arguments], regions, [*first, STEP_COUNT])[:-1]
 
 
 @translates("WHILE", NUMBERS)
@@ -65,7 +81,7 @@ def _while(node: Translation) -> tuple[Value, ...]:
     steps = count_steps(*regions, lambda position: node.builder.known(arguments[position]))
     if steps is not None and steps > MOST_STEPS:
         raise Unsupported(f"it does not end within the limit of {MOST_STEPS:,} steps")
-    if steps is None or step_counts(regions[1]):
+    if steps is None or has_loop(regions[1]):
         return node.builder.control_flow(while_loop, arguments, regions, results)[:-1]
     return node.builder.control_flow(counted_loop, arguments, regions[1:], results, steps=steps)[:-1]
 

@@ -11,6 +11,7 @@ from jacl.arithmetic.steps.multipliers import power_of_two_exponent
 from jacl.core import dtypes, types
 from jacl.core.operator import Operator
 from jacl.core.spec import per_tensor
+from jacl.formats.tflite import value_checks
 from jacl.formats.tflite.translation import BYTES, FLOAT, NUMBERS, REAL, Translation, Unsupported, translates
 from jacl.graph.ir import Value
 from jacl.ops.elementwise import binary, logic, unary
@@ -36,6 +37,22 @@ def _product(node: Translation, operator: Operator) -> Value:
         return _binary(node, operator)
     squares = node.call(unary.activation, node.input(0), kind="square", **node.rounding)
     return node.call(unary.activation, squares, kind=node.activation, **node.rounding) if node.activation else squares
+
+
+def _quotient(node: Translation, operator: Operator) -> Value:
+    """Only DIV of floats may divide by zero. The one quotient of integers that overflows saturates there."""
+    if operator is binary.floor_divide:
+        return _combine(node, operator, node.input(0), value_checks.divisor(node, 1))
+    is_float = dtypes.is_float(node.spec(1).dtype)
+    divisor = node.input(1) if is_float else value_checks.divisor(node, 1, node.tensor(1).zero_point)
+    return node.call(operator, node.input(0), divisor, **node.output_options)
+
+
+def _power(node: Translation, operator: Operator) -> Value:
+    if types.type_of(node.spec(1)) not in types.INTEGERS:
+        return _binary(node, operator)
+    exponent = value_checks.input_within(node, 1, "it takes a negative power of an integer", low=0)
+    return _combine(node, operator, node.input(0), exponent)
 
 
 def _extreme(node: Translation, operator: Operator) -> Value:
@@ -80,6 +97,13 @@ def _unary(node: Translation, operator: Operator) -> Value:
     return node.call(operator, node.input(0), **node.rounding)
 
 
+def _root(node: Translation, operator: Operator) -> Value:
+    if node.spec(0).quantization is None:
+        return _unary(node, operator)
+    x = value_checks.input_within(node, 0, "it takes the root of a negative value", low=node.tensor(0).zero_point)
+    return node.call(operator, x, **node.rounding)
+
+
 def _comparison(node: Translation, operator: Operator) -> Value:
     return node.call(operator, node.input(0), node.input(1), profile=node.profile)
 
@@ -92,15 +116,16 @@ for _name, _translate, _operator, _kinds in (
     ("ADD", _sum, binary.add, NUMBERS),
     ("SUB", _sum, binary.subtract, NUMBERS),
     ("MUL", _product, binary.multiply, NUMBERS),
-    ("DIV", _binary, binary.divide, NUMBERS),
-    ("FLOOR_DIV", _binary, binary.floor_divide, (*FLOAT, "int32")),
-    ("POW", _binary, binary.power, (*FLOAT, "int32")),
+    ("DIV", _quotient, binary.divide, NUMBERS),
+    ("FLOOR_DIV", _quotient, binary.floor_divide, (*FLOAT, "int32")),
+    ("POW", _power, binary.power, (*FLOAT, "int32")),
     ("SQUARED_DIFFERENCE", _binary, binary.squared_difference, (*_SIGNED, "int32")),
     ("PRELU", _binary, binary.prelu, REAL),
     ("MINIMUM", _extreme, binary.minimum, NUMBERS),
     ("MAXIMUM", _extreme, binary.maximum, NUMBERS),
     ("ABS", _unary, unary.abs, (*_SIGNED, "int32")),
-    *((name.upper(), _unary, getattr(unary, name), _SIGNED) for name in ("exp", "log", "sqrt", "rsqrt")),
+    *((name.upper(), _unary, getattr(unary, name), _SIGNED) for name in ("exp", "log")),
+    *((name.upper(), _root, getattr(unary, name), _SIGNED) for name in ("sqrt", "rsqrt")),
     *((name.upper(), _unary, getattr(unary, name), FLOAT) for name in ("sin", "cos", "floor", "ceil", "round")),
     *(
         (name.upper(), _comparison, getattr(logic, name), NUMBERS)

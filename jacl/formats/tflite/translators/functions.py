@@ -8,6 +8,7 @@ from jacl.arithmetic.rules.fake_quantization import nudged_range
 from jacl.core import dtypes
 from jacl.core.operator import Operator
 from jacl.core.quantization import Quantization
+from jacl.formats.tflite import value_checks
 from jacl.formats.tflite.translation import FLOAT, Translation, Unsupported, translates
 from jacl.graph.ir import Value
 from jacl.ops.elementwise import binary, logic, plain
@@ -32,7 +33,6 @@ def _wrapping(node: Translation, operator: Operator) -> Value:
 
 
 for _name, _operator, _count, _kinds in (
-    ("FLOOR_MOD", plain.floor_mod, 2, (*FLOAT, *_INTEGERS, "int64")),
     ("ATAN2", plain.atan2, 2, FLOAT),
     ("SIGN", plain.sign, 1, (*FLOAT, "int32")),
     ("BITWISE_XOR", logic.bitwise_xor, 2, (*_INTEGERS, "uint8")),
@@ -49,6 +49,12 @@ for _name in ("add", "multiply", "maximum", "minimum"):
     translates(f"STABLEHLO_{_name.upper()}", (*FLOAT, *_INTEGERS))(
         functools.partial(_wrapping, operator=getattr(binary, _name))
     )
+
+
+@translates("FLOOR_MOD", (*FLOAT, *_INTEGERS, "int64"))
+def _floor_mod(node: Translation) -> Value:
+    divisor = node.input(1) if dtypes.is_float(node.spec(1).dtype) else value_checks.divisor(node, 1)
+    return node.call(plain.floor_mod, node.input(0).with_quantization(None), divisor.with_quantization(None))
 
 
 @translates("BITCAST", (*FLOAT, *_INTEGERS, "uint8"))

@@ -6,6 +6,7 @@ import numpy as np
 import tflite
 
 from jacl.core import dtypes
+from jacl.formats.tflite import value_checks
 from jacl.formats.tflite.translation import FLOAT, NUMBERS, Translation, Unsupported, translates
 from jacl.formats.tflite.translators.blockwise import blockwise_rows
 from jacl.formats.tflite.translators.scatters import filled
@@ -22,13 +23,19 @@ from jacl.ops.reduction.reduce import argmax, reduce_max
 @translates("EMBEDDING_LOOKUP", (*NUMBERS, "dynamic"))
 def _embedding_lookup(node: Translation) -> Value:
     """A quantized table stays so. For a float result, only the rows that are taken are dequantized."""
+    ids = _row_ids(node, table=1)
     if node.tensor(1).blocks:
-        rows = blockwise_rows(node)
+        rows = blockwise_rows(node, ids)
     elif node.spec(1).dtype == node.output.dtype:
-        rows = node.call(gather, node.stored(1), node.input(0))
+        rows = node.call(gather, node.stored(1), ids)
     else:
-        rows = _dequantized_rows(node, node.input(0), _as_litert_reads(node))
+        rows = _dequantized_rows(node, ids, _as_litert_reads(node))
     return rows if rows.spec.dtype == node.output.dtype else node.call(cast, rows, dtype=node.output.dtype)
+
+
+def _row_ids(node: Translation, table: int) -> Value:
+    """Return input 0, whose values name rows of the input at position `table`."""
+    return value_checks.indices(node, 0, math.prod(node.workspace.shape_of(node.index(table))[:1]))
 
 
 def _as_litert_reads(node: Translation) -> Value:
@@ -78,13 +85,15 @@ def _embedding_lookup_sparse(node: Translation) -> Value:
     if node.spec(1).shape[1:] != (len(bags) + 1,) or not bags:
         raise Unsupported(f"its indices ({node.spec(1)}) do not suit their dense shape")
     places = node.call(strided_slice, node.input(1), stops=(None, -1))
+    last = tuple(length - 1 for length in bags)
+    places = value_checks.guarded(node, places, f"an index lies outside the bags, of shape {bags}", 0, last)
     weights = node.reshaped(node.input(3), (-1, *[1] * (table.spec.ndim - 1)))
 
     def summed(terms: Value) -> Value:
         zeros = filled(node, [*bags, *terms.spec.shape[1:]], terms.spec.dtype)
         return node.call(scatter_nd, zeros, places, terms, kind="sum")
 
-    totals = summed(node.call(multiply, node.call(gather, table, node.input(0)), weights))
+    totals = summed(node.call(multiply, node.call(gather, table, _row_ids(node, table=4)), weights))
     combiner = node.option("Combiner", tflite.CombinerType.SUM)
     if combiner == tflite.CombinerType.SUM:
         return totals

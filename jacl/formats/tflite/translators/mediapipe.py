@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from jacl.formats.tflite import value_checks
 from jacl.formats.tflite.translation import FLOAT, Translation, Unsupported, require_short, translates
 from jacl.formats.tflite.translators.layers import require_small_strides, window_options
 from jacl.graph.ir import Value
@@ -47,6 +48,7 @@ def _max_unpool(node: Translation) -> Value:
     (*image, channels), window = node.image().shape, _window(node)
     cells, indices = window[0] * window[1], node.call(cast, node.input(1), dtype=np.int32)
     require_short("its window's area", cells)
+    indices = value_checks.guarded(node, indices, f"an index lies outside its window of {cells} cells", 0, cells - 1)
     positions = node.builder.constant(np.arange(cells, dtype=np.int32)[:, None])
     is_chosen = node.call(equal, node.reshaped(indices, (*image, 1, channels)), positions)
     values, zero = node.reshaped(node.input(0), (*image, 1, channels)), node.builder.constant(np.zeros((), np.float32))

@@ -7,7 +7,8 @@ import tflite
 
 from jacl.arithmetic.steps.ranges import range_length
 from jacl.core import dtypes
-from jacl.core.spec import broadcast_shapes
+from jacl.core.spec import axis_of, broadcast_shapes
+from jacl.formats.tflite import value_checks
 from jacl.formats.tflite.translation import FLOAT, NUMBERS, Translation, Unsupported, translates
 from jacl.graph.ir import Value
 from jacl.ops.movement.creation import arange, fill
@@ -138,12 +139,14 @@ def _mirror_pad(node: Translation) -> Value:
 def _gather(node: Translation) -> Value:
     shared = node.option("BatchDims", 0)
     shared += node.spec(1).ndim if shared < 0 else 0
-    return node.call(gather, node.input(0), node.input(1), axis=node.option("Axis", 0), batch_dims=shared)
+    axis = axis_of("its axis", node.option("Axis", 0), node.spec(0))
+    indices = value_checks.indices(node, 1, node.spec(0).shape[axis])
+    return node.call(gather, node.input(0), indices, axis=axis, batch_dims=shared)
 
 
 @translates("GATHER_ND", NUMBERS)
 def _gather_nd(node: Translation) -> Value:
-    return node.call(gather_nd, node.input(0), node.input(1))
+    return node.call(gather_nd, node.input(0), value_checks.coordinates(node, 1, node.spec(0).shape))
 
 
 @translates("CONCATENATION", NUMBERS)

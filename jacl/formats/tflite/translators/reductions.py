@@ -28,7 +28,9 @@ def _are_single(shape: tuple[int, ...], axes: list[int]) -> bool:
 
 
 def _find(node: Translation, operator: Operator) -> Value:
-    return node.call(operator, node.input(0), axis=node.integers(1, ()), dtype=node.output.dtype)
+    axis, (along_last, along_others) = node.integers(1, ()), node.runtime.oddities.nan_in_search
+    nan = along_last if axis in (-1, node.spec(0).ndim - 1) else along_others
+    return node.call(operator, node.input(0), axis=axis, dtype=node.output.dtype, nan=nan)
 
 
 for _name, _translate, _operator, _kinds in (

@@ -6,6 +6,8 @@ import math
 import numpy as np
 
 from jacl.core import dtypes
+from jacl.formats.tflite import value_checks
+from jacl.formats.tflite.tensor_lists import LIST_UPDATE
 from jacl.formats.tflite.translation import BYTES, FLOAT, NUMBERS, Translation, Unsupported, require_short, translates
 from jacl.formats.tflite.translators.movement import broadcast
 from jacl.graph.ir import Value
@@ -41,13 +43,18 @@ def _scatter_nd(node: Translation) -> Value:
     """Updates of one place add up. Other places hold a stored zero, whatever the zero point."""
     updates = node.input(1).with_quantization(None)
     zeros = filled(node, node.lengths(2, node.output.shape), updates.spec.dtype)
-    return node.call(scatter_nd, zeros, node.input(0), updates, kind="max" if zeros.spec.dtype == bool else "sum")
+    indices = value_checks.coordinates(node, 0, zeros.spec.shape)
+    return node.call(scatter_nd, zeros, indices, updates, kind="max" if zeros.spec.dtype == bool else "sum")
 
 
 @translates("SPARSE_TO_DENSE", (*BYTES, "int32", "int64"))
 def _sparse_to_dense(node: Translation) -> Value:
-    indices = node.input(0) if node.spec(0).ndim == 2 else node.reshaped(node.input(0), (-1, 1))
-    default = broadcast(node, node.reshaped(node.stored(3), ()), node.lengths(1, node.output.shape))
+    shape = node.lengths(1, node.output.shape)
+    if node.spec(0).ndim == 2:
+        indices = value_checks.coordinates(node, 0, shape)
+    else:
+        indices = node.reshaped(value_checks.indices(node, 0, math.prod(shape[:1])), (-1, 1))
+    default = broadcast(node, node.reshaped(node.stored(3), ()), shape)
     return node.call(scatter_nd, default, indices, broadcast(node, node.stored(2), [indices.spec.shape[0]]))
 
 
@@ -64,7 +71,8 @@ def reduce_segments(node: Translation, values: Value, ids: Value, count: int, ki
 
 def _unsorted_segments(node: Translation, kind: str) -> Value:
     (count,) = node.lengths(2, node.output.shape[:1]) if node.spec(2).ndim else [node.integers(2, ())]
-    return reduce_segments(node, node.input(0), node.input(1), count, kind)
+    ids = value_checks.input_within(node, 1, f"an id lies beyond its {count} segments", high=count - 1)
+    return reduce_segments(node, node.input(0), ids, count, kind)
 
 
 for _kind in ("sum", "prod", "min", "max"):
@@ -79,7 +87,11 @@ def _segment_sum(node: Translation) -> Value:
 
 @translates("DYNAMIC_UPDATE_SLICE", (*FLOAT, "int8", "int16", "int32", "int64", "bool", "float16"))
 def _dynamic_update_slice(node: Translation) -> Value:
-    return node.call(dynamic_update_slice, node.stored(0), node.stored(1), node.input(2))
+    starts, shape = node.input(2), node.spec(0).shape
+    if node.option(LIST_UPDATE, False):  # The slices that it stands for do not move their starts inside.
+        first, last = (0, *[-1] * len(shape[1:])), (shape[0] - 1, *shape[1:])
+        starts = value_checks.input_within(node, 2, "it writes beyond the end of a list", first, last)
+    return node.call(dynamic_update_slice, node.stored(0), node.stored(1), starts)
 
 
 @translates("ONE_HOT", (*BYTES, "int32", "int64", "bool"))

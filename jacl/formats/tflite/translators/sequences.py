@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from jacl.formats.tflite import value_checks
 from jacl.formats.tflite.translation import FLOAT, NUMBERS, Translation, Unsupported, translates
 from jacl.formats.tflite.translators.movement import scalar
 from jacl.formats.tflite.translators.scatters import as_int32, positions
@@ -34,7 +35,8 @@ def _reverse_sequence(node: Translation) -> Value:
     x, batch, time = node.spec(0), node.option("BatchDim", 0), node.option("SeqDim", 0)
     if batch == time or not (0 <= batch < x.ndim and 0 <= time < x.ndim):
         raise Unsupported(f"its axes are {batch} and {time}, but its input is {x}")
-    steps, lengths = positions(node, x.shape[time]), node.reshaped(as_int32(node, node.input(1)), (x.shape[batch], 1))
+    given = value_checks.input_within(node, 1, f"a length passes the {x.shape[time]} steps", high=x.shape[time])
+    steps, lengths = positions(node, x.shape[time]), node.reshaped(as_int32(node, given), (x.shape[batch], 1))
     last = node.call(subtract, lengths, node.builder.constant(np.array(1, np.int32)))
     sources = node.call(select, node.call(less, steps, lengths), node.call(subtract, last, steps), steps)
     order = [batch, time, *(axis for axis in range(x.ndim) if axis not in (batch, time))]

@@ -1,17 +1,21 @@
 """Slices. Their starts may be computed at run time, as long as their sizes are not."""
 
 import dataclasses
+import math
 
 import numpy as np
 
+from jacl.formats.tflite import value_checks
 from jacl.formats.tflite.index_terms import Term, index_terms
 from jacl.formats.tflite.translation import NUMBERS, Translation, Unsupported, translates
 from jacl.formats.tflite.translators.scatters import as_int32, positions
 from jacl.graph.ir import Value
-from jacl.ops.elementwise.binary import add, maximum, minimum, multiply
-from jacl.ops.elementwise.logic import less, select
+from jacl.ops.elementwise.binary import add, maximum, minimum, multiply, subtract
+from jacl.ops.elementwise.logic import equal, less, select
 from jacl.ops.movement.indexing import gather, strided_slice
 from jacl.ops.movement.updating import dynamic_slice
+
+_OTHER_SHAPE = "for these values its result has another shape than when the model was loaded"
 
 
 def _terms(node: Translation, position: int, count: int) -> list[Term]:
@@ -39,20 +43,36 @@ def _declared_length(node: Translation, axis: int, rank: int) -> int:
 
 @translates("SLICE", NUMBERS)
 def _slice(node: Translation) -> Value:
-    shape, sizes = node.spec(0).shape, []
+    shape, sizes, are_proven = node.spec(0).shape, [], True
     starts = _terms(node, 1, len(shape))
     for axis, (start, size) in enumerate(zip(starts, _terms(node, 2, len(shape)), strict=True)):
         known = (
             start.distance_to(Term(None, shape[axis])) if size == Term(None, -1) else Term(None, 0).distance_to(size)
         )
         sizes.append(_declared_length(node, axis, len(shape)) if known is None else known)
+        are_proven &= known is not None
     firsts = [start.offset if start.unknown is None else 0 for start in starts]
     stops = [first + size for first, size in zip(firsts, sizes, strict=True)]
     if not all(0 <= first <= stop <= length for first, stop, length in zip(firsts, stops, shape, strict=True)):
         raise Unsupported(f"sizes {sizes} from {firsts} do not lie inside its input ({node.spec(0)})")
+    x = node.input(0) if are_proven else _with_sizes_checked(node, sizes)
     if all(start.unknown is None for start in starts):
-        return node.call(strided_slice, node.input(0), starts=firsts, stops=stops)
-    return node.call(dynamic_slice, node.input(0), node.input(1), sizes=sizes)
+        return node.call(strided_slice, x, starts=firsts, stops=stops)
+    last = tuple(length - size for length, size in zip(shape, sizes, strict=True))
+    inside = value_checks.input_within(node, 1, f"sizes {sizes} from its start pass the shape {list(shape)}", 0, last)
+    return node.call(dynamic_slice, x, inside, sizes=sizes)
+
+
+def _with_sizes_checked(node: Translation, declared: list[int]) -> Value:
+    """Return the input of a SLICE whose computed sizes must be the declared ones. A size of -1 runs to the end."""
+    starts, sizes = (as_int32(node, node.input(position)) for position in (1, 2))
+    rest = node.call(subtract, node.builder.constant(np.array(node.spec(0).shape, np.int32)), starts)
+    actual = node.call(select, node.call(equal, sizes, _number(node, -1)), rest, sizes)
+    return value_checks.guarded(node, node.input(0), _OTHER_SHAPE, tuple(declared), tuple(declared), tested=actual)
+
+
+def _number(node: Translation, value: int) -> Value:
+    return node.builder.constant(np.array(value).clip(-(2**31), 2**31 - 1).astype(np.int32))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -121,15 +141,27 @@ def _count(node: Translation, taken: _Range, result_axis: int, result_rank: int)
 
 
 def _indices(node: Translation, taken: _Range, count: int, length: int) -> Value:
-    """Return the indices in a range. A negative beginning counts from the end, and one outside the axis moves in."""
+    """Return the indices in a range, which must hold `count` of them."""
+    step = taken.step
+    before, after = (0, length) if step > 0 else (length - 1, -1)
+    begin = _number(node, before) if taken.begin is None else _placed(node, _entry(node, 1, taken), length, step)
+    indices = node.call(add, begin, node.call(multiply, positions(node, count), _number(node, step)))
+    if taken.is_squeezed:
+        return value_checks.guarded(node, indices, f"an index lies outside its axis, of length {length}", 0, length - 1)
+    end = node.call(add, begin, _entry(node, 2, taken)) if node.option("Offset", False) else _entry(node, 2, taken)
+    end = _number(node, after) if taken.end is None else _placed(node, end, length, step)
+    distance = node.call(subtract, end, begin) if step > 0 else node.call(subtract, begin, end)
+    shortest = (count - 1) * abs(step) + 1 if count else -math.inf
+    return value_checks.guarded(node, indices, _OTHER_SHAPE, shortest, count * abs(step), tested=distance)
 
-    def number(value: int) -> Value:
-        return node.builder.constant(np.array(value).clip(-(2**31), 2**31 - 1).astype(np.int32))
 
-    if taken.begin is None:
-        begin = number(0 if taken.step > 0 else -1)
-    else:
-        begin = node.call(gather, as_int32(node, node.input(1)), number(taken.position))
-    begin = node.call(select, node.call(less, begin, number(0)), node.call(add, begin, number(length)), begin)
-    begin = node.call(maximum, begin, number(0)) if taken.step > 0 else node.call(minimum, begin, number(length - 1))
-    return node.call(add, begin, node.call(multiply, positions(node, count), number(taken.step)))
+def _entry(node: Translation, position: int, taken: _Range) -> Value:
+    return node.call(gather, as_int32(node, node.input(position)), _number(node, taken.position))
+
+
+def _placed(node: Translation, index: Value, length: int, step: int) -> Value:
+    """A negative index counts from the end, and one outside the axis moves to its edge, as in Python."""
+    wrapped = node.call(add, index, _number(node, length), overflow="wrap")
+    index = node.call(select, node.call(less, index, _number(node, 0)), wrapped, index)
+    low, high = (0, length) if step > 0 else (-1, length - 1)
+    return node.call(minimum, node.call(maximum, index, _number(node, low)), _number(node, high))
