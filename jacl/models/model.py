@@ -15,6 +15,7 @@ from jacl.core.annotations import AnyArray
 from jacl.core.config import integer
 from jacl.core.errors import naming, require
 from jacl.core.primitives import is_eager
+from jacl.core.recording import is_recording, record_model
 from jacl.core.spec import Spec, spec_of
 from jacl.graph.ir import Array, Stored
 from jacl.graph.pipeline import prepare
@@ -24,6 +25,7 @@ from jacl.models.derivatives import quantized_on_the_way, without_derivative
 from jacl.models.display import network_html
 from jacl.models.prediction import predict
 from jacl.models.program import Method, Program
+from jacl.models.pytree_inputs import flat_inputs, flat_named_inputs
 from jacl.models.resizing import Resizer, Shapes, remember
 from jacl.models.run_errors import checked
 from jacl.models.signature import Signature, TensorInfo, shape_text, snapshot
@@ -33,6 +35,7 @@ from jacl.profiles import ProfileName
 # tuple: a union with it would make type checkers reject `model(x).shape`.
 Outputs: TypeAlias = jax.Array | Any
 HostOutputs: TypeAlias = np.ndarray | Any
+Pytree: TypeAlias = Mapping[Any, Any] | tuple[Any, ...] | list[Any]
 ModelState: TypeAlias = tuple[jax.Array, ...]
 _Result = TypeVar("_Result")
 
@@ -98,11 +101,12 @@ class Model:
         """The labels, mean and std that the file carries."""
         return self._program.network.source.metadata
 
-    def __call__(self, *inputs: AnyArray, **named_inputs: AnyArray) -> Outputs:
+    def __call__(self, *inputs: AnyArray | Pytree, **named_inputs: AnyArray | Pytree) -> Outputs:
         """Run the model from its initial state.
 
         Args:
             inputs: One array for each of `Model.inputs`, of its dtype. A `QuantizedArray` must have its quantization.
+                A traced model also takes the pytrees that its function took.
             named_inputs: The same arrays by `Model.input_names`, in place of `inputs`.
 
         Returns:
@@ -112,11 +116,14 @@ class Model:
             ValidationError: If an input has the wrong dtype, shape or quantization.
             ModelError: On values for which the runtime stops with an error, such as an index out of range.
         """
+        arrays = flat_inputs(self.input_names, inputs)
         if named_inputs:
-            return self._signature.by_name(self(*self._signature.in_order(inputs, named_inputs)))
+            return self._signature.by_name(self(*self._signature.in_order(arrays, flat_named_inputs(named_inputs))))
         if self._signature.has_free_axes:
-            return sized_for(self, inputs)(*inputs)
-        return self._compiled_as(_outputs, self._program.call)(*self._signature.admit(inputs))
+            return sized_for(self, arrays)(*arrays)
+        if is_recording():
+            return record_model(self, self, self._signature.admit(arrays), self._signature.batched, takes_state=False)
+        return self._compiled_as(_outputs, self._program.call)(*self._signature.admit(arrays))
 
     def predict(self, *inputs: AnyArray, batch_size: int = 256, **named_inputs: AnyArray) -> HostOutputs:
         """Stream host arrays of any length through all local devices, and return what one call would, in NumPy.
@@ -168,6 +175,9 @@ class Model:
         self._signature.read(inputs)
         with naming("model.step"):
             self._check_state(state, self._signature.batch_sizes(inputs))
+        if is_recording():
+            batched = (*[True] * len(state), *self._signature.batched)
+            return record_model(self, self.step, (tuple(state), *inputs), batched, takes_state=True)
         return self._compiled_as(_step, self._program.step)(tuple(map(snapshot, state)), *inputs)
 
     def unchecked(self) -> Self:

@@ -14,9 +14,10 @@ from jacl.core.errors import require
 from jacl.core.quantization import Quantization
 from jacl.graph.in_memory import GraphSource, signature_keys, source_of
 from jacl.graph.ir import Graph, Node, Value
-from jacl.graph.rewrites.decompose import decompose, function_of
+from jacl.graph.rewrites.decompose import function_of
 from jacl.graph.rewrites.editor import Editor, call_again, rewrite, tidy
 from jacl.graph.rewrites.fold_layers import fold_layers
+from jacl.graph.rewrites.integer_forms import integer_forms
 from jacl.graph.rewrites.standard_forms import WEIGHT_LAYOUTS, standard_forms
 from jacl.graph.source import Network
 from jacl.models.model import Model, network_of, sized_for
@@ -108,7 +109,7 @@ def _float_form(network: Network, spared: Collection[int], replaced: Collection[
     quantized = next((value for value in values if value.spec.quantization is not None), None)
     require(quantized is None, "a tensor of the model", quantized and quantized.spec, "the model must be a float one")
     require(any(map(is_float, values)), "model", "without float32 tensors", "only those can be quantized")
-    return fold_layers(decompose(standard_forms(graph), replaced), spared)
+    return fold_layers(integer_forms(standard_forms(graph), replaced), spared)
 
 
 def _with_float_weights(editor: Editor, node: Node) -> Value | None:

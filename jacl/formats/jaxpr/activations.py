@@ -1,6 +1,5 @@
-"""Recognizes activation functions by their values, so that it does not matter how a library spells them."""
+"""Recognizes activation functions by their structure. Whatever a formula adds to one, such as an epsilon, stays."""
 
-import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -9,100 +8,157 @@ import numpy as np
 
 from jacl.core import dtypes
 from jacl.core.config import ACTIVATION_RANGES
+from jacl.formats.jaxpr.constants import POINTWISE
 from jacl.formats.jaxpr.elementwise import elementwise
-from jacl.formats.jaxpr.pointwise import POINTWISE, erfc, logistic
+from jacl.formats.jaxpr.polynomials import (
+    GATE,
+    ONE,
+    X_CUBED,
+    X_GATE,
+    Clamp,
+    Coefficients,
+    Formula,
+    Gate,
+    X,
+    clamp_of,
+    compared_with_scalar,
+    formula_of,
+)
 from jacl.formats.jaxpr.step import Step, pattern
-from jacl.formats.jaxpr.terms import Term, evaluate
-from jacl.formats.jaxpr.views import View, ViewEditor
+from jacl.formats.jaxpr.terms import Term, argument_of, either_order
+from jacl.graph.rewrites.formulas import GELU_GATE
 from jacl.ops.elementwise import binary, unary
 
-_LONGEST_FORMULA = 24
-_FAR = 1e38
-_MAGNITUDES = np.concatenate([np.linspace(0, 8, 129), np.geomspace(1e-6, _FAR, 89)])
-_OVERFLOW = 88  # Beyond it `exp` overflows float32, so a formula that gives NaN there had no value to keep.
-
-_FUNCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "logistic": logistic,
-    "tanh": np.tanh,
-    "swish": lambda x: x * logistic(x),
-    "hard_swish": lambda x: x * np.clip(x + 3, 0, 6) / 6,
-    "softplus": lambda x: np.logaddexp(x, 0),
-    "gelu": lambda x: x * erfc(-x / math.sqrt(2)) / 2,
-    "gelu_tanh": lambda x: x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2,
-}
+_MOST_TERMS = 16
+_GATED: list[tuple[str, Formula]] = [
+    ("logistic", Formula({GATE: 1}, Gate("logistic", {X: 1}))),
+    ("tanh", Formula({GATE: 1}, Gate("tanh", {X: 1}))),
+    ("swish", Formula({X_GATE: 1}, Gate("logistic", {X: 1}))),
+    ("hard_swish", Formula({X_GATE: 1 / 6}, Gate((0, 6), {X: 1, ONE: 3}))),
+    ("hard_swish", Formula({X_GATE: 1}, Gate((0, 1), {X: 1 / 6, ONE: 0.5}))),
+    ("gelu", Formula({X_GATE: 0.5}, Gate("erfc", {X: -math.sqrt(0.5)}))),
+    ("gelu", Formula({X: 0.5, X_GATE: 0.5}, Gate("erf", {X: math.sqrt(0.5)}))),
+    ("gelu_tanh", Formula({X: 0.5, X_GATE: 0.5}, Gate("tanh", {X: GELU_GATE[0] / 2, X_CUBED: GELU_GATE[1] / 2}))),
+    ("gelu_tanh", Formula({X_GATE: 1}, Gate("logistic", {X: GELU_GATE[0], X_CUBED: GELU_GATE[1]}))),
+]
 
 
 @pattern
 def _activation(term: Term) -> Step | None:
-    """Find the longest formula of one array that ends in this term, and that equals a known function."""
-    if term.dtype != dtypes.FLOAT32:
+    if term.dtype != dtypes.FLOAT32 or term.primitive not in POINTWISE:
         return None
-    for x, formula in reversed(list(_formulas(term))):
-        with np.errstate(all="ignore"):
-            fields = _identify(x, formula)
-        if fields is not None:
-            return Step([x], functools.partial(_activate, fields))
+    return _clamp(term) or _gated(term) or _softplus(term) or _linear_above_zero(term)
+
+
+def _activate(x: Term, **fields: Any) -> Step:
+    return Step([x], lambda editor, view: elementwise(editor, unary.activation, view, **fields))
+
+
+def _clamp(term: Term) -> Step | None:
+    if (found := clamp_of(term)) is None:
+        return None
+    x, *bounds = found
+    kind = next((name for name, span in ACTIVATION_RANGES.items() if list(span) == bounds), None)
+    return _activate(x, kind=kind) if kind else _activate(x, kind="clamp", bounds=bounds)
+
+
+def _gated(term: Term) -> Step | None:
+    for x in _sole_sources(term):
+        formula = formula_of(term, lambda part, x=x: part is x)  # type: ignore[misc]
+        for kind, known in _GATED:
+            if formula and _is_same_formula(formula, known):
+                return _activate(x, kind=kind)
     return None
 
 
-def _activate(fields: dict[str, Any], editor: ViewEditor, x: View) -> View:
-    is_identity = fields.get("bounds") == (-math.inf, math.inf)
-    return x if is_identity else elementwise(editor, unary.activation, x, **fields)
-
-
-def _formulas(term: Term) -> Iterator[tuple[Term, list[Term]]]:
-    """Yield each array from which scalars and elementwise primitives alone lead to a term, with the terms between."""
-    pending: set[Term] = {term}
-    formula: list[Term] = []
-    while pending and len(formula) < _LONGEST_FORMULA:
+def _sole_sources(term: Term) -> Iterator[Term]:
+    """Yield each array from which scalars and elementwise primitives alone lead to a term, the nearest first."""
+    pending = {term}
+    for _ in range(_MOST_TERMS):
         last = max(pending, key=lambda item: item.position)
-        if last.primitive not in POINTWISE or last.dtype.kind in "iu":
+        if last.primitive not in POINTWISE:
             return
-        formula.insert(0, last)
         pending = pending - {last} | {operand for operand in last.operands if operand.scalar is None}
-        if len(pending) == 1 and (x := next(iter(pending))).dtype == dtypes.FLOAT32 and x.value is None:
-            yield x, list(formula)
+        if len(pending) == 1 and (x := next(iter(pending))).dtype == dtypes.FLOAT32:
+            yield x
 
 
-def _identify(x: Term, formula: list[Term]) -> dict[str, Any] | None:
-    """Return the config of the activation that agrees with a formula, from tiny to huge values and at its constants."""
-    scalars = {operand: operand.scalar for term in formula for operand in term.operands if operand.scalar is not None}
-    special = [float(scalar) for scalar in scalars.values() if abs(scalar) < _FAR]
-    points = np.concatenate([[-_FAR, _FAR, -1], special, np.negative(special), _MAGNITUDES, -_MAGNITUDES])
-    values: dict[Term, Any] = {x: points, **scalars}
-    for term in formula:
-        values[term] = evaluate(term.primitive, term.params, [values[operand] for operand in term.operands])
-    results = values[formula[-1]]
-    is_defined = np.isfinite(results) | (np.abs(points) < _OVERFLOW)
-    for fields, expected in _candidates(points, *results[:3]):
-        tolerance = 0 if "bounds" in fields or fields["kind"] in ACTIVATION_RANGES else 1e-6
-        if np.allclose(results[is_defined], expected[is_defined], rtol=tolerance, atol=tolerance):
-            return fields
+def _is_same_formula(found: Formula, known: Formula) -> bool:
+    if not found.gate or not known.gate or found.gate.function != known.gate.function:
+        return False
+    return _are_same(found.coefficients, known.coefficients) and _are_same(found.gate.argument, known.gate.argument)
+
+
+def _are_same(found: Coefficients, known: Coefficients) -> bool:
+    """A coefficient that float32 holds must be exact. Any other may be off by the rounding of a few factors."""
+    return found.keys() == known.keys() and all(
+        math.isclose(found[power], factor, rel_tol=0 if float(np.float32(factor)) == factor else 1e-6)
+        for power, factor in known.items()
+    )
+
+
+def _softplus(term: Term) -> Step | None:
+    """`max(x, 0) + log1p(exp(-abs(x)))`, which `jnp.logaddexp` wraps in `where(x != x, x, ...)`."""
+    guarded = None
+    if term.primitive == "select_n" and term.operands[0].primitive == "ne":
+        is_nan, term, guarded = term.operands
+        if is_nan.operands != (guarded, guarded):
+            return None
+    for positive, excess in either_order(term, "add"):
+        x = argument_of(excess, "log1p", "exp", "neg", "abs")
+        if x and guarded in (None, x) and clamp_of(positive) == Clamp(x, 0, math.inf):
+            return _activate(x, kind="softplus")
     return None
 
 
-def _candidates(x: np.ndarray, first: float, last: float, at_minus_one: float) -> Iterator[tuple[dict, np.ndarray]]:
-    """Yield configs with their values. Parameters come from the formula's values at both ends, and at -1."""
-    bounds = (-math.inf if first <= -_FAR else first, math.inf if last >= _FAR else last)
-    if bounds[0] < bounds[1]:
-        name = next((name for name, span in ACTIVATION_RANGES.items() if span == bounds), None)
-        yield {"kind": name} if name else {"kind": "clamp", "bounds": bounds}, np.clip(x, *bounds)
-    if 0 < -at_minus_one < 1:
-        yield {"kind": "leaky_relu", "alpha": -at_minus_one}, np.where(x < 0, -at_minus_one * x, x)
-    if 0 < -first < _FAR:
-        yield {"kind": "elu", "alpha": -first}, np.where(x < 0, -first * np.expm1(x), x)
-    for kind, function in _FUNCTIONS.items():
-        yield {"kind": kind}, function(x)
+def _linear_above_zero(term: Term) -> Step | None:
+    """A leaky ReLU or an ELU, by its formula below zero."""
+    for x, below, is_variable in _split_at_zero(term):
+        coefficients, gate = formula_of(below, is_variable) or Formula({})
+        alpha = coefficients.get(GATE if gate else X, 0)
+        if coefficients == {X: alpha} and 0 < alpha < 1:
+            return _activate(x, kind="leaky_relu", alpha=alpha)
+        is_expm1 = gate == Gate("expm1", {X: 1}) and coefficients == {GATE: alpha}
+        is_exp = gate == Gate("exp", {X: 1}) and coefficients == {GATE: alpha, ONE: -alpha}
+        if term.primitive != "max" and (is_expm1 or is_exp) and 0 < alpha < 1e30:
+            return _activate(x, kind="elu", alpha=alpha)
+    return None
+
+
+def _split_at_zero(term: Term) -> Iterator[tuple[Term, Term, Callable[[Term], bool]]]:
+    """Yield `x`, what the term is where `x` is negative, and a test for the terms that stand for `x` in that."""
+
+    def is_negative_part(x: Term) -> Callable[[Term], bool]:
+        return lambda part: clamp_of(part) == Clamp(x, -math.inf, 0)
+
+    if found := _choice_by_sign(term):
+        x, below, _ = found
+        yield x, below, lambda part: part is x or is_negative_part(x)(part)
+    for positive, below in either_order(term, "add"):
+        if (clamp := clamp_of(positive)) and clamp[1:] == (0, math.inf):
+            yield clamp.x, below, is_negative_part(clamp.x)
+    for larger, below in either_order(term, "max"):
+        yield larger, below, lambda part, larger=larger: part is larger  # type: ignore[misc]
+
+
+def _choice_by_sign(term: Term) -> tuple[Term, Term, bool] | None:
+    """Read `where(x >= 0, x, below)` as `(x, below, whether zero takes the case of x)`, whichever way it compares."""
+    comparison = compared_with_scalar(term.operands[0]) if term.primitive == "select_n" else None
+    if comparison is None:
+        return None
+    (x, relation, threshold), (_, if_false, if_true) = comparison, term.operands
+    above, below = (if_true, if_false) if relation in ("gt", "ge") else (if_false, if_true)
+    return (x, below, relation in ("ge", "lt")) if threshold == 0 and above is x else None
 
 
 @pattern
 def _prelu(term: Term) -> Step | None:
-    """`where(x >= 0, x, slopes * x)`"""
-    if term.primitive != "select_n" or len(term.operands) != 3 or term.dtype != dtypes.FLOAT32:
+    """`where(x >= 0, x, slopes * x)`. With `x > 0` it is the same only for finite slopes."""
+    if term.dtype != dtypes.FLOAT32 or not (found := _choice_by_sign(term)):
         return None
-    condition, scaled, x = term.operands
-    is_sign = condition.primitive in ("ge", "gt") and condition.operands[0] is x and condition.operands[1].scalar == 0
-    if not is_sign or scaled.primitive != "mul" or x not in scaled.operands or x.shape != term.shape:
-        return None
-    slopes = scaled.operands[scaled.operands[0] is x]
-    return Step([x, slopes], lambda editor, *views: elementwise(editor, binary.prelu, *views))
+    x, below, keeps_zero = found
+    for factor, slopes in either_order(below, "mul"):
+        is_finite = slopes.value is not None and np.isfinite(slopes.value).all()
+        if factor is x and x.shape == term.shape and (keeps_zero or is_finite):
+            return Step([x, slopes], lambda editor, *views: elementwise(editor, binary.prelu, *views))
+    return None

@@ -8,7 +8,7 @@ from jacl.core import dtypes
 from jacl.core.operator import Operator
 from jacl.formats.jaxpr.elementwise import elementwise, reduction
 from jacl.formats.jaxpr.step import Step, pattern
-from jacl.formats.jaxpr.terms import Term
+from jacl.formats.jaxpr.terms import Term, argument_of, either_order, unreshaped
 from jacl.formats.jaxpr.views import View, ViewEditor
 from jacl.ops.elementwise import binary, unary
 from jacl.ops.normalization.norms import mean_stddev_norm
@@ -30,16 +30,6 @@ class _Along(NamedTuple):
     def essence(self) -> object:
         """What is left to compare without the axes of length 1, which `vmap` moves around."""
         return unreshaped(self.x), [(size, axis in self.axes) for axis, size in enumerate(self.x.shape) if size != 1]
-
-
-def unreshaped(term: Term) -> Term:
-    return term.operands[0] if term.primitive == "reshape" else term
-
-
-def _either_order(term: Term, primitive: str) -> Iterator[tuple[Term, Term]]:
-    if term.primitive == primitive:
-        yield term.operands[0], term.operands[1]
-        yield term.operands[1], term.operands[0]
 
 
 def _reduced(term: Term, primitive: str) -> _Along | None:
@@ -81,7 +71,7 @@ def _difference_of_moments(term: Term) -> _Along | None:
 
 def _variance_of(term: Term) -> _Along | None:
     term = unreshaped(term)
-    term = next((unreshaped(other) for zero, other in _either_order(term, "max") if zero.scalar == 0), term)
+    term = next((unreshaped(other) for zero, other in either_order(term, "max") if zero.scalar == 0), term)
     if squares := _mean_of(term):
         deviations = _base_of_square(squares.x)
         found = deviations and _centred(deviations)
@@ -125,8 +115,8 @@ def _normalizations(term: Term) -> Iterator[tuple[Term, Term, list[Term]]]:
     """Yield `(numerator, root, gains)` for each way to read a term as `numerator * gains / sqrt(...)`."""
     if term.primitive == "div" and unreshaped(term.operands[1]).primitive == "sqrt":
         yield term.operands[0], term.operands[1], []
-    for numerator, factor in _either_order(term, "mul"):
-        for root, gains in [(factor, []), *((root, [gain]) for root, gain in _either_order(factor, "mul"))]:
+    for numerator, factor in either_order(term, "mul"):
+        for root, gains in [(factor, []), *((root, [gain]) for root, gain in either_order(factor, "mul"))]:
             if unreshaped(root).primitive == "rsqrt":
                 yield numerator, root, gains
 
@@ -135,7 +125,7 @@ def _normalizations(term: Term) -> Iterator[tuple[Term, Term, list[Term]]]:
 def _layer_norm(term: Term) -> Step | None:
     for numerator, root, gains in _normalizations(term):
         found, radicand = _centred(numerator), unreshaped(unreshaped(root).operands[0])
-        for variance, epsilon in _either_order(radicand, "add"):
+        for variance, epsilon in either_order(radicand, "add"):
             is_norm = found is not None and root.shape == found.kept_shape and _variance_of(variance) == found
             if found and is_norm and epsilon.scalar is not None and epsilon.scalar >= 0:
                 return _standardized(found, epsilon.scalar, gains)
@@ -164,17 +154,38 @@ def _division_by_root(term: Term) -> Step | None:
 
 def _sum_of_exponentials(term: Term) -> _Along | None:
     total = _reduced(term, "reduce_sum")
-    if total is None or total.x.primitive != "exp" or term.shape != total.kept_shape:
+    if total is None or term.shape != total.kept_shape or (summed := _unmasked(total.x)).primitive != "exp":
         return None
-    return _Along(total.x.operands[0], total.axes)
+    return _Along(summed.operands[0], total.axes) if summed.shape == total.x.shape else None
+
+
+def _unmasked(term: Term) -> Term:
+    """With `where=mask`, JAX sums `where(mask, exp(where(mask, x, -inf) - peak), 0)`. The outer select adds nothing."""
+    if term.primitive != "select_n" or term.operands[1].scalar != 0:
+        return term
+    mask, _, exponentials = term.operands
+    shifted = argument_of(exponentials, "exp")
+    found = _without_peak(shifted) if shifted else None
+    logits = found.x if found else None
+    is_masked = logits and logits.primitive == "select_n" and logits.operands[1].scalar == -math.inf
+    return exponentials if logits and is_masked and logits.operands[0] is mask else term
+
+
+def _without_peak(term: Term) -> _Along | None:
+    """`x - max(x)`"""
+    if term.primitive != "sub" or not (peak := _reduced(term.operands[1], "reduce_max")):
+        return None
+    x, shape = term.operands[0], term.operands[1].shape
+    if len(shape) != len(x.shape):
+        return None
+    found = _Along(x, tuple(axis for axis, length in enumerate(shape) if length == 1))
+    return found if shape == found.kept_shape and found.essence == peak.essence else None
 
 
 def _normalized_exponentials(operator: Operator, found: _Along) -> Step:
     """Subtracting the maximum first changes nothing."""
-    x = found.x
-    if x.primitive == "sub" and x.operands[1].shape == found.kept_shape:
-        peak = _reduced(x.operands[1], "reduce_max")
-        x = x.operands[0] if peak and peak.essence == _Along(x.operands[0], found.axes).essence else x
+    shifted = _without_peak(found.x)
+    x = shifted.x if shifted and shifted.kept_shape == found.kept_shape else found.x
     return Step([x], lambda editor, view: along_one_axis(editor, operator, view, found.axes))
 
 

@@ -1,5 +1,6 @@
 """Arithmetic, logic and reductions, one primitive at a time."""
 
+import jax.numpy as jnp
 import numpy as np
 
 from jacl.core import dtypes
@@ -7,7 +8,10 @@ from jacl.core.operator import Operator
 from jacl.formats.jaxpr.step import translates
 from jacl.formats.jaxpr.terms import Term, Unsupported
 from jacl.formats.jaxpr.views import View, ViewEditor
-from jacl.ops.elementwise import binary, logic, unary
+from jacl.graph.rewrites import formulas, functions
+from jacl.graph.rewrites.expression import Expression
+from jacl.ops.elementwise import binary, logic, plain, unary
+from jacl.ops.quantization.bitcast import bitcast
 from jacl.ops.quantization.cast import cast
 from jacl.ops.reduction import reduce
 
@@ -24,6 +28,8 @@ _ARITHMETIC = {
 _WITHOUT_OPTIONS = {
     **{name: getattr(unary, name) for name in ("abs", "exp", "log", "sqrt", "rsqrt", "sin", "cos", "floor", "ceil")},
     "neg": unary.negative,
+    "atan2": plain.atan2,
+    "xor": logic.bitwise_xor,
     "eq": logic.equal,
     "ne": logic.not_equal,
     "lt": logic.less,
@@ -74,15 +80,17 @@ def _plain(term: Term, editor: ViewEditor, *operands: View) -> View:
 
 @translates("and", "or", "not")
 def _logical(term: Term, editor: ViewEditor, *operands: View) -> View:
+    if term.primitive == "not" and term.dtype.kind == "i":  # TFLite has no bitwise NOT.
+        return _arithmetic(editor, binary.subtract, number(editor, operands[0], -1), operands[0])
     family = "logical" if term.dtype == np.bool_ else "bitwise"
     return elementwise(editor, getattr(logic, f"{family}_{term.primitive}"), *operands)
 
 
 @translates("round")
 def _nearest(term: Term, editor: ViewEditor, x: View) -> View:
-    if term.params["rounding_method"].name != "TO_NEAREST_EVEN":
-        raise Unsupported("only ties to even are supported, as in jnp.round")
-    return elementwise(editor, unary.round, x)
+    if term.params["rounding_method"].name == "TO_NEAREST_EVEN":
+        return elementwise(editor, unary.round, x)
+    return x.over(formulas.nearest_away_from_zero(Expression(editor, x.value)).value)
 
 
 @translates("sign")
@@ -95,14 +103,31 @@ def _sign(term: Term, editor: ViewEditor, x: View) -> View:
     return result
 
 
-@translates("expm1")
-def _expm1(term: Term, editor: ViewEditor, x: View) -> View:
-    return elementwise(editor, binary.subtract, elementwise(editor, unary.exp, x), number(editor, x, 1))
+@translates("erf", "erfc", "expm1", "log1p")
+def _function(term: Term, editor: ViewEditor, x: View) -> View:
+    if term.dtype != dtypes.FLOAT32:
+        raise Unsupported("only real numbers are supported")
+    return x.over(editor.apply_function(getattr(functions, term.primitive), x.value))
 
 
-@translates("log1p")
-def _log1p(term: Term, editor: ViewEditor, x: View) -> View:
-    return elementwise(editor, unary.log, elementwise(editor, binary.add, x, number(editor, x, 1)))
+@translates("round_floats")
+def _before_rounding(term: Term, editor: ViewEditor, x: View) -> View:
+    """The importer rounds the result of each term that has a narrow dtype."""
+    return x
+
+
+def narrowed(editor: ViewEditor, x: View, dtype: np.dtype) -> View:
+    """Round float32 values to those of a narrower float dtype."""
+    if not jnp.finfo(dtype).nmant:
+        raise Unsupported(f"{dtype} is not supported, as it has no mantissa")
+    return x.over(editor.apply_function(functions.round_floats, x.value, to=dtype))
+
+
+@translates("bitcast_convert_type")
+def _bitcast(term: Term, editor: ViewEditor, x: View) -> View:
+    if term.reads_narrow_floats or term.rounds_to is not None:
+        raise Unsupported("floats narrower than float32 are not supported")
+    return View.of(editor.apply(bitcast, editor.array(x), dtype=term.dtype))
 
 
 @translates("square", "integer_pow")
@@ -122,8 +147,6 @@ def _clamp(term: Term, editor: ViewEditor, low: View, x: View, high: View) -> Vi
 
 @translates("select_n")
 def _select(term: Term, editor: ViewEditor, condition: View, *cases: View) -> View:
-    if len(cases) != 2 or condition.value.spec.dtype != np.bool_:
-        raise Unsupported("only a choice between two arrays by a bool is supported")
     return elementwise(editor, logic.select, condition, cases[1], cases[0])
 
 

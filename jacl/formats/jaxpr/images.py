@@ -117,4 +117,7 @@ def interpolates(matrix: np.ndarray) -> bool:
     if not 1 < length < size:
         return False
     places = np.clip((np.arange(size) + 0.5) * length / size - 0.5, 0, length - 1)
-    return np.allclose(matrix, np.maximum(1 - np.abs(places - np.arange(length)[:, None]), 0), rtol=0, atol=1e-4)
+    weights = 1 - np.abs(places - np.arange(length)[:, None])
+    tolerance = 4 * length * np.finfo(np.float32).eps  # JAX computes the places in float32.
+    is_close = np.allclose(matrix, np.maximum(weights, 0), rtol=0, atol=tolerance)
+    return is_close and not matrix[weights < -tolerance].any()

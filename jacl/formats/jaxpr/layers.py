@@ -7,7 +7,7 @@ import numpy as np
 
 from jacl.core.window import Window
 from jacl.formats.jaxpr.images import interpolates, resized
-from jacl.formats.jaxpr.movement import cropped
+from jacl.formats.jaxpr.movement import cropped, spread
 from jacl.formats.jaxpr.step import translates
 from jacl.formats.jaxpr.terms import Term, Unsupported
 from jacl.formats.jaxpr.views import View, ViewEditor
@@ -27,16 +27,18 @@ def _convolution(term: Term, editor: ViewEditor, x: View, w: View) -> View:
     shape = [term.shape[axis] for axis in _channels_last(numbers.out_spec)]
     extra = int(rank == 1)  # A sequence is an image of one row.
     x, w = (View(view.value, (view.axes[0], *[None] * extra, *view.axes[1:])) for view in (x, w))
-    stride, spread, dilation = (
+    stride, spacing, dilation = (
         (1,) * extra + tuple(term.params[name]) for name in ("window_strides", "lhs_dilation", "rhs_dilation")
     )
     padding, groups = ((0, 0),) * extra + tuple(term.params["padding"]), term.params["feature_group_count"]
-    if set(spread) == {1}:
+    is_plain = rank < 3 and {*stride, *dilation, groups} == {1} and editor.known(w.value) is not None
+    is_cropped = all(before < size for (before, _), size in zip(padding, w.shape[1:-1], strict=True))
+    if set(spacing) != {1} and is_plain and is_cropped:
+        flipped = editor.constant(np.asarray(editor.known(editor.array(w)))[:, ::-1, ::-1])
+        y = _transposed(editor, editor.array(x), flipped, spacing, padding)
+    else:  # Any other transposed convolution is a plain one, of an input with zeros between its cells.
+        x = spread(editor, x, [0, *(step - 1 for step in spacing), 0])
         y = _plain(editor, x, w, stride, padding, dilation, groups)
-    elif rank < 3 and set(stride) == {1}:
-        y = _transposed(editor, editor.array(x), _dense_kernel(editor, w, dilation, groups), spread, padding)
-    else:
-        raise Unsupported("a transposed convolution must have one or two spatial axes, and no window stride")
     return editor.reshaped(View.of(y), shape).moved(_channels_last(numbers.out_spec))
 
 
@@ -68,20 +70,6 @@ def _plain(
     return editor.apply(conv2d, images, editor.array(w), groups=groups, **fields)
 
 
-def _dense_kernel(editor: ViewEditor, w: View, dilation: tuple[int, ...], groups: int) -> Value:
-    """Return the flipped OHWI kernel of a transposed convolution, with zeros in place of dilation and groups."""
-    kernel = editor.known(editor.array(w))
-    if kernel is None:
-        raise Unsupported("the kernel of a transposed convolution must be a constant")
-    outputs, rows, columns, depth = kernel.shape
-    dense = np.zeros(
-        (outputs, (rows - 1) * dilation[0] + 1, (columns - 1) * dilation[1] + 1, depth * groups), np.float32
-    )
-    for group, (part, taps) in enumerate(zip(np.split(dense, groups), np.split(kernel, groups), strict=True)):
-        part[:, :: dilation[0], :: dilation[1], group * depth : (group + 1) * depth] = taps[:, ::-1, ::-1]
-    return editor.constant(dense)
-
-
 def _transposed(
     editor: ViewEditor, x: Value, w: Value, stride: tuple[int, ...], padding: tuple[tuple[int, int], ...]
 ) -> Value:
@@ -89,8 +77,6 @@ def _transposed(
     image, kernel, steps = np.array(x.spec.shape[1:3]), np.array(w.spec.shape[1:3]), np.array(stride)
     before, after = np.transpose(padding)
     size, start = (image - 1) * steps + before + after + 2 - kernel, kernel - 1 - before
-    if (start < 0).any():
-        raise Unsupported("the padding before a transposed convolution must be smaller than its kernel")
     is_same = (size == image * steps).all() and (start == np.maximum(kernel - steps, 0) // 2).all()
     crop = "same" if is_same else [(int(first), 0) for first in start]
     return editor.apply(conv_transpose2d, x, w, stride=stride, padding=crop, size=size)

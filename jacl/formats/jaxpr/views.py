@@ -5,9 +5,12 @@ A channels-first network thus runs channels-last from its first convolution to i
 
 import dataclasses
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 from jacl.graph.ir import Value
 from jacl.graph.rewrites.editor import Editor
+
+_Item = TypeVar("_Item")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,7 +51,7 @@ class View:
         """Return the value's axes for some of the view's, leaving out new ones."""
         return [stored for axis in axes if (stored := self.axes[axis]) is not None]
 
-    def by_stored_axis(self, items: Sequence[object], default: object) -> list[object]:
+    def by_stored_axis(self, items: Sequence[_Item], default: _Item) -> list[_Item]:
         """Turn an item for each of the view's axes into one for each of the value's."""
         return [items[self.axes.index(axis)] if axis in self.axes else default for axis in range(self.value.spec.ndim)]
 

@@ -1,6 +1,5 @@
 """Spells out the float operators that runtimes lack, in operators that they have."""
 
-import functools
 import math
 from collections.abc import Callable, Collection
 
@@ -9,8 +8,9 @@ import numpy as np
 from jacl.core import dtypes
 from jacl.core.window import Window
 from jacl.graph.ir import Graph, Node, Value
-from jacl.graph.rewrites.editor import Editor, call_again, options, rewrite
-from jacl.graph.rewrites.standard_forms import clamp
+from jacl.graph.rewrites import formulas
+from jacl.graph.rewrites.editor import Editor, options, rewrite
+from jacl.graph.rewrites.expression import Expression
 from jacl.ops.elementwise import binary, unary
 from jacl.ops.image.pooling import pool2d
 from jacl.ops.linear.matrix import fully_connected, gemm, matmul
@@ -28,7 +28,7 @@ def function_of(node: Node) -> str:
 
 
 def decompose(graph: Graph, also: Collection[str] = ()) -> Graph:
-    """Replace norms, unusual activations and the like in a graph of standard forms.
+    """Replace norms, unusual activations and the like in a graph of standard forms. Values change only by rounding.
 
     `also` names functions that TFLite has, but that should be replaced too if there is a way.
     """
@@ -36,19 +36,16 @@ def decompose(graph: Graph, also: Collection[str] = ()) -> Graph:
     def rule(editor: Editor, node: Node) -> Value | None:
         name = function_of(node)
         replace = _ALWAYS.get(name) or (_ON_REQUEST.get(name) if name in also else None)
-        is_float = all(value.spec.dtype == dtypes.FLOAT32 for value in node.operands)
-        return replace(editor, node) if replace and is_float else None
+        if replace is None or any(value.spec.dtype != dtypes.FLOAT32 for value in node.operands):
+            return None
+        result = replace(node, *Expression.operands_of(editor, node))
+        return result.value if result else None
 
     return rewrite(graph, rule)
 
 
-def _affine(editor: Editor, x: Value, factor: float = 1, term: float = 0) -> Value:
-    x = x if factor == 1 else editor.apply(binary.multiply, x, editor.like(x, factor))
-    return x if term == 0 else editor.apply(binary.add, x, editor.like(x, term))
-
-
-def _activate(editor: Editor, x: Value, kind: str) -> Value:
-    return editor.apply(unary.activation, x, kind=kind)
+def _by_formula(node: Node, x: Expression) -> Expression:
+    return getattr(formulas, function_of(node))(x, **node.keywords)
 
 
 def _parameter(node: Node, name: str, default: float = 1.0) -> float:
@@ -56,126 +53,76 @@ def _parameter(node: Node, name: str, default: float = 1.0) -> float:
     return default if value is None else value
 
 
-def _gated(editor: Editor, x: Value, gate: Value) -> Value:
-    return editor.apply(binary.multiply, x, _activate(editor, gate, "logistic"))
+def _scaled_elu(node: Node, x: Expression) -> Expression | None:
+    alpha = _parameter(node, "alpha")
+    return None if alpha == 1 else x.activate("relu") + x.clamp(-math.inf, 0).activate("elu") * alpha
 
 
-def _swish(editor: Editor, node: Node) -> Value:
-    return _gated(editor, node.operands[0], _affine(editor, node.operands[0], _parameter(node, "alpha")))
-
-
-def _gelu(editor: Editor, node: Node) -> Value:
-    """`x * logistic(2 * sqrt(2 / pi) * (x + 0.044715 * x**3))` is the tanh form, within 5e-4 of the exact GELU."""
-    x, slope = node.operands[0], 2 * math.sqrt(2 / math.pi)
-    bounded = clamp(editor, x, -4, 4)  # The gate is flat beyond, and the square gets finer steps.
-    factor = _affine(editor, editor.apply(binary.multiply, bounded, bounded), 0.044715 * slope, slope)
-    return _gated(editor, x, editor.apply(binary.multiply, bounded, factor))
-
-
-def _hard_swish(editor: Editor, node: Node) -> Value:
-    x = node.operands[0]
-    gate = editor.apply(binary.add, x, editor.like(x, 3), activation="relu6")
-    return editor.apply(binary.multiply, x, _affine(editor, gate, 1 / 6))
-
-
-def _softplus(editor: Editor, node: Node) -> Value:
-    """`relu(x) - log(logistic(abs(x)))` overflows nowhere."""
-    x = node.operands[0]
-    excess = editor.apply(unary.log, _activate(editor, editor.apply(unary.abs, x), "logistic"))
-    return editor.apply(binary.subtract, _activate(editor, x, "relu"), excess)
-
-
-def _scaled_elu(editor: Editor, node: Node) -> Value | None:
-    x, alpha = node.operands[0], _parameter(node, "alpha")
-    if alpha == 1:
-        return None
-    below = _affine(editor, _activate(editor, clamp(editor, x, -math.inf, 0), "elu"), alpha)
-    return editor.apply(binary.add, _activate(editor, x, "relu"), below)
-
-
-def _scaled_tanh(editor: Editor, node: Node) -> Value | None:
+def _scaled_tanh(node: Node, x: Expression) -> Expression | None:
     alpha, beta = _parameter(node, "alpha"), _parameter(node, "beta")
-    if alpha == beta == 1:
-        return None
-    return _affine(editor, _activate(editor, _affine(editor, node.operands[0], beta), "tanh"), alpha)
+    return None if alpha == beta == 1 else x.affine(beta).activate("tanh").affine(alpha)
 
 
-def _scaled_product(editor: Editor, node: Node) -> Value | None:
+def _scaled_product(node: Node, a: Expression, b: Expression) -> Expression | None:
     config = options(node)
-    if config.scale == 1:
-        return None
-    return call_again(editor, node, _affine(editor, node.operands[0], config.scale), node.operands[1], scale=1)
+    return None if config.scale == 1 else (a * b).apply(binary.multiply, config.scale, activation=config.activation)
 
 
-def _division_by_constant(editor: Editor, node: Node) -> Value | None:
-    a, divisor = node.operands[0], editor.known(node.operands[1])
-    if divisor is None or np.abs(divisor).min() < 1e-30:
-        return None
-    return editor.apply(binary.multiply, a, editor.like(a, 1 / divisor), activation=options(node).activation)
+def _division_by_constant(node: Node, a: Expression, b: Expression) -> Expression | None:
+    divisor = b.editor.known(b.value)
+    if divisor is None or not ((np.abs(divisor) > 1e-30) & (np.abs(divisor) < 1e30)).all():
+        return None  # Its reciprocal might overflow or underflow.
+    return a.apply(binary.multiply, 1 / divisor, activation=options(node).activation)
 
 
-def _square(editor: Editor, x: Value) -> Value:
-    return editor.apply(binary.multiply, x, x)
+def _square(x: Expression) -> Expression:
+    return x * x
 
 
-def _sum_of_squares(editor: Editor, node: Node) -> Value:
-    return editor.call(reduce_sum, _square(editor, node.operands[0]), config=node.config)
+def _sum_of_squares(node: Node, x: Expression) -> Expression:
+    return _square(x).apply(reduce_sum, axis=options(node).axis, keepdims=options(node).keepdims)
 
 
-def _standardize(editor: Editor, x: Value, axes: tuple[int, ...], epsilon: float) -> Value:
-    average = functools.partial(editor.apply, mean, axis=axes, keepdims=True)
-    centred = editor.apply(binary.subtract, x, average(x))
-    variance = _affine(editor, average(_square(editor, centred)), term=epsilon)
-    return editor.apply(binary.multiply, centred, editor.apply(unary.rsqrt, variance))
+def _standardize(x: Expression, axes: tuple[int, ...], epsilon: float) -> Expression:
+    centred = x - x.apply(mean, axis=axes, keepdims=True)
+    variance = _square(centred).apply(mean, axis=axes, keepdims=True)
+    return centred * variance.affine(term=epsilon).apply(unary.rsqrt)
 
 
-def _layer_norm(editor: Editor, node: Node) -> Value:
-    return _standardize(editor, node.operands[0], (options(node).axis,), options(node).epsilon)
-
-
-def _instance_norm(editor: Editor, node: Node) -> Value:
+def _instance_norm(node: Node, x: Expression) -> Expression:
     config = options(node)
     axes = (-2, -1) if config.layout == "NCHW" else (-3, -2)
-    return _affine(editor, _standardize(editor, node.operands[0], axes, config.epsilon), config.gamma, config.beta)
+    return _standardize(x, axes, config.epsilon).affine(config.gamma, config.beta)
 
 
-def _along_channels(editor: Editor, node: Node, vector: Value) -> Value:
+def _along_channels(node: Node, vector: Expression) -> Expression:
     is_last = options(node).layout == "NHWC" or node.operands[0].spec.ndim < 3
-    return vector if is_last else editor.reshape(vector, (-1, 1, 1))
+    return vector if is_last else Expression(vector.editor, vector.editor.reshape(vector.value, (-1, 1, 1)))
 
 
-def _batch_norm(editor: Editor, node: Node) -> Value:
-    x, centre, variance = node.operands[:3]
-    gamma, beta = (*node.inputs[3:], None, None)[:2]
-    factor = editor.apply(unary.rsqrt, _affine(editor, variance, term=options(node).epsilon))
-    factor = factor if gamma is None else editor.apply(binary.multiply, factor, gamma)
-    term = editor.apply(binary.subtract, beta or editor.like(x, 0), editor.apply(binary.multiply, centre, factor))
-    scaled = editor.apply(binary.multiply, x, _along_channels(editor, node, factor))
-    return editor.apply(binary.add, scaled, _along_channels(editor, node, term), activation=options(node).activation)
+def _batch_norm(node: Node, x: Expression, centre: Expression, variance: Expression, *_: Expression) -> Expression:
+    optional = (*node.inputs[3:], None, None)[:2]
+    gamma, beta = (Expression(x.editor, value) if isinstance(value, Value) else None for value in optional)
+    factor = variance.affine(term=options(node).epsilon).apply(unary.rsqrt)
+    scaled = (x - _along_channels(node, centre)) * _along_channels(node, factor * gamma if gamma else factor)
+    return scaled.apply(binary.add, _along_channels(node, beta) if beta else 0, activation=options(node).activation)
 
 
-def _normalize_channels(editor: Editor, node: Node) -> Value:
-    x, centre, deviation = node.operands
-    factor = editor.apply(binary.divide, editor.like(x, 1), deviation)
-    centred = editor.apply(binary.subtract, x, _along_channels(editor, node, centre))
-    return editor.apply(binary.multiply, centred, _along_channels(editor, node, factor))
+def _normalize_channels(node: Node, x: Expression, centre: Expression, deviation: Expression) -> Expression:
+    return (x - _along_channels(node, centre)) * _along_channels(node, x.like(1) / deviation)
 
 
-def _product(editor: Editor, a: Value, b: Value, transpose_a: bool, transpose_b: bool) -> Value:
-    if transpose_a or b.spec.ndim != 2 or editor.known(b) is None:
-        return editor.apply(matmul, a, b, transpose_a=transpose_a, transpose_b=transpose_b)
-    return editor.apply(fully_connected, a, b if transpose_b else editor.transpose(b, (1, 0)))
-
-
-def _matmul(editor: Editor, node: Node) -> Value:
+def _product(node: Node, a: Expression, b: Expression) -> Expression:
     """A product with a constant matrix is a fully connected layer, which has a bias and a scale for each output."""
-    return _product(editor, node.operands[0], node.operands[1], options(node).transpose_a, options(node).transpose_b)
+    config, editor = options(node), a.editor
+    if config.transpose_a or b.value.spec.ndim != 2 or editor.known(b.value) is None:
+        return a.apply(matmul, b, transpose_a=config.transpose_a, transpose_b=config.transpose_b)
+    return a.apply(fully_connected, b if config.transpose_b else Expression(editor, editor.transpose(b.value, (1, 0))))
 
 
-def _gemm(editor: Editor, node: Node) -> Value:
-    config, (a, b, *c) = options(node), node.operands
-    y = _affine(editor, _product(editor, a, b, config.transpose_a, config.transpose_b), config.alpha)
-    return editor.apply(binary.add, y, _affine(editor, c[0], config.beta)) if c else y
+def _gemm(node: Node, a: Expression, b: Expression, c: Expression | None = None) -> Expression:
+    y = _product(node, a, b).affine(options(node).alpha)
+    return y + c.affine(options(node).beta) if c else y
 
 
 def window_of_pool(node: Node) -> Window:
@@ -196,50 +143,45 @@ def cells_in_windows(window: Window, image: tuple[int, ...], with_padding: bool 
     return np.outer(*counts)
 
 
-def _padded_average(editor: Editor, node: Node) -> Value | None:
+def _padded_average(node: Node, x: Expression) -> Expression | None:
     """Runtimes pad an average only as "same" does, and do not count the padding."""
-    config, window, x = options(node), window_of_pool(node), node.operands[0]
-    image = x.spec.shape[1:3]
+    config, window, image = options(node), window_of_pool(node), x.value.spec.shape[1:3]
     is_same = window.padding == Window.over(image, window.size, window.stride, "same").padding
     if config.kind != "average" or not window.is_padded or (is_same and not config.count_padding):
         return None
-    padded = editor.apply(pad, x, widths=[(0, 0), *window.padding, (0, 0)])
+    padded = x.apply(pad, widths=[(0, 0), *window.padding, (0, 0)])
     fields = {"kind": "average", "window": window.size, "stride": window.stride}
     correction = window.taps / cells_in_windows(window, image, config.count_padding)[None, :, :, None]
     if (correction == 1).all():
-        return editor.apply(pool2d, padded, activation=config.activation, **fields)
-    y = editor.apply(pool2d, padded, **fields)
-    return editor.apply(binary.multiply, y, editor.like(y, correction), activation=config.activation)
+        return padded.apply(pool2d, activation=config.activation, **fields)
+    return padded.apply(pool2d, **fields).apply(binary.multiply, correction, activation=config.activation)
 
 
-_Replacement = Callable[[Editor, Node], Value | None]
+# Each takes a node and its operands, and returns what replaces it, or None to keep it.
+_Replacement = Callable[..., Expression | None]
 _ALWAYS: dict[str, _Replacement] = {
-    "identity": lambda editor, node: node.operands[0],
-    "clamp": lambda editor, node: clamp(editor, node.operands[0], *options(node).bounds),
-    "linear": lambda editor, node: _affine(
-        editor, node.operands[0], _parameter(node, "alpha"), _parameter(node, "beta", 0)
-    ),
-    "swish": _swish,
-    "softplus": _softplus,
+    **dict.fromkeys(("erf", "erfc", "expm1", "log1p", "round_floats", "sort_key", "softplus"), _by_formula),
+    "identity": lambda node, x: x,
+    "clamp": lambda node, x: x.clamp(*options(node).bounds),
+    "linear": lambda node, x: x.affine(_parameter(node, "alpha"), _parameter(node, "beta", 0)),
+    "swish": lambda node, x: x * x.affine(_parameter(node, "alpha")).activate("logistic"),
     "elu": _scaled_elu,
     "tanh": _scaled_tanh,
     "multiply": _scaled_product,
     "pool2d": _padded_average,
     reduce_sum_of_squares.__name__: _sum_of_squares,
-    mean_stddev_norm.__name__: _layer_norm,
+    mean_stddev_norm.__name__: lambda node, x: _standardize(x, (options(node).axis,), options(node).epsilon),
     instance_norm.__name__: _instance_norm,
     batch_norm.__name__: _batch_norm,
     normalize_channels.__name__: _normalize_channels,
     gemm.__name__: _gemm,
 }
 _ON_REQUEST: dict[str, _Replacement] = {
-    "gelu": _gelu,
-    "gelu_tanh": _gelu,
-    "hard_swish": _hard_swish,
-    "relu_n1_to_1": lambda editor, node: clamp(editor, node.operands[0], -1, 1),
-    "negative": lambda editor, node: _affine(editor, node.operands[0], -1),
-    "square": lambda editor, node: _square(editor, node.operands[0]),
-    "squared_difference": lambda editor, node: _square(editor, editor.apply(binary.subtract, *node.operands)),
+    **dict.fromkeys(("gelu", "gelu_tanh", "hard_swish"), _by_formula),
+    "relu_n1_to_1": lambda node, x: x.clamp(-1, 1),
+    "negative": lambda node, x: x * -1,
+    "square": lambda node, x: _square(x),
+    "squared_difference": lambda node, a, b: _square(a - b),
     "divide": _division_by_constant,
-    "matmul": _matmul,
+    "matmul": _product,
 }

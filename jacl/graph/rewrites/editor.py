@@ -5,10 +5,13 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 from jax.typing import ArrayLike
 
+from jacl.core import dtypes
 from jacl.core.operator import Operator
+from jacl.core.spec import Spec
 from jacl.graph.builder import GraphBuilder
 from jacl.graph.ir import Graph, Node, Operand, Value, identity
 from jacl.graph.passes.drop_copies import drop_copies
@@ -31,9 +34,31 @@ class Editor(GraphBuilder):
         """Add a call of `operator`, with a config of these `fields`."""
         return self.call(operator, *inputs, config=operator.config_type(**fields))
 
+    def apply_function(
+        self, function: Callable[..., object], x: Value, dtype: np.dtype = dtypes.FLOAT32, **keywords: object
+    ) -> Value:
+        """Add a call of one of the elementwise functions in `functions.py`, whose result has this dtype."""
+        output = self._new_value(Spec(x.spec.shape, dtype))
+        self._add(Node(function, None, (x,), (output,), origin=self.origin, keywords=keywords))
+        return output
+
     def keep(self, node: Node) -> None:
         """Add a node as it is."""
         self._add(node)
+
+    def inline(self, graph: Graph, inputs: Sequence[Value]) -> list[Value]:
+        """Add the nodes and constants of another graph, which has no state, and return its outputs."""
+        ids = {own.id: given.id for own, given in zip(graph.inputs, inputs, strict=True)}
+        ids |= {key: self.constant(np.asarray(stored)).id for key, stored in graph.constants.items()}
+
+        def renamed(value: Value) -> Value:
+            return Value(ids[value.id], value.spec)
+
+        for node in graph.nodes:
+            ids |= {value.id: self._new_value(value.spec).id for value in node.outputs}
+            arrays = jax.tree.map(renamed, {"inputs": node.inputs, "outputs": node.outputs})
+            self._add(dataclasses.replace(node, origin=self.origin, **arrays))
+        return [renamed(value) for value in graph.outputs]
 
     def like(self, value: Value, numbers: ArrayLike) -> Value:
         """Return a constant of stored values, with the dtype and the quantization of `value`."""
@@ -51,8 +76,8 @@ class Editor(GraphBuilder):
         return self.apply(transpose, value, axes=axes)
 
 
-# It adds calls to the editor and returns their result, or returns None to keep the node.
-Rule = Callable[[Editor, Node], Value | None]
+# It adds calls to the editor and returns their result or results, or returns None to keep the node.
+Rule = Callable[[Editor, Node], Value | tuple[Value, ...] | None]
 
 
 def rewrite(graph: Graph, rule: Rule) -> Graph:
@@ -61,7 +86,11 @@ def rewrite(graph: Graph, rule: Rule) -> Graph:
     for node in graph.nodes:
         editor.origin = node.origin
         result = rule(editor, node)
-        editor.keep(node if result is None else Node(identity, None, (result,), node.outputs, origin=node.origin))
+        if result is None:
+            editor.keep(node)
+            continue
+        for new, old in zip([result] if isinstance(result, Value) else result, node.outputs, strict=True):
+            editor.keep(Node(identity, None, (new,), (old,), origin=node.origin))
     return tidy(editor.finish(graph.inputs, graph.outputs, graph.states, graph.tensors))
 
 

@@ -1,5 +1,6 @@
 """Folds constant factors and terms, such as a batch norm's, and then activations into the float layers before them."""
 
+import collections
 import dataclasses
 from collections.abc import Collection
 
@@ -16,26 +17,44 @@ from jacl.ops.elementwise import binary, unary
 from jacl.ops.linear.convolution import depthwise_conv2d
 from jacl.ops.movement.shape import reshape
 
+# Trained networks have dead channels, whose weights are so near zero that an ordinary factor makes some underflow.
+_SMALLEST_FACTOR = 1e-10
+
 
 def fold_layers(graph: Graph, apart: Collection[int] = ()) -> Graph:
     """Fold what follows each float32 layer into it. The result takes the id, and so the name, of the last part.
 
     `apart` holds the positions of the file's layers that are not folded into a layer that it does not hold.
     """
-    return _Folder(graph, apart).run()
+    folder = _Folder(graph, apart, unscaled=())
+    folded = folder.run()
+    # Layers that share weights must go on sharing them, so a factor is folded only if all of them have it.
+    versions = collections.Counter(folder.originals.get(key, key) for key in folded.constants)
+    diverged = {key for key, count in versions.items() if count > 1}
+    return _Folder(graph, apart, diverged).run() if diverged else folded
 
 
 def compact(values: np.ndarray) -> np.ndarray:
     """Return the smallest array of the same rank that broadcasts to `values`."""
     for axis in range(values.ndim):
-        first = values[(*[slice(None)] * axis, slice(1))]
-        if values.strides[axis] == 0 or (values == first).all():
+        first, last = (values[(*[slice(None)] * axis, part)] for part in (slice(1), slice(-1, None)))
+        if values.strides[axis] == 0 or (same_bits(last, first) and same_bits(values, first)):
             values = first
     return values
 
 
+def same_bits(a: np.ndarray, b: np.ndarray) -> bool:
+    """Compare arrays of one dtype that broadcast. NaN equals itself, and the two zeros differ."""
+    bits = f"u{a.itemsize}" if a.itemsize <= 8 else a.dtype
+    return bool((a.view(bits) == b.view(bits)).all())
+
+
 class _Folder:
-    def __init__(self, graph: Graph, apart: Collection[int]) -> None:
+    """It leaves the `unscaled` weights as they are. `originals` has the id from which each scaled copy comes."""
+
+    def __init__(self, graph: Graph, apart: Collection[int], unscaled: Collection[int]) -> None:
+        self.originals: dict[int, int] = {}
+        self._unscaled, self._copies = unscaled, dict[tuple[int, bytes], Value]()
         self._graph, self._apart, self._constants = graph, apart, dict(graph.constants)
         self._uses = use_counts(dataclasses.replace(graph, tensors={}))
         self._next_id = graph.first_unused_id()
@@ -95,11 +114,24 @@ class _Folder:
         if factor is None or term is None:
             return None
         x, w, *bias = layer.operands
-        along_outputs = [-1 if axis == "O" else 1 for axis in WEIGHT_LAYOUTS[layer.operator]]
-        if (factor != 1).any():
-            w = self._constant(np.asarray(self._constants[w.id]) * factor.reshape(along_outputs))
-        new_bias = self._constant((np.asarray(self._constants[bias[0].id]) if bias else 0) * factor + term)
-        return _with_activation(dataclasses.replace(layer, inputs=(x, w, new_bias)), options(node).activation)
+        new_w = self._scaled(w, factor.reshape([-1 if axis == "O" else 1 for axis in WEIGHT_LAYOUTS[layer.operator]]))
+        new_bias = _folded_bias(np.asarray(self._constants[bias[0].id]) if bias else np.zeros(()), factor, term)
+        if new_w is None or new_bias is None:
+            return None
+        inputs = x, new_w, self._constant(new_bias)
+        return _with_activation(dataclasses.replace(layer, inputs=inputs), options(node).activation)
+
+    def _scaled(self, w: Value, factor: np.ndarray) -> Value | None:
+        """Return weights times a factor, or None if they must stay or the product leaves float32's range."""
+        if (factor == 1).all():
+            return w
+        key = w.id, factor.tobytes()
+        if key not in self._copies and w.id not in self._unscaled:
+            if (product := _product_in_range(np.asarray(self._constants[w.id]), factor)) is None:
+                return None
+            self._copies[key] = self._constant(product)
+            self.originals[self._copies[key].id] = self.originals.get(w.id, w.id)
+        return self._copies.get(key)
 
     def _has_constant_weights(self, layer: Node) -> bool:
         """Return whether a node is a layer in the standard form, whose weights and bias are float constants."""
@@ -136,6 +168,25 @@ class _Folder:
     def _new_id(self) -> int:
         self._next_id += 1
         return self._next_id - 1
+
+
+def _product_in_range(values: np.ndarray, factor: np.ndarray) -> np.ndarray | None:
+    """Return a product, or None if it overflows float32, or if a factor below `_SMALLEST_FACTOR` makes it underflow."""
+    with np.errstate(invalid="ignore"):
+        product = values * factor
+    size, limits = np.abs(product), np.finfo(np.float32)
+    is_lost = (size < limits.tiny) & (size > 0) & (np.abs(factor) < _SMALLEST_FACTOR)
+    return product if (size <= limits.max).all() and not is_lost.any() else None
+
+
+def _folded_bias(bias: np.ndarray, factor: np.ndarray, term: np.ndarray) -> np.ndarray | None:
+    """Return `bias * factor + term`, or None if that overflows, or if the term is an epsilon that it rounds away."""
+    if (scaled := _product_in_range(bias, factor)) is None:
+        return None
+    with np.errstate(over="ignore"):
+        total = (scaled + term).astype(np.float32)
+    is_lost = compact(term).size == 1 and term.any() and not np.allclose(total - scaled, term, rtol=1e-3, atol=0)
+    return total if np.isfinite(total).all() and not is_lost else None
 
 
 def _for_each_channel(values: np.ndarray, node: Node, layer: Node) -> np.ndarray | None:

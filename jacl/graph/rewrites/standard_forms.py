@@ -43,10 +43,13 @@ def standard_forms(graph: Graph) -> Graph:
 
 
 def clamp(editor: Editor, x: Value, low: float, high: float) -> Value:
-    """Limit stored values by a maximum and a minimum, as far as the bounds lie inside the dtype."""
+    """Limit stored values by a maximum and a minimum, as far as the bounds lie inside the dtype.
+
+    Each bound is the first operand, since LiteRT's reference kernels pass on a NaN only as the second.
+    """
     first, last = (-math.inf, math.inf) if dtypes.is_float(x.spec.dtype) else dtypes.limits(x.spec.dtype)
-    x = editor.apply(binary.maximum, x, editor.like(x, low)) if low > first else x
-    return editor.apply(binary.minimum, x, editor.like(x, high)) if high < last else x
+    x = editor.apply(binary.maximum, editor.like(x, low), x) if low > first else x
+    return editor.apply(binary.minimum, editor.like(x, high), x) if high < last else x
 
 
 def _standard_weights(editor: Editor, node: Node) -> Value | None:

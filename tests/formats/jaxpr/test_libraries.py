@@ -4,13 +4,9 @@ import jax
 import numpy as np
 import pytest
 
-from tests.formats.jaxpr.test_trace import IMAGES, check, layers
+from tests.formats.jaxpr.support import IMAGES, check, layers
 
-
-@pytest.fixture(autouse=True)
-def standard_promotion():
-    with jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
-        yield
+pytestmark = pytest.mark.usefixtures("standard_promotion")
 
 
 def imported(name):

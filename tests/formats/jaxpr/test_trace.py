@@ -7,30 +7,12 @@ import pytest
 from jax import lax
 
 import jacl
-from jacl.models.model import network_of
 from jacl.saving import tflite_bytes
+from tests.formats.jaxpr.support import IMAGES, ROWS, check, layers
 from tests.support import networks
-from tests.support.networks import attention, batch_norm, conv, dense, layer_norm, pool, samples, weights
+from tests.support.networks import attention, batch_norm, conv, dense, layer_norm, pool, weights
 from tests.support.tiers import tiered
 from tools.litert import LiteRT
-
-IMAGES, ROWS = samples(2, 6, 5, 4), samples(2, 5, 8)
-
-
-def layers(model):
-    return [layer.operator for layer in network_of(model).source.layers]
-
-
-def check(function, *inputs):
-    model = jacl.trace(function, *(x[:1] for x in inputs))
-    runtime = LiteRT(tflite_bytes(model))
-    for at in range(len(inputs[0])):
-        sample = [x[at : at + 1] for x in inputs]
-        expected = jax.tree.leaves(jax.jit(function)(*sample))
-        for actual in (jax.tree.leaves(model(*sample)), runtime(*sample)):
-            for pair in zip(actual, expected, strict=True):
-                np.testing.assert_allclose(*pair, rtol=1e-4, atol=2e-5, strict=True)
-    return model
 
 
 def channels_first(x):
@@ -140,12 +122,6 @@ def test_the_activations_of_jax_nn(name):
     assert name in JAX_NN_COMPOSED or len(layers(model)) == 1
 
 
-def test_a_formula_that_leaves_a_known_function_anywhere_is_not_taken_for_it():
-    x = np.float32([[-1, 0.7, 2, 5e4]])
-    assert layers(check(lambda x: jnp.where(x == 0.7, 0, jax.nn.relu(x)), x)) != ["relu"]
-    assert layers(check(lambda x: jnp.where(x > 1e4, 0, jnp.tanh(x)), x)) != ["tanh"]
-
-
 def test_a_transformer_takes_tokens_and_any_batch():
     tokens = np.random.default_rng(0).integers(12, size=(3, 6), dtype=np.int32)
     model = check(networks.transformer, tokens[:1])
@@ -190,22 +166,22 @@ def test_a_model_has_the_one_profile_of_its_operators():
 
 def test_every_unsupported_primitive_is_listed_with_its_line():
     def function(x):
-        x = jnp.sort(x)
-        jnp.arctan(x)  # Unused, so no obstacle.
-        return lax.top_k(jnp.tan(x), 2)[0] + 1
+        x = lax.lgamma(x)
+        lax.erf_inv(x)  # Unused, so no obstacle.
+        return jnp.linalg.qr(lax.digamma(x))[0][0] + 1
 
     with pytest.raises(jacl.ModelError) as caught:
         jacl.trace(function, ROWS[:1])
     first = function.__code__.co_firstlineno
     assert str(caught.value).splitlines()[1:] == [
         f"  {name}: this primitive is not supported ({__file__}:{first + line})"
-        for name, line in (("sort", 1), ("tan", 3), ("top_k", 3))
+        for name, line in (("lgamma", 1), ("digamma", 3), ("qr", 3))
     ]
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [((3, ROWS[:1]), "must be callable"), ((jnp.tanh, ROWS), "leading axis of length 1"), ((jnp.tanh, [1]), "a list")],
+    [((3, ROWS[:1]), "must be callable"), ((jnp.tanh, ROWS), "leading axis of length 1"), ((jnp.tanh, [1]), "a int")],
 )
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(jacl.ValidationError, match=message):

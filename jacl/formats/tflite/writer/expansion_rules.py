@@ -136,6 +136,16 @@ def _bitwise_not(editor: Editor, node: Node) -> Value:
     return editor.call(logic.bitwise_xor, x, editor.like(x, ~np.zeros((), x.spec.dtype)))
 
 
+def _select_integers(editor: Editor, node: Node) -> Value | None:
+    """tflite-micro selects no int32 values, as indices are. `b + condition * (a - b)` is exact even if it wraps."""
+    condition, a, b = node.operands
+    if a.spec.dtype != dtypes.INT32 or a.spec.quantization or condition.spec.dtype != dtypes.BOOL:
+        return None
+    difference = editor.apply(binary.subtract, a, b, overflow="wrap")
+    step = editor.apply(binary.multiply, editor.apply(cast, condition, dtype=np.int32), difference, overflow="wrap")
+    return editor.apply(binary.add, b, step, overflow="wrap")
+
+
 def _broadcast(editor: Editor, x: Value, shape: tuple[int, ...]) -> Value:
     own = (1,) * (len(shape) - x.spec.ndim) + x.spec.shape
     repeats = [wanted if length == 1 else 1 for length, wanted in zip(own, shape, strict=True)]
@@ -277,5 +287,6 @@ _RULES: dict[str, Rule] = {
     "pad": _pad,
     "pool3d": _pool3d,
     "quantize": _quantize_to_uint16,
+    "select": _select_integers,
     "tile": _tile,
 }

@@ -66,7 +66,7 @@ def _by_tracing(node: Node, constants: Constants) -> Graph | None:
     is_quantized = any(value.spec.quantization for value in node.outputs)
     if any(dtype.itemsize > 4 or (is_quantized and dtypes.is_float(dtype)) for dtype in used):
         return None
-    return read_function(compute, [value.spec for value in given])[0]
+    return read_function(compute, [value.spec for value in given])
 
 
 def _dtypes_in(jaxpr: Any) -> Iterator[np.dtype]:
