@@ -34,7 +34,7 @@ def _arithmetic(node: Emission) -> None:
     refuse_if(node.y.dtype != node.x.dtype, "a wider result")
     if function in ("minimum", "maximum"):
         node.require_one_quantization()
-    else:
+    elif function != "divide":  # DIV saturates.
         saturates = types.type_of(node.x) in types.INTEGERS and node.config.overflow == "saturate"
         refuse_if(saturates, 'saturating int32 arithmetic: set overflow="wrap"')
     if table := _WITH_ACTIVATION.get(function):

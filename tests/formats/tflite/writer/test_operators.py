@@ -65,7 +65,7 @@ def traced(case, profile="litert"):
 
 SPELLED_OUT = {
     "float32": "argmin atan2 bounding_box_transform crop dilate fill fuse_batch_norm gather gather_nd insert_zeros "
-    "local_response_norm lstm pad pool3d resize rnn svdf dynamic_slice dynamic_update_slice scatter_nd",
+    "local_response_norm lstm max_unpool2d pad pool3d resize rnn svdf dynamic_slice dynamic_update_slice scatter_nd",
     "qint8": "activation argmax dilate lstm negative pad sin svdf vector_to_tensor dynamic_slice scatter_nd",
     "int32": "add subtract multiply bitwise_and bitwise_or bitwise_not shift_left cast",
     "uint8": "add subtract cast bitwise_or maximum",
