@@ -29,6 +29,19 @@ class LiteRT:
         self.interpreter.invoke()
         return [self.interpreter.get_tensor(index) for index in self._outputs]
 
+    def delegated_tensors(self) -> set[int]:
+        """Return the tensors that XNNPACK computes."""
+        operators, found = self.interpreter._get_ops_details(), set()
+        writers = {int(at): each for each in operators if each["op_name"] != "DELEGATE" for at in each["outputs"]}
+        for delegate in (each for each in operators if each["op_name"] == "DELEGATE"):
+            pending = list(map(int, delegate["outputs"]))
+            while pending:
+                index = pending.pop()
+                if index in writers and index not in found and index not in delegate["inputs"]:
+                    found.add(index)
+                    pending += map(int, writers[index]["inputs"])
+        return found
+
 
 class Micro:
     """A model in tflite-micro, which infers no shapes: the file must declare them all."""

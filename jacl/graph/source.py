@@ -36,7 +36,7 @@ class Tensor:
         unsupported: The kind of tensor that it is, if jacl cannot read that kind.
         is_variable: Whether layers update it in place, so that it is part of the model's state.
         blocks: Its blockwise quantization, if it has one.
-        is_sparse: Whether the file stores only some of its values.
+        sparse_block: If the file stores only some of its values, how many make a block. Otherwise 0.
         free_axes: The axes that take any length, for which `shape` holds placeholders. An input's batch axis is none.
         has_ignored_values: Whether the file stores values for a variable, which starts at zero all the same.
     """
@@ -51,7 +51,7 @@ class Tensor:
     unsupported: str | None = None
     is_variable: bool = False
     blocks: Blocks | None = None
-    is_sparse: bool = False
+    sparse_block: int = 0
     free_axes: tuple[int, ...] = ()
     has_ignored_values: bool = False
 
@@ -59,6 +59,10 @@ class Tensor:
     def is_constant(self) -> bool:
         """Whether the file stores values for it. One that is computed from constants has none."""
         return self.data is not None or self.has_ignored_values
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.sparse_block > 0
 
     @property
     def is_quantized(self) -> bool:

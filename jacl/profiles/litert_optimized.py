@@ -127,7 +127,5 @@ PROFILE = RuntimeProfile(
         operations.SUM.by(scaled_total, scaled_total),
         operations.LSTM.by(litert.gemmlowp_cell, litert.sigmoid_cell.borrowed),
     ],
-    # XNNPACK's order. Layers with float16 or sparse weights, which it takes, count as declined here.
-    float_sums_start_from_bias=True,
     softmax_reads_output=True,
 )

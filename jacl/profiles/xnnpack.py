@@ -12,6 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from jacl.arithmetic.arrays import Reals
 from jacl.arithmetic.rules import binary, dynamic_range, hard_swish, tables
 from jacl.arithmetic.rules.affine import Quantizer, quantize_by_reciprocal
 from jacl.arithmetic.rules.binary import Operands
@@ -65,14 +66,22 @@ def takes_requantization(conversion: Conversion) -> bool:
     return conversion.x.dtype == conversion.output.dtype and ratio.ndim == 0 and bool(2**-8 <= ratio <= 2**7)
 
 
+def takes_sum_ratio(ratio: Reals) -> bool:
+    """Tell whether XNNPACK adds an operand whose scale is `ratio` times the result's."""
+    return bool(2**-10 <= ratio < 2**8)
+
+
+def takes_product_ratio(ratio: Reals) -> bool:
+    """Tell whether XNNPACK multiplies operands, the product of whose scales is `ratio` times the result's."""
+    return bool(2**-16 <= ratio < 2**8)
+
+
 def takes_sum(operands: Operands) -> bool:
-    """XNNPACK declines extreme ratios of scales."""
-    return all(2**-10 <= abs(real) < 2**8 for real in operands.sum_multipliers)
+    return all(takes_sum_ratio(abs(real)) for real in operands.sum_multipliers)
 
 
 def takes_product(operands: Operands) -> bool:
-    """XNNPACK declines extreme ratios of scales."""
-    return 2**-16 <= operands.product_multiplier(np.float32) < 2**8
+    return takes_product_ratio(operands.product_multiplier(np.float32))
 
 
 def takes_leaky_relu(job: Tabulation) -> bool:

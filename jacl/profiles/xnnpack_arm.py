@@ -124,7 +124,6 @@ DECLINED = RuntimeProfile(
         operations.SOFTMAX.by(uint16_softmax, litert.segment_softmax),
         operations.LOG_SOFTMAX.by(fused_log_softmax),
     ],
-    float_sums_start_from_bias=True,
     softmax_reads_output=True,
 )
 

@@ -52,10 +52,18 @@ class Axis:
         indices = round_half_away(positions) if self.align_corners else np.floor(positions)
         return np.clip(indices, 0, self.length - 1).astype(np.int32)
 
+    def _q10_positions(self, cells: np.ndarray) -> np.ndarray:
+        step = (1024 * self._spans[0] + self._spans[1] // 2) // self._spans[1]
+        return cells * step + (step // 2 - 512) * self.half_pixel_centers
+
+    @property
+    def last_cell_in_q10(self) -> int:
+        """The first source cell of the last sample. As the step is rounded, it may lie beyond the image."""
+        return int(self._q10_positions(np.array(self.size - 1)) >> 10)
+
     def in_q10(self) -> Samples:
         """Return bilinear samples whose positions and weights have 10 fraction bits, as in LiteRT."""
-        step = (1024 * self._spans[0] + self._spans[1] // 2) // self._spans[1]
-        positions = np.arange(self.size) * step + (step // 2 - 512) * self.half_pixel_centers
+        positions = self._q10_positions(np.arange(self.size))
         first = np.maximum(positions >> 10, 0)
         return Samples(first, np.maximum((positions + 1023) >> 10, 0), (positions - 1024 * first).astype(np.int32))
 

@@ -38,6 +38,14 @@ class Subgraph:
         """The operator that writes each tensor."""
         return {index: layer for layer in self.layers for index in layer.outputs}
 
+    def stored_form(self, index: int | None) -> Tensor | None:
+        """Return the constant that a DENSIFY, a DEQUANTIZE or both expand into a tensor, or None if there is none."""
+        source = index
+        for operator in ("DEQUANTIZE", "DENSIFY"):
+            layer = None if source is None else self.writers.get(source)
+            source = layer.inputs[0] if layer and layer.operator == operator and layer.inputs else source
+        return None if source is None or source == index or self.tensors[source].data is None else self.tensors[source]
+
 
 @dataclasses.dataclass(frozen=True)
 class TfliteFile:

@@ -170,8 +170,8 @@ class _Importer:
                 values = self._wide_integers.keep(node, self._results(node))
         else:
             values = self._results(node)
-        if node.objection:
-            self._add_departure(position, layer.operator, node.objection)
+        if objection := node.objection_given(values):
+            self._add_departure(position, layer.operator, objection)
         for index, value in values.items():
             if self._source.tensors[index].is_variable and self._workspace.variables.latest(index):
                 # An earlier layer reads what this one left a step before.

@@ -189,24 +189,28 @@ def _read_tensor(tensor: tflite.Tensor, model: tflite.Model, content: bytes) -> 
     is_variable = tensor.IsVariable()  # The runtimes reset these, whatever the file holds.
     has_values = not (unsupported or is_variable or dtype == "resource")
     data = _read_values(tensor, name, dtype, shape, _buffer(model, tensor.Buffer(), content)) if has_values else None
-    quantization, blocks, is_sparse = (
-        _read_quantization(tensor.Quantization()),
-        _read_blocks(tensor),
-        tensor.Sparsity() is not None,
-    )
     return Tensor(
         name,
         shape,
         dtype,
-        *quantization,
+        *_read_quantization(tensor.Quantization()),
         data,
         unsupported,
         is_variable,
-        blocks=blocks,
-        is_sparse=is_sparse,
+        blocks=_read_blocks(tensor),
+        sparse_block=_sparse_block(tensor),
         free_axes=_free_axes(tensor),
         has_ignored_values=bool(is_variable and len(_buffer(model, tensor.Buffer(), content))),
     )
+
+
+def _sparse_block(tensor: tflite.Tensor) -> int:
+    """The levels behind those of the tensor's own axes are the axes of a block."""
+    sparsity = tensor.Sparsity()
+    if sparsity is None:
+        return 0
+    levels = range(tensor.ShapeLength(), min(sparsity.DimMetadataLength(), 2 * HIGHEST_RANK))
+    return max(math.prod(sparsity.DimMetadata(level).DenseSize() for level in levels), 1)
 
 
 def _free_axes(tensor: tflite.Tensor) -> tuple[int, ...]:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -97,9 +97,14 @@ class Translation:
     @functools.cached_property
     def _declared(self) -> DeclaredLayer | None:
         """The layer as a runtime sees it before it picks a kernel, or None if it has no result."""
+        graph, positions = self.workspace.graph, range(len(self.layer.inputs))
         inputs = tuple(None if index is None else self._resized(index) for index in self.layer.inputs)
         outputs = tuple(map(self._resized, self.layer.outputs))
-        return DeclaredLayer(self.layer.operator, inputs, outputs, self.layer.options) if outputs else None
+        stored_forms = {at: form for at in positions if (form := graph.stored_form(self.layer.inputs[at]))}
+        block_scales = next((graph.tensors[x.blocks.scales].data for x in inputs if x and x.blocks), None)
+        if not outputs:
+            return None
+        return DeclaredLayer(self.layer.operator, inputs, outputs, self.layer.options, stored_forms, block_scales)
 
     def _resized(self, index: int) -> Tensor:
         return dataclasses.replace(self.workspace.graph.tensors[index], shape=self.workspace.shape_of(index))
@@ -118,6 +123,14 @@ class Translation:
     def objection(self) -> str | None:
         """Why the runtime has no sensible result for this layer, or None if it has one."""
         return None if self._declared is None else next(iter(self.runtime.objections(self._declared)), None)
+
+    def objection_given(self, results: Mapping[int, Value]) -> str | None:
+        """Return the objection once the results' shapes are known, as files often leave those to the runtime."""
+        if self._declared is None or self.objection or results.keys() != set(self.layer.outputs):
+            return self.objection
+        pairs = zip(self._declared.outputs, self.layer.outputs, strict=True)
+        outputs = tuple(dataclasses.replace(tensor, shape=results[index].spec.shape) for tensor, index in pairs)
+        return next(iter(self.runtime.objections(dataclasses.replace(self._declared, outputs=outputs))), None)
 
     @property
     def oddities(self) -> Oddities:

@@ -6,7 +6,6 @@ import pytest
 
 from tests.support.tflite import sweep
 from tests.support.tiers import tiered
-from tools.runtime_process import RuntimeProcess
 
 pytestmark = pytest.mark.filterwarnings("ignore::jacl.ModelWarning")
 
@@ -25,14 +24,6 @@ FOUND = [
     *((15, "DEPTHWISE_CONV_2D", "uint8"), (16, "UNIDIRECTIONAL_SEQUENCE_LSTM", "float32"), (32, "SQRT", "int16")),
     *((32, "LOG_SOFTMAX", "uint8"), (33, "FULLY_CONNECTED", "int16"), (33, "UNIDIRECTIONAL_SEQUENCE_LSTM", "int16")),
 ]
-
-
-@pytest.fixture(scope="module")
-def runtimes():
-    processes = {profile: RuntimeProcess(profile) for profile in ("litert", "tflite-micro", "xnnpack")}
-    yield processes
-    for process in processes.values():
-        process.close()
 
 
 def check(case, runtimes, **options):

@@ -1,5 +1,6 @@
 """Sparse constants, and builders of the operators that read them."""
 
+import jax.numpy as jnp
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
@@ -36,3 +37,27 @@ def densify(model, name):
     block, quantization = model.between(1, 4), model.quantization()
     dense = pruned(model, model.values((*model.between(1, 5, model.between(1, 3)), block * model.between(1, 6))), block)
     return model.done(name, [sparse_constant(model, dense, block, *quantization)], model.output(quantization))
+
+
+def stored_as(model, values, form, quantization=()):
+    """Return a tensor of constant values that the file stores in some form, and may expand with operators."""
+    if form == "float16":
+        stored = model.constant(values.astype(np.float16))
+    elif form == "sparse float16":
+        stored = stored_as(model, values.astype(np.float16), "densified")
+    elif form in ("int8", "int4", "uint8"):
+        stored = model.constant((values * 4).clip(0, 7).astype(getattr(jnp, form)), 0.25)
+    elif form == "int8 by channel":
+        stored = model.constant((values * 4).astype(np.int8), [0.25] * len(values))
+    elif form == "densified":
+        stored = sparse_constant(model, values, 1, *quantization)
+        return model.operator("DENSIFY", [stored], model.tensor(values.shape, values.dtype, *quantization))
+    elif form == "input":
+        return model.feed(values, quantization)
+    else:
+        return (
+            sparse_constant(model, values, 1, *quantization)
+            if form == "sparse"
+            else model.constant(values, *quantization)
+        )
+    return model.operator("DEQUANTIZE", [stored], model.tensor(values.shape, np.float32))

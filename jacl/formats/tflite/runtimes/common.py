@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from jacl.arithmetic.rules.sampling import Axis
 from jacl.formats.tflite.runtimes.declared_layer import DeclaredLayer
 from jacl.graph.source import Tensor
 
@@ -9,6 +10,7 @@ CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
 COMPARISONS = ("EQUAL", "NOT_EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL")
 RECURRENCES = ("LSTM", "RNN", "SVDF")  # The ends of operators' names.
 _RELU6 = 3  # The schema's code.
+BLOCK_MULTIPLE = 32  # XNNPACK takes blockwise weights whose blocks are a multiple of this.
 QUANTIZED = ("int8", "uint8", "int16")
 
 
@@ -116,3 +118,23 @@ def of_any_function(layer: DeclaredLayer) -> Iterator[str]:
         yield "the runtime reads int16 slopes as int8"
     if layer.operator == "HARD_SWISH" and float(layer.output.scale) > 256 * float(layer.x.scale):
         yield "the runtime shifts 16-bit values by more than their width, as the result's scale is so large"
+
+
+def needs_int4_blocks(weights: Tensor) -> Iterator[str]:
+    if weights.blocks and weights.dtype != "int4":
+        yield f"the runtime has no kernel for blockwise {weights.dtype} weights"
+
+
+def needs_dense_inputs(layer: DeclaredLayer) -> Iterator[str]:
+    if any(tensor.is_sparse for tensor in layer.given):
+        yield "the runtime reads a sparse tensor as if it were dense"
+
+
+def of_any_resize(layer: DeclaredLayer) -> Iterator[str]:
+    """Object to a bilinear resize whose fixed-point positions drift beyond the image."""
+    if layer.operator != "RESIZE_BILINEAR" or layer.kind not in ("int8", "int16"):
+        return
+    placement = bool(layer.options.get("AlignCorners")), bool(layer.options.get("HalfPixelCenters"))
+    for length, size in zip(layer.x.shape[1:3], layer.output.shape[1:3], strict=False):
+        if size and Axis(length, size, *placement).last_cell_in_q10 >= length:
+            yield f"the runtime reads beyond the image when it resizes {length} cells to {size}"

@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from jacl.core.errors import invalid
 from jacl.graph.source import Tensor
 
@@ -13,12 +15,19 @@ _DATA_POSITIONS = {"TRANSPOSE_CONV": 2, "SPLIT": 1, "SELECT": 1, "SELECT_V2": 1,
 
 @dataclasses.dataclass(frozen=True)
 class DeclaredLayer:
-    """A layer that has a result, with its tensors in place of their indices. An omitted input is None."""
+    """A layer that has a result, with its tensors in place of their indices. An omitted input is None.
+
+    Attributes:
+        stored_forms: By an input's position, the constant from which DENSIFY or DEQUANTIZE makes it, if there is one.
+        block_scales: The scales of blockwise weights.
+    """
 
     operator: str
     inputs: tuple[Tensor | None, ...]
     outputs: tuple[Tensor, ...]
     options: Mapping[str, Any]
+    stored_forms: Mapping[int, Tensor] = dataclasses.field(default_factory=dict)
+    block_scales: np.ndarray | None = None
 
     def input(self, position: int) -> Tensor | None:
         return self.inputs[position] if position < len(self.inputs) else None
@@ -51,7 +60,11 @@ class DeclaredLayer:
 
     @property
     def bias(self) -> Tensor | None:
-        return self.input(3 if self.operator == "TRANSPOSE_CONV" else 2) if self.operator in _WEIGHTED else None
+        return self.input(self.bias_position) if self.operator in _WEIGHTED else None
+
+    @property
+    def bias_position(self) -> int:
+        return 3 if self.operator == "TRANSPOSE_CONV" else 2
 
     @property
     def kind(self) -> str:

@@ -50,6 +50,10 @@ def objections(layer: DeclaredLayer) -> Iterator[str]:
         yield "the runtime refuses a convolution without a bias"
     if layer.operator in ("CONV_2D", "DEPTHWISE_CONV_2D") and _pads_beyond_int16(layer):
         yield "the runtime refuses a padding of more than 32,767 cells"
+    yield from common.of_any_resize(layer)
+    yield from _unusual_weights(layer)
+    if layer.operator == "SEGMENT_SUM" and (ids := layer.operand(1).data) is not None:
+        yield from _segment_ids(ids.ravel())
     if layer.operator == "REDUCE_WINDOW":
         yield from common.needs_constants(layer, (2, 3, 4))
     if layer.operator.endswith("LSTM") and layer.kind == "int8":
@@ -63,6 +67,15 @@ def objections(layer: DeclaredLayer) -> Iterator[str]:
 def optimized_objections(layer: DeclaredLayer) -> Iterator[str]:
     """Yield what goes wrong with a layer in the optimized kernels."""
     yield from objections(layer)
+    if (
+        layer.operator == "FULLY_CONNECTED"
+        and layer.kind == "float32"
+        and layer.operand(1).sparse_block not in (0, 1, 4)
+    ):
+        yield "the runtime takes sparse float weights only singly, or in blocks of 4"
+    has_sparse_halves = any(stored.is_sparse and stored.dtype == "float16" for stored in layer.stored_forms.values())
+    if has_sparse_halves and layer.weights is not None:
+        yield "XNNPACK keeps sparse float16 weights to itself, and it declines this layer"
     if layer.operator == "MUL" and layer.kind in ("int8", "uint8") and layer.output.is_quantized:
         yield from _overflowing_vectors(layer, "products", math.prod(map(_reach, layer.given)))
     if layer.operator == "ADD" and layer.kind in ("int8", "uint8") and layer.output.is_quantized:
@@ -79,6 +92,32 @@ def optimized_objections(layer: DeclaredLayer) -> Iterator[str]:
         yield "the runtime crashes on a depthwise convolution without a bias"
     if layer.operator == "TRANSPOSE_CONV" and layer.kind == "uint8" and layer.x.shape[:1] != (1,):
         yield "the runtime rounds a value by its place in the whole batch, and jacl by its place in the image"
+
+
+def _unusual_weights(layer: DeclaredLayer) -> Iterator[str]:
+    """Only the default kernels have blockwise layers, so those stand for the reference ones there."""
+    if layer.operator == "DEPTHWISE_CONV_2D" and layer.kind == "dynamic":
+        weights = layer.operand(1)
+        if weights.scales.size < (1, *weights.shape)[-1]:
+            yield "the runtime reads a scale for each channel of the weights, and they have a single one"
+    if layer.operator != "FULLY_CONNECTED":
+        yield from common.needs_dense_inputs(layer) if layer.operator != "DENSIFY" else ()
+        return
+    weights = layer.operand(1)
+    yield from common.needs_int4_blocks(weights)
+    if (
+        weights.blocks
+        and weights.blocks.size % common.BLOCK_MULTIPLE
+        and (weights.shape[:1] < (4,) or weights.shape[1:] < (32,))
+    ):
+        yield "the runtime needs at least 4 outputs and 32 inputs for blocks of this size"
+    if weights.is_sparse and layer.kind != "float32" and (weights.sparse_block != 16 or layer.kind == "int16"):
+        yield "the runtime takes sparse integer weights only in blocks of 16, with float32 or int8 values"
+
+
+def _segment_ids(ids: np.ndarray) -> Iterator[str]:
+    if ids.dtype.kind == "i" and ids.size and (ids[0] != 0 or not np.isin(np.diff(ids), (0, 1)).all()):
+        yield "the runtime refuses ids that do not count up from 0 without a gap"
 
 
 def _pools_images(layer: DeclaredLayer) -> bool:

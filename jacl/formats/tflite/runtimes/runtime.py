@@ -17,6 +17,7 @@ class Oddities:
         local_response_omits_last_channel: LOCAL_RESPONSE_NORMALIZATION sums up to the channel before `c + radius`.
         unbiased_int16_sums_in_int32: A 16x8 FULLY_CONNECTED without a bias sums in int32, and not in int64, unless
             its options name a type for the bias.
+        transposed_int16_sums_in_int64: A 16x8 TRANSPOSE_CONV without a bias does so whatever type its options name.
         logistic_ignores_output_scale: The dtypes for which LOGISTIC and TANH fill the dtype with their range.
         has_power_of_two_add: An int16 ADD or SUB has a kernel for scales that are powers of two, which its options may
             ask for.
@@ -30,6 +31,7 @@ class Oddities:
     signed_relu6_keeps_quantization: bool = False
     product_copies_single_factor: bool = False
     unbiased_int16_sums_in_int32: bool = False
+    transposed_int16_sums_in_int64: bool = False
     local_response_omits_last_channel: bool = False
     logistic_ignores_output_scale: tuple[str, ...] = ()
     has_power_of_two_add: bool = True

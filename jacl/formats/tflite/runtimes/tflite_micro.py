@@ -54,6 +54,8 @@ def objections(layer: DeclaredLayer) -> Iterator[str]:
     if layer.operator.endswith(common.RECURRENCES):
         yield from common.of_any_recurrence(layer)
     yield from _missing_variant(layer)
+    yield from common.needs_dense_inputs(layer)
+    yield from common.of_any_resize(layer)
     yield from common.needs_constants(layer, _CONSTANT_INPUTS.get(layer.operator, ()))
     if layer.weights is not None and layer.kind in common.QUANTIZED:
         yield from _quantized_layer(layer, layer.weights)
@@ -135,6 +137,7 @@ RUNTIME = Runtime(
         int16_concatenation_copies=True,
         has_power_of_two_add=False,
         int32_add_ignores_activation=True,
+        transposed_int16_sums_in_int64=True,
         nan_in_search=("leading", "leading"),
     ),
     objections,

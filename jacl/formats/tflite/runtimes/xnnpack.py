@@ -39,7 +39,7 @@ def takes(layer: DeclaredLayer) -> bool:
         return _are_activations(layer.x, *layer.outputs) and all(x.is_constant and 0 not in x.shape for x in parameters)
     if layer.operator == "BATCH_MATMUL":
         return _takes_matmul(layer)
-    if layer.operator == "MUL" and layer.kind in _BYTES and not _takes_product(layer):
+    if layer.operator in ("ADD", "SUB", "MUL") and layer.kind in _BYTES and not _takes_scales(layer):
         return False
     if layer.operator == "CONCATENATION" and not _takes_concatenation(layer):
         return False
@@ -56,16 +56,8 @@ def _has_one_byte_scale(tensor: Tensor) -> bool:
 
 
 def _takes_layer(layer: DeclaredLayer) -> bool:
-    weights, bias = layer.operand(1), layer.bias
-    if not _are_activations(layer.x, layer.output) or layer.x.dtype != layer.output.dtype or not weights.is_constant:
-        return False
-    if weights.dtype == "uint8" and (weights.quantized_axis != 0 or layer.kind != "uint8"):
-        return False
-    if weights.is_sparse or not _takes_narrow_weights(layer, weights):
-        return False
-    if weights.is_per_channel and weights.zero_points.any():
-        return False
-    if layer.operator == "FULLY_CONNECTED" and layer.kind == "int8" and weights.zero_point:
+    weights = layer.operand(1)
+    if not _are_activations(layer.x, layer.output) or layer.x.dtype != layer.output.dtype:
         return False
     if layer.operator == "TRANSPOSE_CONV" and (not layer.operand(0).is_constant or _has_gaps(layer, weights)):
         return False
@@ -73,11 +65,44 @@ def _takes_layer(layer: DeclaredLayer) -> bool:
         multiplier = layer.options.get("DepthMultiplier", 0)
         if multiplier <= 0 or (1, *weights.shape)[-1] % multiplier or layer.kind == "dynamic":
             return False
+    return _takes_weights(layer, weights) and _takes_bias(layer)
+
+
+def _is_static(layer: DeclaredLayer, position: int) -> bool:
+    """The delegate itself expands constants that are sparse, float16 or int8."""
+    stored = layer.stored_forms.get(position)
+    if stored is None:
+        return layer.operand(position).is_constant
+    return stored.dtype in ("float16", "int8", layer.operand(position).dtype)
+
+
+def _takes_weights(layer: DeclaredLayer, weights: Tensor) -> bool:
+    if not _is_static(layer, 1) or not _takes_narrow_weights(layer, weights):
+        return False
+    if weights.blocks:
+        return weights.blocks.size % common.BLOCK_MULTIPLE == 0
+    if weights.dtype == "uint8" and (weights.quantized_axis != 0 or layer.kind != "uint8"):
+        return False
+    if weights.is_per_channel and weights.zero_points.any():
+        return False
+    has_zero_point = layer.kind == "int8" and weights.zero_point
+    return layer.operator != "FULLY_CONNECTED" or not (weights.is_sparse or has_zero_point)
+
+
+def _takes_bias(layer: DeclaredLayer) -> bool:
+    bias = layer.bias
     if bias is None:
         return layer.operator not in _CONVOLUTIONS
-    if bias.dtype == "float32":
-        return bias.is_constant or (layer.operator == "FULLY_CONNECTED" and layer.kind != "dynamic")
-    return bias.dtype == "int32" and bias.is_constant and bias.is_quantized and not bias.zero_points.any()
+    if not _is_static(layer, layer.bias_position):
+        return False
+    if bias.dtype != "float32":
+        return bias.dtype == "int32" and bias.is_quantized and not bias.zero_points.any()
+    is_alone_in_float16 = _is_from_float16(layer, layer.bias_position) and not _is_from_float16(layer, 1)
+    return not is_alone_in_float16 or layer.kind == "dynamic" or layer.operator == "TRANSPOSE_CONV"
+
+
+def _is_from_float16(layer: DeclaredLayer, position: int) -> bool:
+    return position in layer.stored_forms and layer.stored_forms[position].dtype == "float16"
 
 
 def _takes_narrow_weights(layer: DeclaredLayer, weights: Tensor) -> bool:
@@ -99,11 +124,14 @@ def _takes_matmul(layer: DeclaredLayer) -> bool:
     return a.dtype == "float32" or (a.dtype == b.dtype and not b.is_per_channel and not b.zero_point)
 
 
-def _takes_product(layer: DeclaredLayer) -> bool:
-    return (
-        float(layer.x.scale) * float(layer.operand(1).scale) < 2**8 * float(layer.output.scale)
-        or not layer.x.is_quantized
-    )
+def _takes_scales(layer: DeclaredLayer) -> bool:
+    if not all(tensor.scale > 0 for tensor in (*layer.given, layer.output)):
+        return True
+    first, second, output = layer.x.scale, layer.operand(1).scale, layer.output.scale
+    with np.errstate(over="ignore"):
+        if layer.operator == "MUL":
+            return xnnpack.takes_product_ratio(first * second / output)
+        return xnnpack.takes_sum_ratio(first / output) and xnnpack.takes_sum_ratio(second / output)
 
 
 def _takes_concatenation(layer: DeclaredLayer) -> bool:
@@ -123,6 +151,8 @@ def objections(layer: DeclaredLayer) -> Iterator[str]:
     yield from common.needs_options(layer, "SPLIT")
     yield from common.needs_empty_variables(layer)
     weights = layer.weights
+    if weights is not None and layer.operator in _LAYERS:
+        yield from _unusual_weights(layer, weights)
     if (layer.operator, layer.kind) == ("BATCH_MATMUL", "dynamic") and not layer.operand(1).is_constant:
         yield "the runtime reads the weights before the model runs, and they are not constant"
     if weights is not None and layer.kind in _BYTES:
@@ -130,6 +160,18 @@ def objections(layer: DeclaredLayer) -> Iterator[str]:
             yield "the runtime ignores or refuses the zero point of the weights"
         if float(layer.x.scale) * float(np.max(weights.scales, initial=0)) >= 256 * float(layer.output.scale):
             yield "the runtime refuses a multiplier of 256 or more"
+
+
+def _unusual_weights(layer: DeclaredLayer, weights: Tensor) -> Iterator[str]:
+    yield from common.needs_dense_inputs(layer)
+    yield from common.needs_int4_blocks(weights)
+    if layer.block_scales is not None and not np.all(np.isfinite(layer.block_scales) & (layer.block_scales > 0)):
+        yield "the runtime refuses a block whose scale is not a finite number above 0"
+    is_product = layer.operator == "FULLY_CONNECTED"
+    if 1 in layer.stored_forms and (layer.kind == "dynamic" or (is_product and layer.kind == "int8")):
+        yield "the runtime fails on integer weights that come from a DENSIFY"
+    if layer.kind == "dynamic" and _is_from_float16(layer, 2) and layer.operator != "TRANSPOSE_CONV":
+        yield "the runtime fails on a float16 bias beside integer weights"
 
 
 def _delegate(profile: str, declined_profile: str, oddities: Oddities) -> Runtime:

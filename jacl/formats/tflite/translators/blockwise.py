@@ -3,14 +3,13 @@
 import numpy as np
 
 from jacl.core import dtypes
+from jacl.formats.tflite.runtimes.common import BLOCK_MULTIPLE
 from jacl.formats.tflite.translation import Translation, Unsupported
 from jacl.graph.ir import Value
 from jacl.ops.elementwise.binary import multiply
 from jacl.ops.linear.blockwise import blockwise_fully_connected
 from jacl.ops.movement.indexing import gather
 from jacl.ops.quantization.cast import cast
-
-_XNNPACK_BLOCK = 32  # It takes blocks of a multiple of this.
 
 
 def _weights(node: Translation) -> tuple[np.ndarray, np.ndarray]:
@@ -29,7 +28,7 @@ def blockwise_layer(node: Translation) -> Value:
     """Translate a FULLY_CONNECTED. Only LiteRT's default kernels have one, so every profile follows them."""
     w, scales = _weights(node)
     x = node.input(0) if node.option("KeepNumDims", False) else node.reshaped(node.input(0), (-1, w.shape[1]))
-    is_delegated = w.shape[1] % (_XNNPACK_BLOCK * max(scales.shape[1], 1)) == 0
+    is_delegated = w.shape[1] % (BLOCK_MULTIPLE * max(scales.shape[1], 1)) == 0
     if is_delegated:  # XNNPACK rounds the scales to bfloat16. LiteRT's own kernel takes them as they are.
         scales = scales.astype(dtypes.BFLOAT16)
     arrays = x, node.builder.constant(w), node.builder.constant(scales), node.optional_input(2)

@@ -37,7 +37,9 @@ def require_small_strides(node: Translation) -> None:
 def _bias(node: Translation, position: int, x_position: int = 0) -> tuple[Value | None, dict[str, Any]]:
     """Return a layer's bias, and the config fields that say how it sums and rounds."""
     tensor = node.tensor(position) if node.has_input(position) else None
-    is_narrow = node.option("QuantizedBiasType", 0) == tflite.TensorType.INT32 or (tensor and tensor.dtype == "int32")
+    ignores_option = node.layer.operator == "TRANSPOSE_CONV" and node.oddities.transposed_int16_sums_in_int64
+    names_int32 = node.option("QuantizedBiasType", 0) == tflite.TensorType.INT32 and not ignores_option
+    is_narrow = names_int32 if tensor is None else tensor.dtype == "int32"
     accumulator = np.int32 if is_narrow and node.spec(x_position).dtype == dtypes.INT16 else None
     fields = {"accumulator": accumulator, **node.output_options}
     if tensor is not None and tensor.dtype == "int64" and tensor.data is not None:

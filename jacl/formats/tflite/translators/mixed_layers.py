@@ -22,11 +22,8 @@ def usual_operands(node: Translation) -> tuple[Value, Value, dict[str, Any]]:
     if x.spec.dtype in dtypes.BYTES and node.output.dtype == dtypes.INT16:
         return _widened(node, x), _unsigned_weights(node, w), {"accumulator": np.int32}
     if node.tensor(1).is_sparse and x.spec.dtype == dtypes.INT8:
-        return (
-            x,
-            w,
-            {"profile": "tflite-micro"},
-        )  # LiteRT's one sparse kernel rounds twice, as that runtime's dense one.
+        # LiteRT's one sparse kernel rounds twice, as tflite-micro's dense one does.
+        return x, w, {"profile": "tflite-micro"}
     return x, w, {}
 
 

@@ -56,7 +56,8 @@ class FileGraph:
         """Return an operator with its tensors in place of their indices."""
         inputs = tuple(None if index is None else self.tensors[index] for index in operator.inputs)
         outputs = tuple(self.tensors[index] for index in operator.outputs)
-        return DeclaredLayer(operator.name, inputs, outputs, operator.options)
+        block_scales = next((self.tensors[x.blocks.scales].data for x in inputs if x and x.blocks), None)
+        return DeclaredLayer(operator.name, inputs, outputs, operator.options, block_scales=block_scales)
 
     def distinct_names(self) -> list[str]:
         """Return a name for each tensor that no other has. A repeated one gains a count."""
