@@ -5,6 +5,7 @@ New pickles name this module and an export, and hold the constructor's arguments
 aliases here.
 """
 
+import contextlib
 import copy
 import copyreg
 import dataclasses
@@ -60,7 +61,7 @@ def restore_packed(version: int, name: str, stored: "Mapping[str, Any] | _Packed
     if isinstance(stored, _Packed):  # A copy is being made.
         return jax.tree.map(lambda leaf: leaf, stored.value)
     _check_version(version, name)
-    if stored["release"] == jacl.__version__:
+    if stored["release"] == jacl.__version__ and stored["internal"] is not None:
         leaves, structure = pickle.loads(stored["internal"])
         return jax.tree.unflatten(structure, leaves)
     if stored["file"] is None:
@@ -84,8 +85,11 @@ class _Packed:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Another release must not even look up the internal classes, so they are in a pickle of their own.
-        internal = pickle.dumps(jax.tree.flatten(self.value))
-        return dict, ({"release": jacl.__version__, "internal": internal, "file": _load_arguments(self.value)},)
+        file, internal = _load_arguments(self.value), None
+        # A model that was traced with symbolic lengths has only its file.
+        with contextlib.suppress(*([pickle.PicklingError] if file else [])):
+            internal = pickle.dumps(jax.tree.flatten(self.value))
+        return dict, ({"release": jacl.__version__, "internal": internal, "file": file},)
 
     def __deepcopy__(self, memo: dict[int, object]) -> "_Packed":
         return _Packed(jax.tree.map(lambda leaf: copy.deepcopy(leaf, memo), self.value))

@@ -11,9 +11,11 @@ from jacl.core.errors import naming, require
 from jacl.core.quantization import QuantizedArray
 from jacl.core.recording import RecordedCall, RecordedModel
 from jacl.core.spec import Spec, abstract, leaves_of, spec_of
-from jacl.formats.jaxpr.flattening import equations_of
 from jacl.formats.jaxpr.importer import read_jaxpr, record_function
-from jacl.graph.in_memory import source_of
+from jacl.formats.jaxpr.jaxprs import equations_of
+from jacl.formats.jaxpr.lengths import SymbolicJaxpr, free_axes
+from jacl.formats.jaxpr.source import SymbolicFunction
+from jacl.graph.in_memory import GraphSource, source_of
 from jacl.graph.ir import Graph
 from jacl.graph.source import Network
 from jacl.models.model import Model, build_model
@@ -32,7 +34,8 @@ def trace(function: Callable[..., Any], *examples: Any, profile: ProfileName | N
     Args:
         function: It takes arrays or pytrees of them, and returns the same.
         examples: One for each argument, made of arrays or `jax.ShapeDtypeStruct`s with a leading axis of length 1. Only
-            shapes, dtypes and quantizations matter. An input without that axis is shared by a batch.
+            shapes, dtypes and quantizations matter. An input without that axis is shared by a batch. A length from
+            `jax.export.symbolic_shape` becomes a free axis.
         profile: The runtime by which all of the function's quantized operators round. By default it is the one that
             their configs and the models that it calls name, or "litert" if there are none.
 
@@ -51,7 +54,9 @@ def trace(function: Callable[..., Any], *examples: Any, profile: ProfileName | N
         require(callable(function), "function", f"a {type(function).__name__}", "it must be callable")
         inputs = _specs("examples", examples)
         rule = "it must be one sample, with a leading axis of length 1"
-        require(any(x.shape[:1] == (1,) for x in inputs), "the example", ", ".join(map(str, inputs)) or None, rule)
+        is_symbolic = any(free_axes(x.shape) for x in inputs)
+        is_sample = is_symbolic or any(x.shape[:1] == (1,) for x in inputs)
+        require(is_sample, "the example", ", ".join(map(str, inputs)) or None, rule)
         profile = None if profile is None else read_profile("profile", profile)
     arguments = jax.tree.unflatten(jax.tree.structure(examples, _is_quantized), map(abstract, inputs))
     jaxpr, result = record_function(function, arguments)
@@ -63,8 +68,11 @@ def trace(function: Callable[..., Any], *examples: Any, profile: ProfileName | N
         networks = {model: unchanged_network(model) for model in models}
         profile = profile or _common_profile(requests, list(networks.values()))
     model_graphs = {model: _graph_under(profile, network) for model, network in networks.items()}
-    graph = read_jaxpr(jaxpr, inputs, outputs, model_graphs)
-    source = source_of(graph, {}, _input_keys(function, examples), _output_keys(result))
+    keys = _input_keys(function, examples), _output_keys(result)
+    if is_symbolic:
+        source: GraphSource = SymbolicFunction(SymbolicJaxpr(jaxpr), inputs, outputs, model_graphs).source(*keys)
+    else:
+        source = source_of(read_jaxpr(jaxpr, inputs, outputs, model_graphs), {}, *keys)
     return build_model(source.translate(profile))
 
 

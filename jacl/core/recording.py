@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
+import numpy as np
 
 from jacl.core.explanation import Target
 from jacl.core.primitives import HeldWeakly, late_call
@@ -58,11 +59,16 @@ class RecordedCall(HeldWeakly):
         return None
 
 
+def _copied(leaf: Any) -> Any:
+    """The user may write to a NumPy array before the jaxpr is read."""
+    return leaf.copy() if isinstance(leaf, np.ndarray) else leaf
+
+
 def record(operator: Callable[..., Any], arrays: list[Nested], static: Mapping[str, Any], result: Nested) -> Nested:
     """Add one equation for a checked call, whose result has the specs in `result`."""
     leaves, structure = jax.tree.flatten(arrays)
     traced = [leaf for leaf in leaves if isinstance(leaf, jax.core.Tracer)]
-    concrete = tuple(None if isinstance(leaf, jax.core.Tracer) else leaf for leaf in leaves)
+    concrete = tuple(None if isinstance(leaf, jax.core.Tracer) else _copied(leaf) for leaf in leaves)
     values = late_call(RecordedCall(operator, static, structure, concrete, result), *traced)
     layout = jax.tree.structure(result, is_leaf=lambda node: hasattr(node, "quantization"))
     return wrap(result, jax.tree.unflatten(layout, values))

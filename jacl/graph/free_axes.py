@@ -18,7 +18,7 @@ _MOST_TRIAL_ELEMENTS = 2**22
 def pinned(source: _Source, shapes: Mapping[int, tuple[int, ...]]) -> _Source:
     """Return the source in which the inputs at some positions have these shapes, and no free axes."""
     changes = {source.inputs[position]: {"shape": shape, "free_axes": ()} for position, shape in shapes.items()}
-    return _with_tensors(source, changes)
+    return with_tensors(source, changes)
 
 
 def has_free_axes(source: Source) -> bool:
@@ -50,7 +50,7 @@ def _trials(source: Source) -> Iterator[Source]:
         shapes = {index: _at_length(tensor, length) for index, tensor in inputs.items() if tensor.free_axes}
         is_new = any(shape != inputs[index].shape for index, shape in shapes.items())
         if is_new and max(map(math.prod, shapes.values())) <= _MOST_TRIAL_ELEMENTS:
-            yield _with_tensors(source, {index: {"shape": shape} for index, shape in shapes.items()})
+            yield with_tensors(source, {index: {"shape": shape} for index, shape in shapes.items()})
 
 
 def _at_length(tensor: Tensor, length: int) -> tuple[int, ...]:
@@ -64,10 +64,10 @@ def _with_free_outputs(network: Network, other: Network) -> Network:
             return other
         pairs = enumerate(zip(ours.spec.shape, theirs.spec.shape, strict=True))
         changes[index] = {"free_axes": tuple(axis for axis, (first, second) in pairs if first != second)}
-    return dataclasses.replace(network, source=_with_tensors(network.source, changes))
+    return dataclasses.replace(network, source=with_tensors(network.source, changes))
 
 
-def _with_tensors(source: _Source, changes: Mapping[int, dict]) -> _Source:
+def with_tensors(source: _Source, changes: Mapping[int, dict]) -> _Source:
     tensors = list(source.tensors)
     for index, fields in changes.items():
         tensors[index] = dataclasses.replace(tensors[index], **fields)

@@ -50,7 +50,8 @@ def _mean_of(term: Term) -> _Along | None:
         or not (total := _reduced(term.operands[0], "reduce_sum"))
     ):
         return None
-    return total if term.operands[1].scalar == math.prod(total.x.shape[axis] for axis in total.axes) else None
+    count = argument_of(term.operands[1], "convert_element_type", "unfolded") or term.operands[1]
+    return total if count.scalar == math.prod(total.x.shape[axis] for axis in total.axes) else None
 
 
 def _centred(term: Term) -> _Along | None:

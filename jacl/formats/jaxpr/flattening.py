@@ -2,16 +2,18 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
 import numpy as np
+from jax import lax
 from jax.extend.core import JaxprEqn, Literal
 
 from jacl.core import dtypes
 from jacl.core.recording import RecordedCall, RecordedModel, recording
 from jacl.formats.jaxpr.constants import POINTWISE, compute, compute_pointwise
+from jacl.formats.jaxpr.jaxprs import Bindings, equations_of, has_free_length, inner_jaxpr
 from jacl.formats.jaxpr.step import expansion_for
 from jacl.formats.jaxpr.term_builder import EXACT_PRIMITIVES, TermBuilder
 from jacl.formats.jaxpr.terms import Term, Unsupported, dtype_of
@@ -25,37 +27,24 @@ _COPIES = {
 }
 # The second operand with which a primitive returns its first. All but `sub` and `div` take either order.
 _NEUTRAL = {"add": 0, "sub": 0, "mul": 1, "div": 1, "max": -math.inf, "min": math.inf}
-
-
-def inner_jaxpr(function: Any) -> Any:
-    """Return a jaxpr without the constants that it may be closed over."""
-    return getattr(function, "jaxpr", function)
-
-
-def equations_of(function: Any) -> Iterator[JaxprEqn]:
-    """Yield the equations of a jaxpr, and of all those that they hold."""
-    for equation in inner_jaxpr(function).eqns:
-        yield equation
-        for inner in jax.tree.leaves(equation.params):
-            yield from equations_of(inner) if hasattr(inner, "eqns") else ()
+# Of constants that repeat along a free length, these make others that do. A saved file broadcasts those.
+_KEEP_BROADCASTS = {"broadcast_in_dim", "reshape", "squeeze", "transpose", *POINTWISE}
 
 
 class Flattener:
     """Turns equations into the terms of one builder."""
 
-    def __init__(self) -> None:
-        self.terms = TermBuilder()
-        self._is_expanding = False
+    def __init__(self, bindings: Bindings) -> None:
+        self.terms, self._bindings = TermBuilder(), bindings
+        self._keeps_line = False
 
     def inline(self, function: Any, arguments: Sequence[Term]) -> list[Term]:
         """Return the results of a jaxpr, which may be closed over constants."""
-        jaxpr, constants = inner_jaxpr(function), map(self.terms.constant, getattr(function, "consts", ()))
+        jaxpr, constants = inner_jaxpr(function), map(self._constant, getattr(function, "consts", ()))
         terms = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*constants, *arguments], strict=True))
 
         def read(atom: Any) -> Term:
-            if not isinstance(atom, Literal):
-                return terms[atom]
-            return self.terms.constant(np.asarray(atom.val, dtype_of(atom)))
+            return self._constant(atom.val, dtype_of(atom)) if isinstance(atom, Literal) else terms[atom]
 
         for equation in jaxpr.eqns:
             self._enter(equation)
@@ -67,23 +56,37 @@ class Flattener:
         shapes = [jax.ShapeDtypeStruct(term.shape, term.dtype) for term in arguments]
         with recording(), jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
             jaxpr = jax.make_jaxpr(function)(*shapes)
-        was_expanding, self._is_expanding = self._is_expanding, True
-        results = self.inline(jaxpr, arguments)
-        self._is_expanding = was_expanding
+        return self._inline_at_this_line(jaxpr, arguments)
+
+    def _inline_at_this_line(self, function: Any, arguments: Sequence[Term]) -> list[Term]:
+        kept_line, self._keeps_line = self._keeps_line, True
+        results = self.inline(function, arguments)
+        self._keeps_line = kept_line
         return results
 
+    def _constant(self, value: Any, dtype: np.dtype | None = None) -> Term:
+        value = self._bindings.as_traced(value)
+        return self.terms.constant(value if dtype is None else np.asarray(value, dtype))
+
     def _enter(self, equation: JaxprEqn) -> None:
-        self.terms.equation = self.terms.equation if self._is_expanding else equation
+        self.terms.equation = self.terms.equation if self._keeps_line else equation
 
     def _results(self, equation: JaxprEqn, operands: list[Term]) -> Sequence[Term]:
-        name, params = equation.primitive.name, equation.params
-        results: list[Any] = [var.aval for var in equation.outvars]
+        name, params = equation.primitive.name, self._bindings.sized(equation.params)
+        results = [self._bindings.sized_result(var.aval) for var in equation.outvars]
         if name in _CALLS:
-            return self.inline(params.get("jaxpr") or params["call_jaxpr"], operands)
+            function = params.get("jaxpr") or params["call_jaxpr"]
+            # The equations of JAX's own jitted functions have the lines of whatever called them first.
+            is_jaxs = name == "jit" and "/jax/" in (inner_jaxpr(function).debug_info.func_filename or "")
+            return (self._inline_at_this_line if is_jaxs else self.inline)(function, operands)
         if name in _COPIES or not results:
             return operands[: len(results)]
         if name in ("cond", "scan", "while"):
             return getattr(self, f"_{name}")(equation, params, operands, results)
+        if name == "dim_as_value":
+            return [self._unfolded(self.terms.constant(np.asarray(params["dim"], results[0].dtype)))]
+        if name not in _KEEP_BROADCASTS and has_free_length(equation) and all(x.value is not None for x in operands):
+            return self._of_free_length(name, params, operands, results)
         if all(isinstance(item.dtype, np.dtype) for item in (*operands, *results)):  # Random keys are not.
             simplified = self._moved(name, params, operands, results) or self._pointwise(equation, params, operands)
             if simplified:
@@ -92,6 +95,22 @@ class Flattener:
             values = compute(equation, params, [operand.value for operand in operands])
             return [self.terms.constant(value) for value in values]
         return self._computed(name, params, operands, results)
+
+    def _of_free_length(self, name: str, params: Params, operands: list[Term], results: Sequence[Any]) -> list[Term]:
+        """Leave to run time what a length makes of constants, so that a saved file can compute it for any length."""
+        if name == "iota":
+            axis, shape = params["dimension"], params["shape"]
+            positions = self._unfolded(self.terms.constant(np.arange(shape[axis], dtype=np.int32)))
+            return self.call(lambda x: lax.broadcast_in_dim(x.astype(params["dtype"]), shape, [axis]), [positions])
+        if name == "slice" and set(params["strides"] or [1]) == {1}:
+            starts = [self.terms.constant(np.int32(start)) for start in params["start_indices"]]
+            name, operands = "dynamic_slice", [*operands, *starts]
+        first = int(name in ("dynamic_slice", "gather"))  # A table stays a constant, and so can be quantized.
+        operands = [*operands[:first], *map(self._unfolded, operands[first:])]
+        return self._moved(name, params, operands, results) or self._computed(name, params, operands, results)
+
+    def _unfolded(self, constant: Term) -> Term:
+        return self.terms.term("unfolded", [constant], {}, constant)
 
     def _computed(self, name: str, params: Params, operands: Sequence[Term], results: Sequence[Any]) -> list[Term]:
         """Return the results of a primitive that reads the inputs: by its expansion, or else as it is."""
@@ -218,7 +237,7 @@ class Flattener:
 
 
 def _choose(index: jax.Array, *cases: jax.Array) -> jax.Array:
-    return jax.lax.select_n(index, *cases)
+    return lax.select_n(index, *cases)
 
 
 def _stack(*rows: jax.Array) -> jax.Array:

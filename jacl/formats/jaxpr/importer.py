@@ -15,6 +15,8 @@ from jacl.core.spec import Spec, abstract, spec_of
 from jacl.formats.jaxpr import activations, calls, compounds, expansions, indexing, layers, ordering, updates  # noqa: F401 (They register their translations.)
 from jacl.formats.jaxpr.elementwise import narrowed
 from jacl.formats.jaxpr.flattening import Flattener
+from jacl.formats.jaxpr.jaxprs import Bindings
+from jacl.formats.jaxpr.lengths import free_axes
 from jacl.formats.jaxpr.step import Step, step_for
 from jacl.formats.jaxpr.terms import Term, Unsupported
 from jacl.formats.jaxpr.views import View, ViewEditor
@@ -33,8 +35,9 @@ _KEEP_QUANTIZATION = {"reshape", "transpose", "slice", "operator"}
 
 def record_function(function: Callable[..., Any], arguments: Sequence[Any]) -> tuple[Any, Any]:
     """Return a function's jaxpr, with an equation for each call of an operator or a model, and its result's shapes."""
-    # Without jit each equation has the line that led to it in this call, and not in an earlier one.
-    with jax.core.eval_context(), jax.disable_jit(), recording():
+    # Without jit each equation has the line that led to it in this call. But only jit scans a symbolic length.
+    is_static = not any(free_axes(leaf.shape) for leaf in jax.tree.leaves(arguments))
+    with jax.core.eval_context(), jax.disable_jit(is_static), recording():
         return jax.make_jaxpr(lambda *trees: function(*trees), return_shape=True)(*arguments)
 
 
@@ -44,12 +47,18 @@ def read_function(function: Callable[..., Sequence[jax.Array]], inputs: Sequence
     return read_jaxpr(jaxpr, inputs, [spec_of("a result", result) for result in results], {})
 
 
-def read_jaxpr(jaxpr: Any, inputs: Sequence[Spec], outputs: Sequence[Spec], model_graphs: ModelGraphs) -> Graph:
+def read_jaxpr(
+    jaxpr: Any,
+    inputs: Sequence[Spec],
+    outputs: Sequence[Spec],
+    model_graphs: ModelGraphs,
+    bindings: Bindings | None = None,
+) -> Graph:
     """Return the graph of a closed jaxpr. The specs give the quantizations, which a jaxpr lacks.
 
     Raises `ModelError` with every primitive that has no translation, and its line.
     """
-    flattener, problems = Flattener(), collections.defaultdict[str, dict[str, None]](dict)
+    flattener, problems = Flattener(bindings or Bindings()), collections.defaultdict[str, dict[str, None]](dict)
     arguments = [flattener.terms.input(spec.shape, spec.dtype) for spec in inputs]
     with jax.core.eval_context():
         results = flattener.inline(jaxpr, arguments)
@@ -57,6 +66,7 @@ def read_jaxpr(jaxpr: Any, inputs: Sequence[Spec], outputs: Sequence[Spec], mode
     if problems:
         lines = [f"  {problem} ({', '.join(places)})" for problem, places in problems.items()]
         raise ModelError("\n".join(["the function has parts that jacl cannot trace:", *lines]))
+    graph = graph if bindings else _owning_constants(graph)  # The graphs of all sizes share the bindings' copies.
     pairs = zip(graph.outputs, outputs, strict=True)
     return dataclasses.replace(graph, outputs=tuple(y.with_quantization(spec.quantization) for y, spec in pairs))
 
@@ -76,7 +86,7 @@ class _Importer:
         for term, step in sorted(self._steps(results).items(), key=lambda item: item[0].position):
             self._emit(term, step)
         graph = editor.finish(values, [editor.array(self._view(term)).with_quantization(None) for term in results])
-        return graph if self._problems else _owning_constants(fold_layers(share_weights(tidy(graph))))
+        return graph if self._problems else fold_layers(share_weights(tidy(graph)))
 
     def _steps(self, results: Sequence[Term]) -> dict[Term, Step | None]:
         """Choose a step for each term that the results need. Those inside a recognized pattern need none."""
@@ -143,4 +153,6 @@ class _Importer:
 
 def _owning_constants(graph: Graph) -> Graph:
     """Copy the constants. Until now they may be views of NumPy arrays, to which the user may write later."""
-    return dataclasses.replace(graph, constants={key: np.array(x, order="C") for key, x in graph.constants.items()})
+    nodes = [dataclasses.replace(node, regions=tuple(map(_owning_constants, node.regions))) for node in graph.nodes]
+    constants = {key: np.array(values, order="C") for key, values in graph.constants.items()}
+    return dataclasses.replace(graph, nodes=tuple(nodes), constants=constants)

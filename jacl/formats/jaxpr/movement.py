@@ -10,6 +10,7 @@ from jax import lax
 from jacl.formats.jaxpr.step import expands, translates
 from jacl.formats.jaxpr.terms import Term
 from jacl.formats.jaxpr.views import View, ViewEditor
+from jacl.graph.passes.fold_constants import unfolded
 from jacl.ops.movement.indexing import strided_slice
 from jacl.ops.movement.joining import concatenate
 from jacl.ops.movement.pad import pad
@@ -19,6 +20,11 @@ from jacl.ops.movement.shape import reverse, tile
 @translates("reshape")
 def _reshape(term: Term, editor: ViewEditor, x: View) -> View:
     return editor.reshaped(x, term.shape)
+
+
+@translates("unfolded")
+def _unfolded(term: Term, editor: ViewEditor, x: View) -> View:
+    return x.over(editor.apply_function(unfolded, x.value, term.dtype))
 
 
 @translates("transpose")

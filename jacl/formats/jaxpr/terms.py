@@ -28,7 +28,8 @@ class Term:
 
     Attributes:
         primitive: JAX's name for what computes it, or one of these: "input", "constant", "broadcast", "take",
-            "round_floats", "operator" and "model" for calls of jacl's own, and "result" for one result of a call.
+            "round_floats", "unfolded" for a constant that follows from a free length, "operator" and "model" for
+            calls of jacl's own, and "result" for one result of a call.
         position: It is larger than that of each operand.
         value: The values of a constant, and otherwise None.
         equation: The equation that it comes from.

@@ -22,6 +22,11 @@ _BASE_ELEMENTS, _ELEMENTS_PER_CONSTANT = 2**22, 4  # For all results together. W
 _MOST_PRODUCTS = 2**28
 
 
+def unfolded(x: jax.Array) -> jax.Array:
+    """The operator of a node that keeps a constant from being folded into what follows it."""
+    return x
+
+
 def fold_constants(graph: Graph) -> Graph:
     """Replace each node whose operands are all constants by constants that hold its results, within a budget."""
     constants, nodes, budget = dict(graph.constants), [], FoldingBudget()
@@ -47,7 +52,11 @@ class FoldingBudget:
 
     def admits(self, node: Node, constant_ids: Container[int]) -> bool:
         """Return whether a node reads only constants and is cheap enough. If so, deduct its cost."""
-        if node.regions or node.operator is guard or not all(value.id in constant_ids for value in node.operands):
+        if (
+            node.regions
+            or node.operator in (guard, unfolded)
+            or not all(value.id in constant_ids for value in node.operands)
+        ):
             return False
         results, operands = _elements(node.outputs), _elements(node.operands)
         elements = 0 if node.operator in (identity, reshape) else results

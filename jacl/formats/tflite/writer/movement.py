@@ -11,7 +11,7 @@ from jacl.graph.rewrites.decompose import function_of
 _LARGEST_END = 2**30  # The kernels add lengths to it.
 
 
-@emits("reshape", "identity")
+@emits("reshape", "identity", "unfolded")
 def _reshape(node: Emission) -> None:
     if function_of(node.node) == "identity" and node.config is not None:  # The activation, which may rescale.
         node.require_one_quantization()

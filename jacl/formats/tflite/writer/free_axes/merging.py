@@ -119,7 +119,7 @@ class _Merger:
         if first is None or self._merged.tensors[index].data is not first:
             return None
         values = [np.asarray(graph.tensors[index].data) for graph in self._graphs]
-        if all(other is first or np.array_equal(other, first) for other in values):
+        if all(other is first or np.array_equal(other, first, equal_nan=True) for other in values):
             return None
         return Varying(index, values, self._has_limit)
 
