@@ -51,14 +51,10 @@ def test_every_operator_is_exported():
 
 
 @pytest.mark.parametrize("key", KEYS, ids=str)
-def test_validate_equals_eval_shape(key):
+def test_validate_refuses_another_result(key):
     case = build(key)
-    expected, specs = jax.eval_shape(case, *case.arrays), jax.eval_shape(lambda: case.arrays)
-    for given in (case.arrays, specs):
-        actual = case.operator.validate(*given, **case.keywords, out=expected)
-        assert jax.tree.flatten(actual) == jax.tree.flatten(expected)
     with pytest.raises(jacl.ValidationError, match=rf"{key.operator}: out is bool\[7\], but the result is"):
-        case.operator.validate(*specs, **case.keywords, out=np.zeros(7, bool))
+        case.operator.validate(*jax.eval_shape(lambda: case.arrays), **case.keywords, out=np.zeros(7, bool))
 
 
 # The portable kernel of each example. That of the others is "xla".

@@ -65,12 +65,16 @@ def test_every_operator_has_an_example():
 def test_each_kind_and_layout(key):
     case = build(key)
     with with_enough_bits(key.kind):
-        results = leaves(case(*case.arrays))
+        results = leaves(computed := case(*case.arrays))
+        specs = leaves(case.operator.validate(*jax.eval_shape(lambda: case.arrays), **case.keywords, out=computed))
     if case.reference is None:
         expected, slack = like_acl(key), 1
     else:
         arrays = jax.tree.map(real, case.arrays, is_leaf=lambda node: isinstance(node, jacl.QuantizedArray))
         expected, slack = leaves(case.reference(*arrays)), case.slack
+    assert [spec.shape for spec in specs] == list(map(np.shape, expected)), (
+        "validate must foresee the reference's shapes"
+    )
     for actual, values in zip(results, expected, strict=True):
         assert_near(actual, values, slack)
 
