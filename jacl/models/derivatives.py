@@ -21,11 +21,11 @@ def quantized_on_the_way(graph: Graph, output: Value) -> set[int]:
 
 
 def _quantizes_floats(node: Node) -> bool:
-    """Tell a quantization, a dynamic-range layer, and a loop or a branch that holds one."""
+    """Dynamic-range layers do not count, as they have the derivative of the float layer."""
     if node.regions:
         return any(_quantizes_floats(inner) for region in node.regions for inner in region.nodes)
     takes_floats = bool(node.operands) and dtypes.is_float(node.operands[0].spec.dtype)
-    has_quantized = any(value.spec.quantization for value in (*node.operands, *node.outputs))
+    has_quantized = any(value.spec.quantization for value in node.outputs)
     return takes_floats and (has_quantized or node.operator is blockwise_fully_connected)
 
 

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import jacl
-from tests.support.tflite import BUILDERS, RandomModel
+from tests.support.tflite import RandomModel
+from tests.support.tflite.narrow import blockwise_constant
 
 REFUSAL = "quantizes floats on the way to this output.*jacl.trainable"
 X = np.float32([[1, -2, 3]])
@@ -36,9 +37,16 @@ def test_forward_mode_is_refused():
         jax.jvp(two_outputs(), [X], [X])
 
 
-@pytest.mark.parametrize("name", ["FULLY_CONNECTED", "RNN"])
-def test_a_dynamic_range_layer_is_refused(name):
-    content, (x,) = BUILDERS[name](RandomModel(0, "dynamic"))
-    model = jacl.load_tflite(content)
+def test_a_dynamic_range_layer_has_the_slope_of_its_real_weights():
+    model, weights = RandomModel(0, "dynamic"), np.int8([[1, 2, 3], [40, -50, 60]])
+    inputs = [model.feed(X), model.constant(weights, 0.5), -1]
+    loaded = jacl.load_tflite(model.done("FULLY_CONNECTED", inputs, model.output(()), keepNumDims=False)[0])
+    np.testing.assert_allclose(jax.grad(lambda x: loaded(x).sum())(X), 0.5 * weights.sum(0)[None], rtol=1e-6)
+
+
+def test_a_blockwise_layer_is_refused():
+    model = RandomModel(0, "float32")
+    inputs = [model.input((1, 32), ()), blockwise_constant(model, (4, 32), 32), -1]
+    content, (x,) = model.done("FULLY_CONNECTED", inputs, model.output(()), keepNumDims=False)
     with pytest.raises(TypeError, match=REFUSAL):
-        jax.grad(lambda x: model(x).sum())(x)
+        jax.grad(lambda x: jacl.load_tflite(content)(x).sum())(x)
