@@ -106,3 +106,11 @@ def test_a_size_that_depends_on_the_inputs_is_refused():
         jacl.ModelError, match="SLICE: the length of axis 1 of its result depends on the model's inputs"
     ):
         jacl.load_tflite(sliced(slice_of(-1, -1, -1)))
+
+
+@pytest.mark.parametrize("numbers", [(-2, 2, 1), (-9, 2, 1), (9, -2, -1), (1, 3, 2)])
+def test_an_end_counts_from_where_a_constant_start_lands(numbers):
+    writer = RandomModel(0, "float32")
+    inputs = [writer.input((5,), ()), *(writer.integers([number]) for number in numbers)]
+    content, feeds = writer.done("STRIDED_SLICE", inputs, writer.output(()), offset=True)
+    assert_same(jacl.load_tflite(content)(*feeds), LiteRT(content)(*feeds)[0])

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+import numpy as np
+
 from jacl.arithmetic.rules.sampling import Axis
 from jacl.formats.tflite.runtimes.declared_layer import DeclaredLayer
 from jacl.graph.source import Tensor
@@ -26,6 +28,12 @@ def no_kernel(layer: DeclaredLayer) -> str:
 def values_of(layer: DeclaredLayer) -> list[Tensor]:
     """Return the operands and results that have the dtype of `x`, which leaves out indices and shapes."""
     return [tensor for tensor in (*layer.given, *layer.outputs) if tensor.dtype == layer.x.dtype]
+
+
+def reach(tensor: Tensor) -> float:
+    """Return the largest magnitude among the real values of a quantized tensor."""
+    limits = np.iinfo(tensor.dtype)
+    return float(tensor.scale) * max(limits.max - tensor.zero_point, tensor.zero_point - limits.min)
 
 
 def needs_output(
@@ -110,6 +118,8 @@ def of_any_function(layer: DeclaredLayer) -> Iterator[str]:
         yield "the runtime aborts, as the result's scale is too small beside those of the operands"
     if layer.operator in COMPARISONS[: 2 if layer.kind == "int16" else None] and largest >= 1:
         yield "the runtime may abort or overflow on an operand whose scale is 1 or more"
+    if layer.operator == "DIV" and reach(layer.x) >= 2**30 * float(layer.operand(1).scale) * float(layer.output.scale):
+        yield "the runtime overflows int32 on quotients that lie far beyond the result's range"
     if layer.operator == "PADV2" and layer.input(2):
         yield from needs_one_quantization([layer.operand(2), layer.output])
     if layer.operator in ("PRELU", "SQUARED_DIFFERENCE", "QUANTIZE", *COMPARISONS):

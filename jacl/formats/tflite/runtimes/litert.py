@@ -77,16 +77,16 @@ def optimized_objections(layer: DeclaredLayer) -> Iterator[str]:
     if has_sparse_halves and layer.weights is not None:
         yield "XNNPACK keeps sparse float16 weights to itself, and it declines this layer"
     if layer.operator == "MUL" and layer.kind in ("int8", "uint8") and layer.output.is_quantized:
-        yield from _overflowing_vectors(layer, "products", math.prod(map(_reach, layer.given)))
+        yield from _overflowing_vectors(layer, "products", math.prod(map(common.reach, layer.given)))
     if layer.operator == "ADD" and layer.kind in ("int8", "uint8") and layer.output.is_quantized:
-        yield from _overflowing_vectors(layer, "sums", sum(map(_reach, layer.given)))
+        yield from _overflowing_vectors(layer, "sums", sum(map(common.reach, layer.given)))
     if (layer.operator, layer.output.dtype) == ("SOFTMAX", "uint8") and layer.output.zero_point:
         yield "on x86-64 the runtime ignores the zero point of the result"
     if layer.operator == "MEAN" and layer.kind in ("int8", "uint8") and _pools_images(layer):
         yield "the runtime averages these images by a rule of its own, which jacl lacks"
     if layer.operator == "SUM" and layer.x.is_quantized:
         terms = math.prod(layer.x.shape) / max(math.prod(layer.output.shape), 1)
-        if terms * _reach(layer.x) >= 2**31 * float(layer.output.scale):
+        if terms * common.reach(layer.x) >= 2**31 * float(layer.output.scale):
             yield "the runtime overflows int32 on sums that lie far beyond the result's range"
     if layer.operator == "DEPTHWISE_CONV_2D" and layer.bias is None and layer.kind != "int16":
         yield "the runtime crashes on a depthwise convolution without a bias"
@@ -123,12 +123,6 @@ def _segment_ids(ids: np.ndarray) -> Iterator[str]:
 def _pools_images(layer: DeclaredLayer) -> bool:
     shape = layer.x.shape
     return len(shape) == 4 and layer.output.shape == (shape[0], 1, 1, shape[3])
-
-
-def _reach(tensor: Tensor) -> float:
-    """Return the largest magnitude among the real values of a quantized tensor."""
-    limits = np.iinfo(tensor.dtype)
-    return float(tensor.scale) * max(limits.max - tensor.zero_point, tensor.zero_point - limits.min)
 
 
 def _overflowing_vectors(layer: DeclaredLayer, results: str, reach: float) -> Iterator[str]:
@@ -183,9 +177,13 @@ def _quantized_function(layer: DeclaredLayer) -> Iterator[str]:
             yield "the runtime's kernel for scales that are powers of two does not broadcast"
     if operator == "SVDF" and layer.options.get("FusedActivationFunction") != 1:
         yield "the runtime refuses an integer SVDF without a fused ReLU"
-    if operator == "EXP" and layer.kind == "int16" and _reach(layer.x) > math.log(2**127 * float(layer.output.scale)):
+    if (
+        operator == "EXP"
+        and layer.kind == "int16"
+        and common.reach(layer.x) > math.log(2**127 * float(layer.output.scale))
+    ):
         yield "the runtime's table overflows float32 for the largest inputs"
-    if operator == "SQRT" and math.sqrt(_reach(layer.x)) >= 2**31 * float(layer.output.scale):
+    if operator == "SQRT" and math.sqrt(common.reach(layer.x)) >= 2**31 * float(layer.output.scale):
         yield "the runtime overflows int32 on roots that lie far beyond the result's range"
     if operator == "SQUARED_DIFFERENCE" and max(float(x.scale) for x in layer.given) ** 2 >= 2**12 * layer.output.scale:
         yield "the runtime aborts, as the result's scale is too small beside those of the operands"

@@ -108,13 +108,23 @@ def _ranges(node: Translation) -> tuple[list[int], list[_Range]]:
             shape.insert(len(ranges), 1)
             ranges.append(_Range())
         else:
-            if node.option("Offset", False):  # The end counts from the beginning.
-                end = Term(begin.unknown if end.unknown is None else (begin, end), begin.offset + end.offset)
             first, last = None if flagged("Begin", at) else begin, None if flagged("End", at) else end
+            if node.option("Offset", False) and last and len(ranges) < len(shape) and not flagged("ShrinkAxis", at):
+                last = _counted_from(first, last, shape[len(ranges)], step)
             ranges.append(_Range(first, last, step, flagged("ShrinkAxis", at), at))
     if len(ranges) > len(shape) or any(each.step == 0 for each in ranges):
         raise Unsupported(f"its strides are {steps}, and its input is {node.spec(0)}")
     return shape, ranges
+
+
+def _counted_from(begin: Term | None, offset: Term, length: int, step: int) -> Term:
+    """Return the end that lies `offset` beyond a beginning, once that has its place in the axis."""
+    if begin is None or begin.unknown is None:
+        begin = Term(None, slice(begin and begin.offset, None, step or 1).indices(length)[0])
+    end = Term(begin.unknown if offset.unknown is None else (begin, offset), begin.offset + offset.offset)
+    if end.unknown is None and not 0 <= end.offset <= length:
+        raise Unsupported(f"its offset {offset.offset} leads outside an axis of length {length}")
+    return end
 
 
 @translates("STRIDED_SLICE", NUMBERS)
