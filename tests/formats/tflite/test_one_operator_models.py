@@ -1,5 +1,6 @@
 """Random one-operator models against live runtimes, so that other people's models work too."""
 
+import functools
 import itertools
 import os
 
@@ -102,19 +103,18 @@ def test_a_batch_equals_litert_when_it_is_exported_or_sharded(case):
     expected = [np.concatenate(pair) if pair[0].shape[:1] == (1,) else np.stack(pair) for pair in outputs]
     batch = [np.concatenate(pair) for *pair, mapped in zip(*samples, is_batched, strict=True) if mapped]
 
-    @jax.jit
-    def run(*batch):
+    def run(model, *batch):
         own = iter(batch)
-        return jax.tree.leaves(
-            model(*(next(own) if mapped else x for x, mapped in zip(inputs, is_batched, strict=True)))
-        )
+        arrays = (next(own) if mapped else x for x, mapped in zip(inputs, is_batched, strict=True))
+        return jax.tree.leaves(model(*arrays))
 
     (size,) = jax.export.symbolic_shape("batch")
     specs = (jax.ShapeDtypeStruct((size, *x.shape[1:]), x.dtype) for x in batch)
-    assert_matches(jax.export.export(run, platforms=["cpu", "cuda"])(*specs).call(*batch), expected)
+    exported = jax.export.export(jax.jit(functools.partial(run, model.unchecked())), platforms=["cpu", "cuda"])
+    assert_matches(exported(*specs).call(*batch), expected)
     for axis_type in (jax.sharding.AxisType.Auto, jax.sharding.AxisType.Explicit):
         mesh = jax.sharding.Mesh(jax.devices("cpu"), ("batch",), (axis_type,))
         sharded = jax.device_put(batch, jax.NamedSharding(mesh, jax.P("batch")))
-        compiled = jax.jit(run, keep_unused=True).lower(*sharded).compile()
+        compiled = jax.jit(functools.partial(run, model), keep_unused=True).lower(*sharded).compile()
         assert "all-gather" not in compiled.as_text()
         assert_matches(compiled(*sharded), expected)
