@@ -83,14 +83,7 @@ def requirements_in(graph: Graph) -> Iterator[Requirement]:
             yield from requirements_in(region)
 
 
-def drop_guards(graph: Graph, in_regions: bool = True) -> Graph:
-    """Let the readers of each guard read its operand. The nodes that computed only a tested value stay behind."""
-    nodes, sources = [], dict[int, int]()
-    for node in graph.nodes:
-        if node.operator is guard:
-            sources[node.outputs[0].id] = sources.get(node.operands[0].id, node.operands[0].id)
-        elif node.regions and in_regions:
-            nodes.append(dataclasses.replace(node, regions=tuple(map(drop_guards, node.regions))))
-        else:
-            nodes.append(node)
-    return dataclasses.replace(graph, nodes=tuple(nodes)).redirect(sources)
+def drop_guards(graph: Graph) -> Graph:
+    """Remove all guards, those in regions too. The nodes that computed only a tested value stay behind."""
+    nodes = (dataclasses.replace(node, regions=tuple(map(drop_guards, node.regions))) for node in graph.nodes)
+    return dataclasses.replace(graph, nodes=tuple(nodes)).without(guard)

@@ -170,6 +170,15 @@ class Graph:
             tensors={index: redirected(value) for index, value in self.tensors.items()},
         )
 
+    def without(self, operator: Callable[..., object]) -> Self:
+        """Remove the nodes of an operator that returns its first operand, and let their readers read that."""
+        originals: dict[int, int] = {}
+        for node in self.nodes:
+            if node.operator is operator:
+                originals[node.outputs[0].id] = originals.get(node.operands[0].id, node.operands[0].id)
+        nodes = tuple(node for node in self.nodes if node.operator is not operator)
+        return dataclasses.replace(self, nodes=nodes).redirect(originals)
+
     def __repr__(self) -> str:
         lines = [f"graph({_ids(self.inputs)}):"]
         for node in self.nodes:

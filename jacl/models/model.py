@@ -20,9 +20,9 @@ from jacl.core.spec import Spec, spec_of
 from jacl.graph.ir import Array, Stored
 from jacl.graph.pipeline import prepare
 from jacl.graph.source import Metadata, Network
-from jacl.models.batching import Constants, Embedded, run_batch
-from jacl.models.derivatives import quantized_on_the_way, without_derivative
+from jacl.models.batching import Embedded
 from jacl.models.display import network_html
+from jacl.models.methods import HostOutputs, ModelState, Outputs, one_or_tuple, run_call, run_intermediates, run_step
 from jacl.models.prediction import predict
 from jacl.models.program import Method, Program
 from jacl.models.pytree_inputs import flat_inputs, flat_named_inputs
@@ -31,12 +31,7 @@ from jacl.models.run_errors import checked
 from jacl.models.signature import Signature, TensorInfo, shape_text, snapshot
 from jacl.profiles import ProfileName
 
-# One array, or a tuple of arrays if the file has several outputs. Only the file knows which, so `Any` stands for the
-# tuple: a union with it would make type checkers reject `model(x).shape`.
-Outputs: TypeAlias = jax.Array | Any
-HostOutputs: TypeAlias = np.ndarray | Any
 Pytree: TypeAlias = Mapping[Any, Any] | tuple[Any, ...] | list[Any]
-ModelState: TypeAlias = tuple[jax.Array, ...]
 _Result = TypeVar("_Result")
 
 _MOST_EMBEDDED_BYTES = 2**26
@@ -123,7 +118,7 @@ class Model:
             return sized_for(self, arrays)(*arrays)
         if is_recording():
             return record_model(self, self, self._signature.admit(arrays), self._signature.batched, takes_state=False)
-        return self._compiled_as(_outputs, self._program.call)(*self._signature.admit(arrays))
+        return self._compiled_as(run_call, self._program.call)(*self._signature.admit(arrays))
 
     def predict(self, *inputs: AnyArray, batch_size: int = 256, **named_inputs: AnyArray) -> HostOutputs:
         """Stream host arrays of any length through all local devices, and return what one call would, in NumPy.
@@ -141,7 +136,7 @@ class Model:
             require(is_eager(), "the caller", "a JAX transformation", "predict works on the host: call the model")
         arrays = self._signature.in_order(inputs, named_inputs) if named_inputs else inputs
         model = sized_for(self, arrays)
-        outputs = _one_or_tuple(predict(model, model._signature, arrays, batch_size))
+        outputs = one_or_tuple(predict(model, model._signature, arrays, batch_size))
         return self._signature.by_name(outputs) if named_inputs else outputs
 
     def intermediates(self, *inputs: AnyArray) -> collections.OrderedDict[str, jax.Array]:
@@ -150,7 +145,7 @@ class Model:
         It takes the inputs of a call. An empty or repeated name gains `#` and the tensor's index in the file.
         """
         model = sized_for(self, inputs)
-        return model._compiled_as(_intermediates, model._program.intermediates)(*model._signature.admit(inputs))
+        return model._compiled_as(run_intermediates, model._program.intermediates)(*model._signature.admit(inputs))
 
     def initial_state(self, batch_size: int = 1) -> ModelState:
         """Return the first state for `step`: arrays with a batch axis. There are none if the model keeps no state."""
@@ -178,7 +173,7 @@ class Model:
         if is_recording():
             batched = (*[True] * len(state), *self._signature.batched)
             return record_model(self, self.step, (tuple(state), *inputs), batched, takes_state=True)
-        return self._compiled_as(_step, self._program.step)(tuple(map(snapshot, state)), *inputs)
+        return self._compiled_as(run_step, self._program.step)(tuple(map(snapshot, state)), *inputs)
 
     def unchecked(self) -> Self:
         """Return the model without its checks of values, such as that of each index.
@@ -281,51 +276,6 @@ def _on_device(constants: Mapping[int, Stored]) -> dict[int, Stored]:
 
     with jax.core.eval_context():  # A model may be loaded while a function is traced.
         return jax.tree.map(placed, dict(constants))
-
-
-def _outputs(signature: Signature, program: Program, constants: Constants, *inputs: AnyArray) -> Outputs:
-    return _run(program.call, constants, signature.read(inputs), signature.batched, _one_or_tuple)
-
-
-def _step(
-    signature: Signature, program: Program, constants: Constants, state: ModelState, *inputs: AnyArray
-) -> tuple[ModelState, Outputs]:
-    def arrange(results: list[jax.Array]) -> tuple[ModelState, Outputs]:
-        return tuple(results[len(signature.outputs) :]), _one_or_tuple(results[: len(signature.outputs)])
-
-    arrays, batched = [*signature.read(inputs), *state], (*signature.batched, *[True] * len(state))
-    return _run(program.step, constants, arrays, batched, arrange)
-
-
-def _intermediates(
-    signature: Signature, program: Program, constants: Constants, *inputs: AnyArray
-) -> collections.OrderedDict[str, jax.Array]:
-    def arrange(results: list[jax.Array]) -> collections.OrderedDict[str, jax.Array]:
-        return collections.OrderedDict(zip(program.activations, results, strict=True))
-
-    return _run(program.intermediates, constants, signature.read(inputs), signature.batched, arrange, fuse=False)
-
-
-def _run(
-    method: Method,
-    constants: Constants,
-    inputs: Sequence[jax.Array],
-    batched: tuple[bool, ...],
-    arrange: Callable[[list[jax.Array]], object],
-    fuse: bool = True,
-) -> Any:
-    """Return a method's results as `arrange` gives them. If it may fail, pair them with the statuses for `checked`."""
-    graph, results = method.graph, run_batch(method.graph, constants, inputs, batched, fuse=fuse)
-    given = {value.id: array for value, array in zip(graph.inputs, inputs, strict=True)}
-    arrays = given if isinstance(constants, Embedded) else {**constants, **given}
-    for position, output in enumerate(graph.outputs):
-        if sources := [arrays[key] for key in quantized_on_the_way(graph, output) & arrays.keys()]:
-            results[position] = without_derivative(results[position], sources)
-    return arrange(results) if method.requirements is None else (arrange(results[:-1]), results[-1])
-
-
-def _one_or_tuple(outputs: Sequence[Array]) -> Any:
-    return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
 
 def _can_embed(leaf: object) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 from jacl.graph.control_flow import may_fail, with_status
-from jacl.graph.guards import Requirement, drop_guards, requirements_in
+from jacl.graph.guards import Requirement, drop_guards, guard, requirements_in
 from jacl.graph.ir import Graph, Value
 from jacl.graph.passes.drop_dead_nodes import drop_dead_nodes
 from jacl.graph.passes.remove_state import expose_state, start_from_initial_state
@@ -75,4 +75,4 @@ class Program:
         graph = drop_dead_nodes(dataclasses.replace(graph if self.is_checked else drop_guards(graph), tensors={}))
         if not may_fail(graph):
             return Method(graph, requirements=None)
-        return Method(drop_guards(with_status(graph), in_regions=False), tuple(requirements_in(graph)))
+        return Method(with_status(graph).without(guard), tuple(requirements_in(graph)))

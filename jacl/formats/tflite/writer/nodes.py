@@ -11,7 +11,7 @@ from jacl.formats.tflite.writer.emission import EMITTERS, Emission
 from jacl.formats.tflite.writer.expansions import expansions_of
 from jacl.formats.tflite.writer.fusions import fuse
 from jacl.formats.tflite.writer.scope import File, Scope, no_reasons
-from jacl.graph.guards import drop_guards
+from jacl.graph.guards import guard
 from jacl.graph.in_memory import with_distinct_outputs
 from jacl.graph.ir import Graph, Node
 from jacl.graph.rewrites.decompose import decompose, function_of
@@ -23,7 +23,7 @@ _MAKE_LENGTHS = ("arange", "strided_slice", "tile", "pad")
 
 def in_runtime_form(graph: Graph, file: File) -> Graph:
     """Return the graph with the layouts and the functions that the file's runtime has, and a node for each output."""
-    graph = drop_guards(graph, in_regions=False)  # The runtime makes its own checks.
+    graph = graph.without(guard)  # The runtime makes its own checks.
     unfolded = [node for node in graph.nodes if _stays_unfolded(node, graph, file)]
     # The rewrites fold constants, so they see the results of those nodes as inputs.
     rest = dataclasses.replace(
