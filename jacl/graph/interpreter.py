@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 
 import jax
+import numpy as np
 
 from jacl.core.primitives import materialize
 from jacl.core.spec import values_of
@@ -34,7 +35,13 @@ def run_graph(graph: Graph, inputs: Sequence[Array], on_result: ResultHook | Non
 def run_node(node: Node, stored: Mapping[int, Stored]) -> list[jax.Array]:
     """Call a node's operator on arrays that are given by id, and return the stored values of its outputs."""
     with node.precision():
+        if node.has_int64:  # While x64 is off, the device holds a constant of int64 in int32.
+            stored = {value.id: _at_full_width(value, stored[value.id]) for value in node.operands}
         return jax.tree.leaves(values_of(node.operator(*node.arguments(stored), **node.static_arguments)))
+
+
+def _at_full_width(value: Value, array: Stored) -> Stored:
+    return array.astype(np.int64) if isinstance(array, jax.Array) and value.spec.dtype == np.int64 else array
 
 
 def _materialize_if_shared(uses: Mapping[int, int], value: Value, result: jax.Array) -> jax.Array:

@@ -226,6 +226,8 @@ def _check_input(name: str, info: TensorInfo, given: Spec, is_batched: bool) -> 
     if given.dtype != info.dtype:
         can_quantize = info.quantization is not None and jnp.issubdtype(given.dtype, jnp.floating)
         advice = ": convert it with jacl.quantize and the input's quantization" if can_quantize else ""
+        if jax.dtypes.canonicalize_dtype(info.dtype) != info.dtype:
+            advice = ", which JAX narrows while x64 is off: load and run the model with x64 on"
         require(False, name, given, f"the model takes {info.dtype}{advice}")
     if given.quantization not in (None, info.quantization):
         require(False, name, given, f"the model takes {info.quantization}")

@@ -14,8 +14,11 @@ from jacl.graph.ir import Value
 from jacl.ops.quantization.cast import CastConfig, cast
 
 _TOO_WIDE = "its int64 result passes int32, which holds it while x64 is off: load and run the model with x64 on"
-# What these hand to a subgraph or to a variable is int32.
-_NARROW_OPERATORS = ("WHILE", "IF", "STABLEHLO_CASE", "STABLEHLO_COMPOSITE", "ASSIGN_VARIABLE", "BITCAST")
+# These pass values to a subgraph or to a variable, read their bits, or fill places with the limits of their dtype.
+_NARROW_OPERATORS = (
+    *("WHILE", "IF", "STABLEHLO_CASE", "STABLEHLO_COMPOSITE", "ASSIGN_VARIABLE"),
+    *("BITCAST", "UNSORTED_SEGMENT_MIN", "UNSORTED_SEGMENT_MAX"),
+)
 
 
 class WideIntegers:

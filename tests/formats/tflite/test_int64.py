@@ -100,3 +100,23 @@ def test_a_loop_does_not_carry_the_low_bits():
     assert loaded(np.int64([2]), np.int64([1000])).tolist() == [2**16]
     with pytest.raises(jacl.ModelError, match=r"MUL in WHILE \(operator 0\): its int64 result passes int32"):
         loaded(np.int64([2]), np.int64([100_000]))
+
+
+def test_updates_of_one_place_add_up_in_int64():
+    model = RandomModel(0, "int64")
+    inputs = [model.integers([[0], [0]]), model.feed(np.int64([2**30, 2**30])), model.integers([2])]
+    content, (large,) = model.done("SCATTER_ND", inputs, model.tensor((2,), np.int64))
+    assert jacl.load_tflite(content)(np.int64([3, 4])).tolist() == [7, 0]
+    with pytest.raises(jacl.ModelError, match=TOO_WIDE):
+        jacl.load_tflite(content)(large)
+
+
+def test_a_float64_input_asks_for_x64():
+    model = RandomModel(0, "float64")
+    content, (x,) = model.done("NEG", [model.input((1, 2), ())], model.output(()))
+    with pytest.raises((jacl.ModelError, jacl.ValidationError), match="x64"):
+        jacl.load_tflite(content)(x)
+    model = RandomModel(0, "float64")
+    content, (x,) = model.done("RESHAPE", [model.input((1, 2), ()), model.integers([1, 2])], model.output(()))
+    with pytest.raises(jacl.ValidationError, match="takes float64, which JAX narrows while x64 is off"):
+        jacl.load_tflite(content)(x)
