@@ -112,23 +112,38 @@ def _variance(term: Term) -> Step | None:
     return Step([found.x], emit)
 
 
+def _radicand(term: Term, inverse: bool) -> Term | None:
+    """Return `x` if a term is `sqrt(x)`, or else its inverse. `x` must not be negative, where a power differs."""
+    term = unreshaped(term)
+    if term.primitive == "pow" and term.operands[1].scalar == (-0.5 if inverse else 0.5):
+        return term.operands[0]
+    is_quotient = term.primitive == "div" and term.operands[0].scalar == 1
+    if inverse and (is_quotient or (term.primitive == "integer_pow" and term.params["y"] == -1)):
+        return _radicand(term.operands[-1], inverse=False)
+    return argument_of(term, "rsqrt" if inverse else "sqrt")
+
+
+def _with_gain(term: Term) -> Iterator[tuple[Term, list[Term]]]:
+    """Yield each way to read a term as a factor, times a gain or none."""
+    yield term, []
+    yield from ((factor, [gain]) for factor, gain in either_order(term, "mul"))
+
+
 def _normalizations(term: Term) -> Iterator[tuple[Term, Term, list[Term]]]:
-    """Yield `(numerator, root, gains)` for each way to read a term as `numerator * gains / sqrt(...)`."""
-    if term.primitive == "div" and unreshaped(term.operands[1]).primitive == "sqrt":
-        yield term.operands[0], term.operands[1], []
-    for numerator, factor in either_order(term, "mul"):
-        for root, gains in [(factor, []), *((root, [gain]) for root, gain in either_order(factor, "mul"))]:
-            if unreshaped(root).primitive == "rsqrt":
-                yield numerator, root, gains
+    """Yield `(numerator, root, gains)` for each way to read a term as `numerator * gains`, over or times a root."""
+    for left, right in [term.operands] if term.primitive == "div" else either_order(term, "mul"):
+        yield from ((numerator, right, gains) for numerator, gains in _with_gain(left))
+        yield from ((left, root, gains) for root, gains in _with_gain(right) if gains and term.primitive == "mul")
 
 
 @pattern
 def _layer_norm(term: Term) -> Step | None:
     for numerator, root, gains in _normalizations(term):
-        found, radicand = _centred(numerator), unreshaped(unreshaped(root).operands[0])
-        for variance, epsilon in either_order(radicand, "add"):
-            is_norm = found is not None and root.shape == found.kept_shape and _variance_of(variance) == found
-            if found and is_norm and epsilon.scalar is not None and epsilon.scalar >= 0:
+        found, radicand = _centred(numerator), _radicand(root, inverse=term.primitive == "mul")
+        if found is None or radicand is None or root.shape != found.kept_shape:
+            continue
+        for variance, epsilon in either_order(unreshaped(radicand), "add"):
+            if _variance_of(variance) == found and epsilon.scalar is not None and 0 <= epsilon.scalar < math.inf:
                 return _standardized(found, epsilon.scalar, gains)
     return None
 

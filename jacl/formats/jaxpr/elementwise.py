@@ -45,9 +45,13 @@ _REDUCTIONS = {
 
 
 def elementwise(editor: ViewEditor, operator: Operator, *operands: View, **fields: object) -> View:
-    """Call an operator on operands that broadcast, in the arrangement in which the first whole one is stored."""
+    """Call an operator on operands that broadcast, in the arrangement in which the latest whole one is stored.
+
+    That one usually comes from a layer, so a residual sum takes on the arrangement that the next layers need too.
+    """
     shape = np.broadcast_shapes(*(view.shape for view in operands))
-    lead = next((view for view in operands if view.shape == shape and editor.known(view.value) is None), None)
+    whole = (view for view in operands if view.shape == shape and editor.known(view.value) is None)
+    lead = max(whole, key=lambda view: view.value.id, default=None)
     if lead is None:
         return View.of(editor.apply(operator, *map(editor.array, operands), **fields))
     return lead.over(editor.apply(operator, *(editor.aligned(view, lead) for view in operands), **fields))

@@ -38,8 +38,10 @@ def _remainder(term: Term, a: jax.Array, b: jax.Array) -> jax.Array:
     return jnp.where(a < 0, -size, size)
 
 
-@expands("pow", when=lambda term: _is_integer(term.operands[1]))
-def _power_by_integers(term: Term, x: jax.Array, exponent: jax.Array) -> jax.Array:
+@expands("pow", when=lambda term: _is_integer(term.operands[1]) or term.operands[1].scalar in (2, 3, 4))
+def _whole_power(term: Term, x: jax.Array, exponent: jax.Array) -> jax.Array:
+    if (known := term.operands[1].scalar) is not None:
+        return lax.integer_pow(x, int(known))
     return lax.pow(*jnp.broadcast_arrays(x, exponent.astype(x.dtype)))
 
 

@@ -101,12 +101,11 @@ def _combined(term: Term, read: Callable[[Term], Formula | None]) -> Formula | N
         return _gated((clamp.low, clamp.high), read(clamp.x))
     if term.primitive in _GATES:
         return _gated(term.primitive, read(term.operands[0]))
-    if term.primitive not in ("add", "sub", "mul", "div", "neg", "square", "integer_pow", "pow"):
+    if term.primitive not in ("add", "sub", "mul", "div", "neg", "square", "integer_pow"):
         return None
     a, b = read(term.operands[0]), read(term.operands[-1])
-    if term.primitive in ("square", "integer_pow", "pow"):
-        exponent = term.operands[1].scalar if term.primitive == "pow" else term.params.get("y", 2)
-        return {2: _product(a, a), 3: _product(a, _product(a, a))}.get(exponent)  # type: ignore[arg-type]
+    if term.primitive in ("square", "integer_pow"):
+        return {2: _product(a, a), 3: _product(a, _product(a, a))}.get(term.params.get("y", 2))
     b = _product(b, Formula({ONE: -1.0})) if term.primitive in ("neg", "sub") else b
     if term.primitive in ("mul", "div"):
         return _product(a, b if term.primitive == "mul" else _reciprocal(b))

@@ -4,7 +4,8 @@ A channels-first network thus runs channels-last from its first convolution to i
 """
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from jacl.graph.ir import Value
@@ -87,11 +88,23 @@ class ViewEditor(Editor):
     def reshaped(self, view: View, shape: Sequence[int]) -> View:
         """Return a view in another shape. That adds no node if only axes of length 1 come or go."""
         if [length for length in shape if length != 1] != [length for length in view.shape if length != 1]:
-            return View.of(self.reshape(self._in_order(view), shape))
+            return self._regrouped(view, shape) or View.of(self.reshape(self._in_order(view), shape))
         if tuple(shape) == view.value.spec.shape and view.long_axes == sorted(view.long_axes):
             return View.of(view.value)
         axes = iter(view.long_axes)
         return View(view.value, tuple(None if length == 1 else next(axes) for length in shape))
+
+    def _regrouped(self, view: View, shape: Sequence[int]) -> View | None:
+        """Split and merge axes where they are stored, without a transpose, if merged ones are neighbours there too."""
+        stored, long = sorted(view.long_axes), [axis for axis, length in enumerate(shape) if length != 1]
+        if view.long_axes == stored or 0 in shape:
+            return None
+        old = [(stored.index(axis), view.value.spec.shape[axis]) for axis in view.long_axes]
+        groups = sorted(_groups(old, [(axis, shape[axis]) for axis in long]))
+        if [place for places, _ in groups for place in places] != list(range(len(stored))):
+            return None
+        order = [*(axis for axis in range(len(shape)) if axis not in long), *(at for _, new in groups for at in new)]
+        return View.of(self.reshape(view.value, [shape[axis] for axis in order])).moved(order)
 
     def covering(self, view: View, axes: Iterable[int]) -> View:
         """Return an equal view, whose value has an axis for each of these."""
@@ -110,3 +123,12 @@ class ViewEditor(Editor):
         spare = [axis for axis in range(view.value.spec.ndim) if axis not in view.axes]
         order = [spare.pop(0) if axis is None else axis for axis in view.axes if axis is not None or spare]
         return self.transpose(view.value, [*spare, *order])
+
+
+def _groups(old: list[tuple[int, int]], new: list[tuple[int, int]]) -> Iterator[tuple[list[int], list[int]]]:
+    """Yield the shortest runs of axes that hold the same values before and after a reshape. Axes come with lengths."""
+    while old:
+        before, after = [old.pop(0)], [new.pop(0)]
+        while excess := math.prod(length for _, length in before) - math.prod(length for _, length in after):
+            (after if excess > 0 else before).append((new if excess > 0 else old).pop(0))
+        yield [axis for axis, _ in before], [axis for axis, _ in after]

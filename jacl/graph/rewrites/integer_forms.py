@@ -14,9 +14,9 @@ from jacl.core import dtypes
 from jacl.graph.ir import Graph, Node, Value
 from jacl.graph.rewrites import formulas, functions
 from jacl.graph.rewrites.decompose import decompose, function_of
-from jacl.graph.rewrites.editor import Editor, rewrite
+from jacl.graph.rewrites.editor import Editor, options, rewrite
 from jacl.graph.rewrites.expression import Expression
-from jacl.ops.elementwise import logic, unary
+from jacl.ops.elementwise import binary, logic, unary
 from jacl.ops.reduction.ordered import top_k
 
 Producers = Mapping[int, Node]
@@ -34,6 +34,8 @@ def integer_forms(graph: Graph, also: Collection[str] = ()) -> Graph:
             return None
         if node.operator is logic.select:
             return _without_nan_fill(editor, node) or _select_as_clamp(editor, node, producers)
+        if node.operator is binary.power:
+            return _power_as_root(editor, node)
         if node.operator is functions.round_floats and node.keywords["to"] in (dtypes.FLOAT16, dtypes.BFLOAT16):
             return node.operands[0]
         formula = _ALWAYS.get(name) or (_ON_REQUEST.get(name) if name in also else None)
@@ -76,6 +78,15 @@ def _select_as_clamp(editor: Editor, node: Node, producers: Producers) -> Value 
     bounds = (known.item(), math.inf) if is_greater == is_first else (-math.inf, known.item())
     values = Expression(editor, x)
     return (values.activate("relu") if bounds == (0, math.inf) else values.clamp(*bounds)).value
+
+
+def _power_as_root(editor: Editor, node: Node) -> Value | None:
+    """`x ** -0.5` differs from `rsqrt(x)` only for -0 and -inf."""
+    x, exponent = node.operands[0], editor.known(node.operands[1])
+    if exponent is None or x.spec != node.outputs[0].spec or options(node).activation:
+        return None
+    root = unary.rsqrt if (exponent == -0.5).all() else unary.sqrt if (exponent == 0.5).all() else None
+    return None if root is None else editor.apply(root, x)
 
 
 def _top_k_of_floats(editor: Editor, node: Node, producers: Producers) -> tuple[Value, ...] | None:
