@@ -1,6 +1,5 @@
 """Turns a JAX function into a model: its jaxpr gives the graph, and a `Model` runs it."""
 
-import collections
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -11,11 +10,10 @@ from jacl.core.errors import naming, require
 from jacl.core.quantization import QuantizedArray
 from jacl.core.recording import RecordedCall, RecordedModel
 from jacl.core.spec import Spec, abstract, leaves_of, spec_of
-from jacl.formats.jaxpr.importer import read_jaxpr, record_function
+from jacl.formats.jaxpr.importer import record_function
 from jacl.formats.jaxpr.jaxprs import equations_of
-from jacl.formats.jaxpr.lengths import SymbolicJaxpr, free_axes
-from jacl.formats.jaxpr.source import SymbolicFunction
-from jacl.graph.in_memory import GraphSource, source_of
+from jacl.formats.jaxpr.lengths import free_axes
+from jacl.formats.jaxpr.source import TracedFunction
 from jacl.graph.ir import Graph
 from jacl.graph.source import Network
 from jacl.models.model import Model, build_model
@@ -54,8 +52,7 @@ def trace(function: Callable[..., Any], *examples: Any, profile: ProfileName | N
         require(callable(function), "function", f"a {type(function).__name__}", "it must be callable")
         inputs = _specs("examples", examples)
         rule = "it must be one sample, with a leading axis of length 1"
-        is_symbolic = any(free_axes(x.shape) for x in inputs)
-        is_sample = is_symbolic or any(x.shape[:1] == (1,) for x in inputs)
+        is_sample = any(free_axes(x.shape) or x.shape[:1] == (1,) for x in inputs)
         require(is_sample, "the example", ", ".join(map(str, inputs)) or None, rule)
         profile = None if profile is None else read_profile("profile", profile)
     arguments = jax.tree.unflatten(jax.tree.structure(examples, _is_quantized), map(abstract, inputs))
@@ -68,11 +65,9 @@ def trace(function: Callable[..., Any], *examples: Any, profile: ProfileName | N
         networks = {model: unchanged_network(model) for model in models}
         profile = profile or _common_profile(requests, list(networks.values()))
     model_graphs = {model: _graph_under(profile, network) for model, network in networks.items()}
-    keys = _input_keys(function, examples), _output_keys(result)
-    if is_symbolic:
-        source: GraphSource = SymbolicFunction(SymbolicJaxpr(jaxpr), inputs, outputs, model_graphs).source(*keys)
-    else:
-        source = source_of(read_jaxpr(jaxpr, inputs, outputs, model_graphs), {}, *keys)
+    named_inputs = dict(zip(_input_keys(function, examples), inputs, strict=True))
+    named_outputs = dict(zip(_output_keys(result), outputs, strict=True))
+    source = TracedFunction(jaxpr, named_inputs, named_outputs, model_graphs, profile).source()
     return build_model(source.translate(profile))
 
 
@@ -136,6 +131,6 @@ def _has_named_parts(tree: object) -> bool:
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
-    """Put its position before each name that two paths give, as `a_b` and `a["b"]` do."""
-    counts = collections.Counter(names)
-    return [name if counts[name] == 1 else f"{position}_{name}" for position, name in enumerate(names)]
+    """Put its position before each name if two paths give the same one, as `a_b` and `a["b"]` do."""
+    is_distinct = len(set(names)) == len(names)
+    return [name if is_distinct else f"{position}_{name}" for position, name in enumerate(names)]

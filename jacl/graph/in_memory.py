@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -19,12 +19,18 @@ SIGNATURE_KEY = "serving_default"
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class GraphSource(Source):
-    """A graph, with a name for each of its values, and one signature."""
+    """A graph, with a name for each of its values, and one signature.
+
+    Attributes:
+        profile: The profile that the graph follows as it is, if there is one. Single nodes may then name another, as
+            the layers do that a delegate declines.
+    """
 
     graph: Graph
+    profile: ProfileName | None = dataclasses.field(default=None, kw_only=True)
 
     def translate(self, profile: ProfileName) -> Network:
-        graph = dataclasses.replace(self.graph, nodes=tuple(_under(node, profile) for node in self.graph.nodes))
+        graph = self.graph if profile == self.profile else under_profile(self.graph, profile)
         return Network(self, profile, graph, {}, shape_inputs={}, problems={}, layer_problems={})
 
 
@@ -108,7 +114,14 @@ def describe_tensor(name: str, spec: Spec, data: np.ndarray | None) -> Tensor:
     return Tensor(name, shape, dtype.name, scales, zero_points, axis, data)
 
 
-def _under(node: Node, profile: ProfileName) -> Node:
-    if getattr(node.config, "profile", profile) == profile:
-        return node
-    return dataclasses.replace(node, config=dataclasses.replace(options(node), profile=profile))
+def under_profile(graph: Graph, profile: ProfileName, applies: Callable[[Node], bool] = bool) -> Graph:
+    """Return the graph in which these nodes, and their regions, round as a profile says."""
+
+    def changed(node: Node) -> Node:
+        if node.regions:
+            return dataclasses.replace(node, regions=tuple(under_profile(x, profile, applies) for x in node.regions))
+        if getattr(node.config, "profile", profile) == profile:
+            return node
+        return dataclasses.replace(node, config=dataclasses.replace(options(node), profile=profile))
+
+    return dataclasses.replace(graph, nodes=tuple(changed(node) if applies(node) else node for node in graph.nodes))

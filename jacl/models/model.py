@@ -120,7 +120,9 @@ class Model:
             return record_model(self, self, self._signature.admit(arrays), self._signature.batched, takes_state=False)
         return self._compiled_as(run_call, self._program.call)(*self._signature.admit(arrays))
 
-    def predict(self, *inputs: AnyArray, batch_size: int = 256, **named_inputs: AnyArray) -> HostOutputs:
+    def predict(
+        self, *inputs: AnyArray | Pytree, batch_size: int = 256, **named_inputs: AnyArray | Pytree
+    ) -> HostOutputs:
         """Stream host arrays of any length through all local devices, and return what one call would, in NumPy.
 
         Copies overlap with compute, and only a few batches are in memory at once, so an input may be a memory-mapped
@@ -134,18 +136,19 @@ class Model:
         with naming("model.predict"):
             batch_size = integer(1)("batch_size", batch_size)
             require(is_eager(), "the caller", "a JAX transformation", "predict works on the host: call the model")
-        arrays = self._signature.in_order(inputs, named_inputs) if named_inputs else inputs
+        arrays: Sequence[Any] = flat_inputs(self.input_names, inputs)
+        arrays = self._signature.in_order(arrays, flat_named_inputs(named_inputs)) if named_inputs else arrays
         model = sized_for(self, arrays)
         outputs = one_or_tuple(predict(model, model._signature, arrays, batch_size))
         return self._signature.by_name(outputs) if named_inputs else outputs
 
-    def intermediates(self, *inputs: AnyArray) -> collections.OrderedDict[str, jax.Array]:
+    def intermediates(self, *inputs: AnyArray | Pytree) -> collections.OrderedDict[str, jax.Array]:
         """Return the inputs and every activation, by tensor name, in execution order.
 
         It takes the inputs of a call. An empty or repeated name gains `#` and the tensor's index in the file.
         """
-        model = sized_for(self, inputs)
-        return model._compiled_as(run_intermediates, model._program.intermediates)(*model._signature.admit(inputs))
+        model = sized_for(self, arrays := flat_inputs(self.input_names, inputs))
+        return model._compiled_as(run_intermediates, model._program.intermediates)(*model._signature.admit(arrays))
 
     def initial_state(self, batch_size: int = 1) -> ModelState:
         """Return the first state for `step`: arrays with a batch axis. There are none if the model keeps no state."""

@@ -1,6 +1,6 @@
 """Computes the equations that read only constants. NumPy does the common ones, since JAX would compile each."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ from jax.extend.core import JaxprEqn
 
 from jacl.core import dtypes
 from jacl.core.explanation import Target
-from jacl.formats.jaxpr.terms import dtype_of
+from jacl.formats.jaxpr.terms import Params, dtype_of
 
 # The elementwise primitives. Each takes the primitive's operands. Those without a function are left to JAX.
 POINTWISE: dict[str, Callable[..., np.ndarray] | None] = {
@@ -37,7 +37,7 @@ POINTWISE: dict[str, Callable[..., np.ndarray] | None] = {
 }
 
 
-def compute(equation: JaxprEqn, params: Mapping[str, Any], values: Sequence[Any]) -> Sequence[Any]:
+def compute(equation: JaxprEqn, params: Params, values: Sequence[Any]) -> Sequence[Any]:
     """Return an equation's results. Its operands first get back the dtypes that it expects."""
     expected = map(dtype_of, equation.invars)
     values = [x if x.dtype == dtype else x.astype(dtype) for x, dtype in zip(values, expected, strict=True)]
@@ -47,7 +47,7 @@ def compute(equation: JaxprEqn, params: Mapping[str, Any], values: Sequence[Any]
     return results if equation.primitive.multiple_results else [results]
 
 
-def compute_pointwise(equation: JaxprEqn, params: Mapping[str, Any], values: Sequence[np.ndarray]) -> np.ndarray:
+def compute_pointwise(equation: JaxprEqn, params: Params, values: Sequence[np.ndarray]) -> np.ndarray:
     """Return the result of an elementwise equation, for operands that broadcast."""
     name, dtype = equation.primitive.name, dtype_of(equation.outvars[0])
     function = POINTWISE[name]

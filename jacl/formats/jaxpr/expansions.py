@@ -23,6 +23,9 @@ def _is_integer(term: Term) -> bool:
 @expands("div", when=_is_integer)
 def _integer_quotient(term: Term, a: jax.Array, b: jax.Array) -> jax.Array:
     """JAX gives -1 for a divisor of 0. Runtimes fail on that one, and on the smallest integer divided by -1."""
+    known = term.operands[1].scalar
+    if known and b.dtype.kind == "u" and math.log2(known).is_integer():  # TFLite divides no uint32 values.
+        return plain.shift_right(a, b.dtype.type(math.log2(known)))
     minus_one = np.array(-1).astype(b.dtype)
     negates = (b == minus_one) & (b.dtype.kind == "i")
     divisor = jnp.where((b == 0) | negates, 1, b)
@@ -57,6 +60,26 @@ def _choice_by_index(term: Term, index: jax.Array, *cases: jax.Array) -> jax.Arr
 def _of_bools(term: Term, a: jax.Array, b: jax.Array) -> jax.Array:
     results = {"max": a | b, "min": a & b, "xor": a != b, "lt": ~a & b, "le": ~a | b, "gt": a & ~b, "ge": a | ~b}
     return results[term.primitive]
+
+
+def _reads_uint32(term: Term) -> bool:
+    return term.operands[-1].dtype == np.uint32
+
+
+@expands("add", "sub", "mul", "select_n", "max", "min", "eq", "ne", "lt", "le", "gt", "ge", when=_reads_uint32)
+def _in_int32(term: Term, *operands: jax.Array) -> jax.Array:
+    """TFLite has these only for int32. Wrapping gives the same bits, and a flipped sign bit the same order."""
+    flip = 0 if term.primitive in ("add", "sub", "mul", "select_n") else np.iinfo(np.int32).min
+    signed = [x.astype(np.int32) + flip if x.dtype == np.uint32 else x for x in operands]
+    result = getattr(lax, term.primitive)(*jnp.broadcast_arrays(*signed))
+    return result if term.dtype == dtypes.BOOL else (result + flip).astype(np.uint32)
+
+
+@expands("reduce_sum", "reduce_prod", when=lambda term: _is_integer(term) and term.dtype.name not in ("int32", "int64"))
+def _reduce_in_int32(term: Term, x: jax.Array) -> jax.Array:
+    if x.dtype.itemsize > 4:
+        raise Unsupported(f"{x.dtype} is not supported")
+    return getattr(lax, term.primitive)(x.astype(np.int32), term.params["axes"]).astype(x.dtype)
 
 
 @expands("shift_left", "shift_right_arithmetic", "shift_right_logical")

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -13,14 +13,15 @@ from jax.extend.core import JaxprEqn, Literal
 from jacl.core import dtypes
 from jacl.core.recording import RecordedCall, RecordedModel, recording
 from jacl.formats.jaxpr.constants import POINTWISE, compute, compute_pointwise
-from jacl.formats.jaxpr.jaxprs import Bindings, equations_of, has_free_length, inner_jaxpr
+from jacl.formats.jaxpr.control_flow import CONTROL_FLOW
+from jacl.formats.jaxpr.jaxprs import Bindings, has_free_length, inner_jaxpr
+from jacl.formats.jaxpr.rearranging import rearranged
 from jacl.formats.jaxpr.step import expansion_for
 from jacl.formats.jaxpr.term_builder import EXACT_PRIMITIVES, TermBuilder
-from jacl.formats.jaxpr.terms import Term, Unsupported, dtype_of
-
-Params = Mapping[str, Any]
+from jacl.formats.jaxpr.terms import Params, Term, Unsupported, dtype_of
 
 _CALLS = {"jit", "pjit", "closed_call", "custom_jvp_call", "custom_vjp_call", "remat", "remat2", "checkpoint"}
+_RECORDED: dict[type, str] = {RecordedCall: "operator", RecordedModel: "model"}
 _COPIES = {
     *("copy", "copy_p", "stop_gradient", "name", "device_put", "optimization_barrier"),
     *("sharding_constraint", "layout_constraint", "reshard", "jacl_materialize"),
@@ -46,9 +47,11 @@ class Flattener:
         def read(atom: Any) -> Term:
             return self._constant(atom.val, dtype_of(atom)) if isinstance(atom, Literal) else terms[atom]
 
+        outer = self.terms.equation
         for equation in jaxpr.eqns:
-            self._enter(equation)
+            self.terms.equation = outer if self._keeps_line else equation
             terms.update(zip(equation.outvars, self._results(equation, [*map(read, equation.invars)]), strict=True))
+        self.terms.equation = outer
         return [read(atom) for atom in jaxpr.outvars]
 
     def call(self, function: Callable[..., Any], arguments: Sequence[Term]) -> list[Term]:
@@ -68,9 +71,6 @@ class Flattener:
         value = self._bindings.as_traced(value)
         return self.terms.constant(value if dtype is None else np.asarray(value, dtype))
 
-    def _enter(self, equation: JaxprEqn) -> None:
-        self.terms.equation = self.terms.equation if self._keeps_line else equation
-
     def _results(self, equation: JaxprEqn, operands: list[Term]) -> Sequence[Term]:
         name, params = equation.primitive.name, self._bindings.sized(equation.params)
         results = [self._bindings.sized_result(var.aval) for var in equation.outvars]
@@ -81,14 +81,18 @@ class Flattener:
             return (self._inline_at_this_line if is_jaxs else self.inline)(function, operands)
         if name in _COPIES or not results:
             return operands[: len(results)]
-        if name in ("cond", "scan", "while"):
-            return getattr(self, f"_{name}")(equation, params, operands, results)
+        if name in CONTROL_FLOW:
+            return CONTROL_FLOW[name](self, params, operands, results)
+        if equation.effects or name.endswith("callback"):  # Even on constants, it must not run now.
+            return [self.terms.refused(name, operands, result, "side effects are not supported") for result in results]
         if name == "dim_as_value":
             return [self._unfolded(self.terms.constant(np.asarray(params["dim"], results[0].dtype)))]
         if name not in _KEEP_BROADCASTS and has_free_length(equation) and all(x.value is not None for x in operands):
             return self._of_free_length(name, params, operands, results)
         if all(isinstance(item.dtype, np.dtype) for item in (*operands, *results)):  # Random keys are not.
-            simplified = self._moved(name, params, operands, results) or self._pointwise(equation, params, operands)
+            simplified = rearranged(self.terms, name, params, operands, results) or self._pointwise(
+                equation, params, operands
+            )
             if simplified:
                 return simplified
         if all(operand.value is not None for operand in operands):
@@ -107,7 +111,9 @@ class Flattener:
             name, operands = "dynamic_slice", [*operands, *starts]
         first = int(name in ("dynamic_slice", "gather"))  # A table stays a constant, and so can be quantized.
         operands = [*operands[:first], *map(self._unfolded, operands[first:])]
-        return self._moved(name, params, operands, results) or self._computed(name, params, operands, results)
+        return rearranged(self.terms, name, params, operands, results) or self._computed(
+            name, params, operands, results
+        )
 
     def _unfolded(self, constant: Term) -> Term:
         return self.terms.term("unfolded", [constant], {}, constant)
@@ -116,7 +122,7 @@ class Flattener:
         """Return the results of a primitive that reads the inputs: by its expansion, or else as it is."""
         if not any(math.prod(result.shape) for result in results):
             return [self.terms.constant(np.zeros(result.shape, result.dtype)) for result in results]
-        name = {RecordedCall: "operator", RecordedModel: "model"}.get(type(params.get("request")), name)  # type: ignore
+        name = _RECORDED.get(type(params.get("request")), name)
         whole = Term(name, tuple(operands), params, tuple(results[0].shape), results[0].dtype, position=-1)
         try:
             if expand := expansion_for(whole):
@@ -132,35 +138,6 @@ class Flattener:
         shaped = [(self.terms.reshape(term, tuple(result.shape)), result.dtype) for term, result in pairs]
         is_exact = whole.primitive in EXACT_PRIMITIVES
         return [term if is_exact else self.terms.narrowed(term, dtype) for term, dtype in shaped]
-
-    def _moved(self, name: str, params: Params, operands: list[Term], results: Sequence[Any]) -> list[Term] | None:
-        """Return the results of a primitive that only rearranges one array."""
-        terms, shape = self.terms, tuple(results[0].shape)
-        if name in ("split", "unstack"):
-            return self._parts(operands[0], params["axis"], params.get("sizes"), results)
-        if name == "reshape" and params["dimensions"] is not None:
-            return [terms.reshape(terms.transpose(operands[0], params["dimensions"]), shape)]
-        if name in ("reshape", "squeeze"):
-            return [terms.reshape(operands[0], shape)]
-        if name == "transpose":
-            return [terms.transpose(operands[0], params["permutation"])]
-        if name == "slice":
-            ends = params["start_indices"], params["limit_indices"], params["strides"] or [1] * len(shape)
-            return [terms.slice(operands[0], list(map(range, *ends)))]
-        if name == "broadcast_in_dim":
-            axes = params["broadcast_dimensions"]
-            x = terms.transpose(operands[0], np.argsort(axes).tolist())
-            aligned = tuple(operands[0].shape[axes.index(axis)] if axis in axes else 1 for axis in range(len(shape)))
-            return [terms.broadcast(terms.reshape(x, aligned), shape)]
-        return None
-
-    def _parts(self, x: Term, axis: int, sizes: Sequence[int] | None, results: Sequence[Any]) -> list[Term]:
-        parts, start = [], 0
-        for size, result in zip(sizes or [1] * len(results), results, strict=True):
-            ranges = [range(start, start + size) if at == axis else range(length) for at, length in enumerate(x.shape)]
-            parts.append(self.terms.reshape(self.terms.slice(x, ranges), tuple(result.shape)))
-            start += size
-        return parts
 
     def _pointwise(self, equation: JaxprEqn, params: Params, operands: list[Term]) -> list[Term] | None:
         """Return the result of an elementwise primitive, broadcast after the operation and not before it."""
@@ -190,55 +167,3 @@ class Flattener:
                 if scalars[position] == _NEUTRAL[name]:
                     return operands[1 - position]
         return None
-
-    def _cond(self, equation: JaxprEqn, params: Params, operands: list[Term], results: Sequence[Any]) -> list[Term]:
-        """Compute every branch and select one, as `vmap` would. So the layers in branches can be quantized."""
-        (index, *arguments), branches = operands, params["branches"]
-        if index.scalar is not None:
-            return self.inline(branches[int(index.scalar)], arguments)
-        if any(inner.primitive.name == "while" for branch in branches for inner in equations_of(branch)):
-            problem = "a while loop in a branch is not supported, since every branch is computed"
-            return [self.terms.refused("cond", operands, result, problem) for result in results]
-        outcomes = [self.inline(branch, arguments) for branch in branches]
-        self._enter(equation)
-        return [self.call(_choose, [index, *cases])[0] for cases in zip(*outcomes, strict=True)]
-
-    def _scan(self, equation: JaxprEqn, params: Params, operands: list[Term], results: Sequence[Any]) -> list[Term]:
-        """Unroll the loop. Its parameters vary with JAX's version, but what is stacked has one axis more outside."""
-        body, length = inner_jaxpr(params["jaxpr"]), params["length"]
-        carried = sum(var.aval.ndim == result.ndim for var, result in zip(body.outvars, results, strict=True))
-        unstacked = sum(var.aval.ndim == len(x.shape) for var, x in zip(body.invars, operands, strict=True))
-        fixed, carry = operands[: unstacked - carried], operands[unstacked - carried : unstacked]
-        steps: list[list[Term]] = []
-        for step in range(length)[:: -1 if params["reverse"] else 1]:
-            rows = [self._row(x, step) for x in operands[unstacked:]]
-            outputs = self.inline(params["jaxpr"], [*fixed, *carry, *rows])
-            carry = outputs[:carried]
-            steps.insert(0 if params["reverse"] else len(steps), outputs[carried:])
-        self._enter(equation)
-        if not steps:
-            return [*carry, *(self.terms.constant(np.zeros(y.shape, y.dtype)) for y in results[carried:])]
-        return [*carry, *(self.call(_stack, rows)[0] for rows in zip(*steps, strict=True))]
-
-    def _row(self, x: Term, index: int) -> Term:
-        return self.terms.reshape(self.terms.slice(x, [range(index, index + 1), *map(range, x.shape[1:])]), x.shape[1:])
-
-    def _while(self, equation: JaxprEqn, params: Params, operands: list[Term], results: Sequence[Any]) -> list[Term]:
-        """Flatten the condition and the body over new inputs. Constants stay so in them, and the rest is carried."""
-        middle, end = params["cond_nconsts"], len(operands) - len(results)
-        carried = [at for at, operand in enumerate(operands) if at >= end or operand.value is None]
-        inner = [self.terms.input(x.shape, x.dtype) if at in carried else x for at, x in enumerate(operands)]
-        condition = self.inline(params["cond_jaxpr"], [*inner[:middle], *inner[end:]])
-        after = [*inner[:end], *self.inline(params["body_jaxpr"], inner[middle:])]
-        self._enter(equation)
-        inputs, body, arguments = ([terms[at] for at in carried] for terms in (inner, after, operands))
-        loop = {"inputs": inputs, "condition": condition, "body": body}
-        return self.terms.results("while", arguments, loop, inputs)[len(inputs) - len(results) :]
-
-
-def _choose(index: jax.Array, *cases: jax.Array) -> jax.Array:
-    return lax.select_n(index, *cases)
-
-
-def _stack(*rows: jax.Array) -> jax.Array:
-    return jax.numpy.stack(rows)

@@ -23,15 +23,13 @@ def free_axes(shape: Sequence[Any]) -> tuple[int, ...]:
     return tuple(axis for axis, length in enumerate(shape) if export.is_symbolic_dim(length))
 
 
-class SymbolicJaxpr:
-    """A closed jaxpr, with copies of its constants, since it is read again long after it was traced."""
+class SymbolicLengths:
+    """The symbolic lengths of a jaxpr, and copies of its constants, since it is read long after it was traced."""
 
     def __init__(self, jaxpr: Any) -> None:
-        self.jaxpr = jaxpr
         self._inputs = [aval.shape for aval in jaxpr.in_avals]
-        self._copies = {
-            id(x): np.array(x) for x in _constants_in(jaxpr) if isinstance(getattr(x, "dtype", 0), np.dtype)
-        }
+        arrays = (x for x in _constants_in(jaxpr) if isinstance(getattr(x, "dtype", None), np.dtype))
+        self._copies = {id(x): np.array(x) for x in arrays if not isinstance(x, jax.Ref)}
         self._lengths = {str(length): length for length in _lengths_in(jaxpr) if export.is_symbolic_dim(length)}
         self._solve = _solver(self._inputs, list(self._lengths.values()))
 

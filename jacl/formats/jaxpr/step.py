@@ -23,7 +23,7 @@ Expansion = Callable[..., Any]
 
 _PATTERNS: list[Pattern] = []
 _TRANSLATIONS: dict[str, Translation] = {}
-_EXPANSIONS: dict[str, tuple[Expansion, Callable[[Term], object]]] = {}
+_EXPANSIONS: dict[str, list[tuple[Expansion, Callable[[Term], object]]]] = {}
 
 
 def pattern(recognize: Pattern) -> Pattern:
@@ -46,15 +46,16 @@ def expands(*names: str, when: Callable[[Term], object] = bool) -> Callable[[Exp
     """Register the decorated function for these primitives, wherever a condition holds. Patterns see only its parts."""
 
     def register(expand: Expansion) -> Expansion:
-        _EXPANSIONS.update(dict.fromkeys(names, (expand, when)))
+        for name in names:
+            _EXPANSIONS.setdefault(name, []).append((expand, when))
         return expand
 
     return register
 
 
 def expansion_for(term: Term) -> Expansion | None:
-    expand, applies = _EXPANSIONS.get(term.primitive, (None, bool))
-    return expand if applies(term) else None
+    """Return the first expansion whose condition holds."""
+    return next((expand for expand, applies in _EXPANSIONS.get(term.primitive, ()) if applies(term)), None)
 
 
 def step_for(term: Term) -> Step | None:

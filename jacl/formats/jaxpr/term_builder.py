@@ -1,7 +1,7 @@
 """Makes terms. Equal ones are shared, and each kind of data movement has one spelling."""
 
 import itertools
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import jax
@@ -9,7 +9,7 @@ import numpy as np
 from jax.extend.core import JaxprEqn
 
 from jacl.core import dtypes
-from jacl.formats.jaxpr.terms import Shape, Term, held_dtype, is_narrow_float, unreshaped
+from jacl.formats.jaxpr.terms import Params, Shape, Term, held_dtype, is_narrow_float, unreshaped
 from jacl.graph.rewrites.fold_layers import compact
 
 # These give only values that their operands hold, or whole numbers, so a narrow float needs no rounding after them.
@@ -34,6 +34,8 @@ class TermBuilder:
     def constant(self, value: Any) -> Term:
         if jax.dtypes.issubdtype(getattr(value, "dtype", np.float32), jax.dtypes.extended):
             return Term("constant", (), {}, value.shape, value.dtype, next(self._positions), value)
+        if isinstance(value, jax.Ref):
+            return self.refused("constant", [], value, "a mutable reference is not supported: close over its value")
         given = np.asarray(value)
         with np.errstate(over="ignore"):
             array = given.astype(held_dtype(given.dtype), copy=False)
@@ -42,14 +44,14 @@ class TermBuilder:
         term = Term("constant", (), {}, array.shape, array.dtype, next(self._positions), array)
         return self._shared.setdefault(_identity(array), term)
 
-    def term(self, name: str, operands: Sequence[Term], params: Mapping[str, Any], result: Any) -> Term:
+    def term(self, name: str, operands: Sequence[Term], params: Params, result: Any) -> Term:
         """Return the term of a primitive. `result` has its shape, and the dtype that the function gives it."""
         shape, dtype = tuple(result.shape), held_dtype(result.dtype)
         rounds_to = result.dtype if is_narrow_float(result.dtype) and name not in EXACT_PRIMITIVES else None
         term = Term(name, tuple(operands), params, shape, dtype, next(self._positions), None, self.equation, rounds_to)
         return self._shared.setdefault((name, term.operands, tuple(params.items()), shape, dtype, rounds_to), term)
 
-    def results(self, name: str, operands: Sequence[Term], params: Mapping[str, Any], results: Sequence[Any]) -> list:
+    def results(self, name: str, operands: Sequence[Term], params: Params, results: Sequence[Any]) -> list:
         """Return a term for each result of a call."""
         call = Term(name, tuple(operands), params, (), dtypes.FLOAT32, next(self._positions), equation=self.equation)
         return [self.term("result", [call], {"index": index}, result) for index, result in enumerate(results)]
@@ -93,11 +95,13 @@ class TermBuilder:
     def slice(self, x: Term, parts: Sequence[range]) -> Term:
         """Take a rising range of indices along each axis."""
         shape = tuple(map(len, parts))
+        if 0 in shape:
+            return self.constant(np.zeros(shape, x.dtype))
         if x.value is not None:
             return self.constant(x.value[(*(slice(part.start, part.stop, part.step) for part in parts), ...)])
         return x if shape == x.shape else self._moved("slice", x, {"parts": tuple(parts)}, shape)
 
-    def _moved(self, name: str, x: Term, params: Mapping[str, Any], shape: Shape) -> Term:
+    def _moved(self, name: str, x: Term, params: Params, shape: Shape) -> Term:
         return self.term(name, [x], params, jax.ShapeDtypeStruct(shape, x.dtype))
 
 

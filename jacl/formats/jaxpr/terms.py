@@ -14,6 +14,7 @@ from jax.extend.core import JaxprEqn
 from jacl.core import dtypes
 
 Shape = tuple[int, ...]
+Params = Mapping[str, Any]
 
 _LIBRARIES = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib")), f"{Path(__file__).parents[2]}/")
 
@@ -39,7 +40,7 @@ class Term:
 
     primitive: str
     operands: tuple["Term", ...] = dataclasses.field(repr=False)
-    params: Mapping[str, Any]
+    params: Params
     shape: Shape
     dtype: np.dtype
     position: int

@@ -57,7 +57,7 @@ class Editor(GraphBuilder):
         for node in graph.nodes:
             ids |= {value.id: self._new_value(value.spec).id for value in node.outputs}
             arrays = jax.tree.map(renamed, {"inputs": node.inputs, "outputs": node.outputs})
-            self._add(dataclasses.replace(node, origin=self.origin, **arrays))
+            self._add(dataclasses.replace(node, **arrays))
         return [renamed(value) for value in graph.outputs]
 
     def like(self, value: Value, numbers: ArrayLike) -> Value:

@@ -58,8 +58,12 @@ ORDERS = {
     "top_k": lambda x, i: (*lax.top_k(x, 2), *lax.top_k(x, 3, axis=1), *lax.top_k(i, 2)),
     "sort": lambda x, i: (jnp.sort(x, 1), jnp.argsort(x, descending=True), jnp.argsort(i), jnp.median(x, 2)),
     "two keys": lambda x, i: jnp.lexsort((x[0, 0, :3], i[0] // 3)),
-    "search": lambda x, i: jnp.searchsorted(np.float32([-1, 0, 0.5]), x, method="compare_all"),
+    "search": lambda x, i: jnp.searchsorted(np.float32([-1, 0, 0.5]), x),
     "division": lambda x, i: (i // 3, i % 3, lax.div(i, i[:, ::-1] - 2), lax.rem(i, i[:, ::-1] - 1), i // -1),
+    "unsigned": lambda x, i: [
+        f(i.astype(np.uint32)) for f in (jnp.sum, lambda u: (u * 3 - 7, u > 2, u % 8, u.clip(3)))
+    ],
+    "empty": lambda x, i: (x[:, :0].sum(1), jnp.concatenate([x[:, :0], x], 1), x.at[:, i[0, :0]].set(1.0)),
     "bits": lambda x, i: (i >> i[:, ::-1], i << 2, i ^ 5, ~i, (i > 0) ^ (i > 2)),
 }
 CASES = READS | WRITES | ORDERS

@@ -4,7 +4,10 @@ import jax
 import numpy as np
 import pytest
 
-from tests.formats.jaxpr.support import IMAGES, check, layers
+import jacl
+from jacl.saving import tflite_bytes
+from tests.formats.jaxpr.support import IMAGES, assert_close, check, layers
+from tools.litert import LiteRT
 
 pytestmark = pytest.mark.usefixtures("standard_promotion")
 
@@ -45,3 +48,35 @@ def test_equinox():
     found = layers(check(jax.vmap(network), IMAGES[:1]))
     assert found[:4] == ["transpose", "conv2d", "pool2d", "conv_transpose2d"]
     assert {"mean_stddev_norm", "softmax"} <= set(found)
+
+
+@pytest.mark.thorough
+def test_a_linen_language_model_with_stacked_layers_decodes_with_its_cache():
+    nn = imported("flax.linen")
+
+    class Block(nn.Module):
+        @nn.compact
+        def __call__(self, x, _):
+            return x + nn.MultiHeadDotProductAttention(2, decode=True)(nn.RMSNorm()(x)), None
+
+    class Network(nn.Module):
+        @nn.compact
+        def __call__(self, tokens):
+            embedding = nn.Embed(20, 8)
+            stack = nn.scan(nn.remat(Block), {"params": 0, "cache": 0}, split_rngs={"params": True}, length=2)
+            return embedding.attend(stack()(embedding(tokens), None)[0])
+
+    tokens = np.int32([[3, -1, 7]])
+    variables = Network().init(jax.random.key(0), tokens)
+
+    def step(token, cache):
+        logits, changed = Network().apply({**variables, "cache": cache}, token, mutable=["cache"])
+        return logits, changed["cache"]
+
+    cache, state = variables["cache"], list(map(np.asarray, jax.tree.leaves(variables["cache"])))
+    model = jacl.trace(step, tokens[:, :1], cache)
+    runtime = LiteRT(tflite_bytes(model))
+    for token in tokens.T[:, None]:
+        actual, saved = model(token, cache), runtime(token, *state)
+        (logits, cache), state = jax.jit(step)(token, cache), saved[1:]
+        assert_close([actual, saved], [(logits, cache)] * 2)

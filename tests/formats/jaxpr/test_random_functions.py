@@ -10,9 +10,11 @@ from jax import lax
 from jax.scipy import special
 
 import jacl
+from jacl.saving import tflite_bytes
 from tests.formats.jaxpr.support import EXTREMES
 from tests.support import networks
 from tests.support.tiers import tiered
+from tools.litert import LiteRT
 
 SHAPE = (1, 4, 4)
 SCALARS = [1e-8, 1e-6, 1e-3, 0.5, 1.0, 3.0, 6.0, 1e4, -1e-7, -1.0, -20.0]
@@ -44,6 +46,7 @@ EXACT = [
     lambda x, y, i, r: pick(r, [jnp.nan_to_num, jnp.abs, jnp.negative, jnp.sign, jnp.floor, jnp.round])(x),
     lambda x, y, i, r: x.astype(pick(r, [jnp.float16, jnp.bfloat16, jnp.float8_e5m2, np.int32])).astype(np.float32),
     lambda x, y, i, r: pick(r, [x.mT, x[:, ::-1], jnp.roll(x, 1, 2), jnp.concatenate([x[:, :1], y[:, 1:]], 1)]),
+    lambda x, y, i, r: x.reshape(2, 2, 2, 2).transpose(r.permutation(4)).reshape(8, 2).T.reshape(SHAPE),
     lambda x, y, i, r: jnp.take(x, i, axis(r), mode=mode(r)),
     lambda x, y, i, r: jnp.take_along_axis(x, (i[:, None] + i)[None], axis(r), mode=mode(r)),
     lambda x, y, i, r: x.at[:, i].set(y, mode=mode(r)),
@@ -70,7 +73,7 @@ ROUNDED = [
 
 
 def random_function(seed):
-    """Its optional `noise` moves the operands and the result of each step that rounds, by a few last digits."""
+    """It returns each step's result. Its `noise` changes the last digits before and after each step that rounds."""
 
     def function(x, y, indices, noise=None):
         def moved(values):
@@ -83,7 +86,7 @@ def random_function(seed):
                 arrays.append(pick(random, EXACT)(*operands, indices[0], random))
             else:
                 arrays.append(moved(pick(random, ROUNDED)(*map(moved, operands), indices[0], random)))
-        return arrays[-1]
+        return arrays
 
     return function
 
@@ -95,16 +98,21 @@ def random_inputs(random, share_of_extremes):
 
 
 @pytest.mark.usefixtures("standard_promotion")
-@pytest.mark.parametrize("seed", tiered(range(int(os.environ.get("JACL_FUNCTIONS", 30))), 8))
+@pytest.mark.parametrize("seed", tiered(range(int(os.environ.get("JACL_EXAMPLES", 20))), 8))
 def test_a_random_function_keeps_its_values(seed):
     function, random, compared = random_function(seed), np.random.default_rng(seed), 0
-    model = jacl.trace(function, *random_inputs(random, 0))
-    for share in (0, 0.1, 0.1, 0.3, 0.3, 1, 1):
+    model = jacl.trace(lambda *inputs: function(*inputs)[-1], *random_inputs(random, 0))
+    runtime = LiteRT(tflite_bytes(model))
+    for share in (0, 0, 0.1, 0.1, 0.3, 0.3, 1, 1):
         inputs = random_inputs(random, share)
-        expected = np.asarray(function(*inputs))
+        steps = np.array(function(*inputs))
         # Where the last digits of a step decide the result, as before a floor, JAX has no one answer either.
-        nearby = [function(*inputs, noise=random) for _ in range(8)]
-        is_stable = np.isclose(nearby, expected, rtol=3e-4, atol=0, equal_nan=True).all(0)
-        np.testing.assert_allclose(np.asarray(model(*inputs))[is_stable], expected[is_stable], rtol=2e-3, atol=1e-37)
+        nearby = [function(*inputs, noise=random)[-1] for _ in range(8)]
+        is_stable = np.isclose(nearby, steps[-1], rtol=3e-4, atol=0, equal_nan=True).all(0)
+        # LiteRT's kernels have their own ways with NaN, infinities and values near them or near zero.
+        saved = runtime(*map(np.asarray, inputs))
+        is_ordinary = ((steps == 0) | ((abs(steps) > 1e-15) & (abs(steps) < 1e15))).all()
+        for actual, least in [(model(*inputs), 1e-37), *([(saved[0], 1e-15)] if is_ordinary else [])]:
+            np.testing.assert_allclose(np.asarray(actual)[is_stable], steps[-1][is_stable], rtol=2e-3, atol=least)
         compared += is_stable.sum()
-    assert compared >= expected.size
+    assert compared >= is_stable.size

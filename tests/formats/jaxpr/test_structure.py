@@ -15,6 +15,7 @@ from jacl.graph.interpreter import run_graph
 from jacl.models.model import network_of
 from jacl.saving import tflite_bytes
 from tests.formats.jaxpr.support import ROWS, assert_close, check, layers
+from tests.support.data import DATA, needs_data
 from tests.support.networks import batch_norm, dense, samples, weights
 from tests.support.tiers import tiered
 from tools.litert import LiteRT
@@ -56,6 +57,17 @@ def test_a_loop_in_a_branch_is_refused():
         )
 
 
+def test_a_callback_is_refused_and_does_not_run():
+    calls = []
+
+    def function(x):
+        return x + jax.pure_callback(lambda: calls.append(1) or np.float32(1), jax.ShapeDtypeStruct((), np.float32))
+
+    with pytest.raises(jacl.ModelError, match="pure_callback: side effects"):
+        jacl.trace(function, VECTORS[:1])
+    assert not calls
+
+
 @pytest.mark.parametrize("reverse", [False, True])
 def test_a_scan_in_a_jaxpr_is_unrolled(reverse):
     def function(x):
@@ -81,6 +93,7 @@ def test_pytrees_are_flat_inputs_and_outputs_with_the_names_of_their_paths():
     for same in (model, jacl.load_tflite(tflite_bytes(model))):
         for actual in (same(x, cache), same(x, *jax.tree.leaves(cache)), same(cache=cache, x=x)):
             assert_close(actual, expected)
+    assert_close(model.predict(x, cache), expected)
     with pytest.raises(jacl.ValidationError, match="the list of paths in the inputs"):
         model(x, {"scale": cache["scale"], "other": cache["layers"]})
 
@@ -88,7 +101,7 @@ def test_pytrees_are_flat_inputs_and_outputs_with_the_names_of_their_paths():
 def test_the_keys_of_a_single_dict_name_the_inputs():
     batch = {"b": VECTORS[:1], "a_c": VECTORS[1:2], "a": {"c": VECTORS[2:3]}}
     model = jacl.trace(lambda batch: batch["a"]["c"] - batch["a_c"] * batch["b"], batch)
-    assert model.input_names == ("0_a_c", "1_a_c", "b")
+    assert model.input_names == ("0_a_c", "1_a_c", "2_b")
     assert_close(model(batch), VECTORS[2:3] - VECTORS[1:2] * VECTORS[:1])
 
 
@@ -109,19 +122,29 @@ def test_a_function_adds_steps_around_a_quantized_model(profile):
     assert_close(saved(images[:1]), [part[:1] for part in expected], rtol=0, atol=0)
 
 
+@needs_data
+@pytest.mark.parametrize("name", tiered(["keras_conv_transpose_int8", "keyword_scrambled", "okay_nabu_int8"]))
+def test_a_called_model_keeps_its_state_and_the_layers_that_xnnpack_declines(name):
+    inner = jacl.load_tflite(next(DATA.glob(f"models/**/{name}.tflite")), profile="xnnpack")
+    x = np.random.default_rng(0).integers(100, size=inner.inputs[0].shape).astype(inner.inputs[0].dtype)
+
+    def two_steps(state, x):
+        return inner.step(inner.step(state, x)[0], x), inner(x)
+
+    state = inner.initial_state()
+    assert_close(jacl.trace(two_steps, state, x)(state, x), two_steps(state, x), rtol=0, atol=0)
+
+
 def test_models_and_operators_are_traced_under_vmap():
     inner = jacl.trace(lambda x: {"y": jax.nn.relu(dense(x, 3))}, VECTORS[:1])
     model = check(lambda x: jax.vmap(lambda row: jacl.softmax(inner(x=row[None])["y"]))(x[0, :2]), ROWS)
     assert layers(model).count("fully_connected") == 2
 
 
-def test_a_called_model_whose_leaves_were_changed_gives_no_old_weights():
+def test_a_called_model_whose_leaves_were_changed_is_refused():
     inner = jax.tree.map(lambda leaf: leaf * 2, jacl.trace(lambda x: dense(x, 3), VECTORS[:1]))
-    try:
-        model = jacl.trace(lambda x: inner(x) + 1, VECTORS[:1])
-    except jacl.ValidationError:
-        return
-    assert_close(model(VECTORS), inner(VECTORS) + 1)
+    with pytest.raises(jacl.ValidationError, match="leaves were changed"):
+        jacl.trace(lambda x: inner(x) + 1, VECTORS[:1])
 
 
 def matrices(model):

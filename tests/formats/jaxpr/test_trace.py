@@ -54,6 +54,22 @@ ONE_FORM = {
     "log softmax": (jax.nn.log_softmax, ROWS, ["log_softmax"]),
     "layer norm": (layer_norm, ROWS, ["mean_stddev_norm", "multiply", "add"]),
     "fast layer norm": (fast_layer_norm, ROWS, ["mean_stddev_norm", "multiply"]),
+    "layer norm by a power": (
+        lambda x: (x - x.mean(-1, keepdims=True)) * (x.var(-1, keepdims=True) + 1e-5) ** -0.5,
+        ROWS,
+        ["mean_stddev_norm"],
+    ),
+    "gain first": (
+        lambda x: weights(1, 1, 8) * (x - x.mean(-1, keepdims=True)) / jnp.sqrt(x.var(-1, keepdims=True) + 1e-5),
+        ROWS,
+        ["mean_stddev_norm", "multiply"],
+    ),
+    "masked softmax": (lambda x: jax.nn.softmax(x, where=x > 1), ROWS, ["greater", "select", "softmax", "select"]),
+    "patches": (
+        lambda x: dense(lax.conv(x, weights(3, 6, 2, 2), (2, 2), "VALID").reshape(1, 3, -1).mT, 2),
+        IMAGES,
+        ["transpose", "conv2d", "reshape", "fully_connected"],
+    ),
     "gelu": (lambda x: jax.nn.gelu(2 * x, approximate=False), ROWS, ["multiply", "gelu"]),
     "tanh gelu": (jax.nn.gelu, ROWS, ["gelu_tanh"]),
     "own logistic": (lambda x: 1 / (1 + jnp.exp(-x)), ROWS, ["logistic"]),
@@ -65,6 +81,14 @@ OTHERS = {
     "1-D": (lambda x: lax.conv(x, weights(3, 5, 3), (2,), "SAME"), ROWS),
     "3-D": (lambda x: lax.conv(x[:, None], weights(2, 1, 2, 3, 2), (1, 2, 1), "SAME"), IMAGES),
     "valid transposed": (lambda x: lax.conv_transpose(x, weights(2, 3, 4, 2), (3, 2), "VALID"), IMAGES),
+    "3-D transposed": (lambda x: lax.conv_transpose(x[:, None], weights(2, 2, 3, 4, 2), (1, 2, 2), "SAME"), IMAGES),
+    "interior padding": (lambda x: lax.pad(x, x.max(), [(0, 0, 0), (1, -1, 2), (-9, 3, 0)]), ROWS),
+    "regrouped": (
+        lambda x: [
+            x.transpose(0, 3, 1, 2).reshape(shape) for shape in ((2, 2, 30), (24, 5), (4, 3, 1, 10), (1, 8, 15))
+        ],
+        IMAGES,
+    ),
     "cropped transposed": (lambda x: lax.conv_transpose(x, weights(4, 4, 4, 2), (2, 2), [(1, 2), (2, 3)]), IMAGES),
     "1-D transposed": (lambda x: lax.conv_transpose(x, weights(3, 8, 2), (2,), "SAME", (2,)), ROWS),
     "padded max": (lambda x: pool(x, "max", 3, 2, [(0, 0), (1, 1), (2, 1), (0, 0)]), IMAGES),

@@ -9,6 +9,7 @@ from jacl.graph.interpreter import run_graph
 from jacl.graph.rewrites.decompose import decompose, function_of
 from jacl.models.model import network_of
 from tests.formats.jaxpr.support import EXTREMES
+from tests.support.tiers import tiered
 
 X = np.concatenate([EXTREMES, np.linspace(-9, 9, 73, dtype=np.float32)[None]], 1)
 ONES = np.ones(X.shape[1], np.float32)
@@ -22,7 +23,7 @@ FUNCTIONS = {
 }
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", tiered(FUNCTIONS, 3))
 def test_a_decomposed_function_keeps_its_values(name):
     graph = decompose(network_of(jacl.trace(FUNCTIONS[name], X)).graph, {name})
     assert name == "elu" or name not in map(function_of, graph.nodes)

@@ -10,6 +10,7 @@ from jacl.graph.interpreter import run_graph
 from jacl.graph.rewrites.decompose import function_of
 from jacl.graph.rewrites.integer_forms import integer_forms
 from jacl.models.model import network_of
+from tests.support.tiers import tiered
 
 X = np.float32([[-2, 0.25, 3, 1.5]])
 CASES = {
@@ -24,7 +25,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", tiered(CASES, 3))
 def test_float_layers_are_few_and_keep_ordinary_values(name):
     function, expected = CASES[name]
     graph = integer_forms(network_of(jacl.trace(function, X)).graph)
