@@ -10,13 +10,13 @@ import numpy as np
 import jacl
 from jacl.core.explanation import Target
 from jacl.kernels.call import Call
+from jacl.kernels.cpu import products
 from jacl.kernels.cpu.instruction_sets.base import InstructionSet
 from jacl.kernels.cpu.instruction_sets.host import INSTRUCTION_SETS
-from jacl.kernels.cpu.layers.dense import Dense
-from jacl.kernels.cpu.layers.depthwise import Depthwise
-from jacl.kernels.cpu.lowering import LOWERINGS
 from jacl.kernels.cpu.program import compiler, launch
 from jacl.kernels.cpu.program.network import Input, Network, Stage
+from jacl.kernels.cpu.routines.dense import Dense
+from jacl.kernels.cpu.routines.depthwise import Depthwise
 
 # The multiply-adds of one lane in each instruction, and the lanes that its operands' spelling implies.
 _PRODUCTS = {"vpmaddwd": 2, "vpdpbusd": 4, "vpdpwssd": 2, "smlal": 1, "smlal2": 1, "sdot": 4, "smmla": 8}
@@ -26,7 +26,7 @@ _LAYERS = {"Dense, 384 to 96": ((96, 1, 1, 384), 1), "Depthwise 3x3, with its ep
 def per_multiply_add(isa: InstructionSet, weights: tuple[int, ...], groups: int) -> float:
     """Return the instructions for each useful multiply-add in the innermost loop of an int8 layer on 24x24 pixels."""
     stage = _stage(isa, weights, groups)
-    loop, layer = max(_innermost_loops(compiler.assembly(isa, launch.generate(stage))), key=_products), stage.layer
+    loop, layer = max(_innermost_loops(compiler.assembly(isa, launch.generate(stage))), key=_products), stage.routine
     if isinstance(layer, Depthwise):
         return len(loop) / (layer.tile_rows * layer.block * layer.window.taps)
     assert isinstance(layer, Dense)
@@ -51,7 +51,7 @@ def _stage(isa: InstructionSet, weights: tuple[int, ...], groups: int) -> Stage:
     task: Any = jacl.conv2d._plan(jacl.conv2d._bind((x, w), {"config": config})).kernel  # type: ignore[attr-defined]
     packed = jax.tree.map(np.asarray, jacl.conv2d.prepare(x, w, config=config)._packed)  # type: ignore[attr-defined]
     call = Call(task.problem, (x.values,), packed, Target("cpu"), "auto")
-    return LOWERINGS[type(task.problem)].add(Network(isa, packs_on_each_call=False), call, [Input(0)])
+    return products.add(Network(isa), call, [Input(0)])
 
 
 if __name__ == "__main__":

@@ -1,30 +1,31 @@
 """The CPU's peak rate of multiply-adds: a loop of the kernels' own instruction, on registers alone."""
 
 import ctypes
+import mmap
 import time
 
 import numpy as np
 
 from jacl.kernels.cpu.function import Function
 from jacl.kernels.cpu.instruction_sets.base import FLOAT_PRODUCT, InstructionSet, Product
-from jacl.kernels.cpu.layers import amx
 from jacl.kernels.cpu.program import compiler
-from jacl.kernels.cpu.values import Index, Value
+from jacl.kernels.cpu.routines import amx
+from jacl.kernels.cpu.vectors import Index, Vector
 
 _PASSES = 100_000
 
 
 def operations_per_second(isa: InstructionSet) -> dict[str, float]:
     """Return one core's peak in int8 and in float32. A multiply-add counts as two operations."""
-    integers = _tiles() if isa.has_tiles else _vectors(isa, isa.byte_product or isa.short_product)
+    integers = _tiles(isa) if isa.has_tiles else _vectors(isa, isa.byte_product or isa.short_product)
     return {"int8": _rate(isa, *integers), "float32": _rate(isa, *_vectors(isa, FLOAT_PRODUCT))}
 
 
 def _vectors(isa: InstructionSet, product: Product) -> tuple[Function, int]:
-    function, width = Function("kernel", "pi"), isa.lanes * product.group
+    function, width = Function(isa, "kernel", "pi"), isa.lanes * product.group
     memory = function.pointer_argument(0)
 
-    def add(index: Index, sums: list[Value]) -> list[Value]:
+    def add(index: Index, sums: list[Vector]) -> list[Vector]:
         # Loading the operands anew keeps LLVM from computing their products only once.
         start = memory + function.index(index) % 2 * 64
         rows = [(start + 64 * at).load(product.values, width) for at in range(6)]
@@ -38,8 +39,8 @@ def _vectors(isa: InstructionSet, product: Product) -> tuple[Function, int]:
     return function, 12 * width
 
 
-def _tiles() -> tuple[Function, int]:
-    function = Function("kernel", "pi")
+def _tiles(isa: InstructionSet) -> tuple[Function, int]:
+    function = Function(isa, "kernel", "pi")
     amx.configure_tiles(function)
     for _ in function.range(0, function.index_argument(1)):
         for tiles in ((0, 4, 6), (1, 4, 7), (2, 5, 6), (3, 5, 7)):
@@ -49,11 +50,13 @@ def _tiles() -> tuple[Function, int]:
 
 
 def _rate(isa: InstructionSet, function: Function, products: int) -> float:
-    (digest,) = compiler.compile_kernels(isa, [function])
-    loop = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(compiler.loader().addresses[digest])
+    code, (start,) = compiler.compile_kernels(isa, [function])
+    pages = mmap.mmap(-1, len(code), mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
+    pages.write(code)
+    loop = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(np.frombuffer(pages, np.uint8).ctypes.data + start)
     memory, seconds = np.ones(1024, np.float32), []
     for _ in range(30):
-        start = time.perf_counter()
+        began = time.perf_counter()
         loop(memory.ctypes.data + -memory.ctypes.data % 64, _PASSES)
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.perf_counter() - began)
     return 2 * products * _PASSES / min(seconds)

@@ -196,7 +196,7 @@ from jacl.quantizing.whole_model import quantize_model
 from jacl.saving import save_tflite
 from jacl.tracing import trace
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "ActivationConfig",

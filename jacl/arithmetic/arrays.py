@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 Operand: TypeAlias = np.ndarray | jax.Array
-"""A field of a rule: a NumPy array while a call is planned, and a JAX array inside the compiled function."""
+"""A NumPy array while a call is planned, and a JAX array inside the compiled function."""
 
 Reals: TypeAlias = float | np.floating | np.ndarray
 """A real number on the host, or one for each channel."""

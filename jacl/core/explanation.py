@@ -58,7 +58,7 @@ def explain(jaxpr: Any, target: Target) -> Explanation:
         request = equation.params.get("request")
         if request and (explanation := request.explain([variable.aval for variable in equation.invars], target)):
             return explanation
-    return Explanation(target.platform, "xla", "one formulation serves this call on every platform")
+    return Explanation(target.platform, "xla", "plain XLA operations serve this call on every platform")
 
 
 def _equations(jaxpr: Any) -> Iterator[Any]:

@@ -1,6 +1,5 @@
 """The wrapper that turns a planning function into a public operator."""
 
-import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -10,6 +9,7 @@ import jax
 import numpy as np
 from jax.typing import DTypeLike
 
+from jacl.core import eager
 from jacl.core.annotations import AnyArray, DependsOnConfig, LikeInput, PlainArray, TypeForm, members, substitute
 from jacl.core.config import Config, Reader
 from jacl.core.errors import ValidationError, invalid, naming, require
@@ -22,7 +22,7 @@ from jacl.core.spec import Spec, abstract, describe, leaves_of, spec_of, values_
 from jacl.core.types import require_type
 
 REGISTRY: dict[str, "Operator"] = {}
-_MOST_PLANS = 4096
+_MOST_PLANS = 1024
 _NUMPY_VALUES = (np.ndarray, np.generic)
 Platform = Literal["cpu", "cuda", "rocm", "tpu"]
 
@@ -69,7 +69,6 @@ class Operator:
         self.__signature__ = self._public_signature(signature)
         self.__doc__ = f"{self._call_form()}\n\n{inspect.getdoc(planner)}"
         self._cached_plan = functools.lru_cache(maxsize=_MOST_PLANS)(self._make_plan)
-        self._eager_plans: dict[Hashable, Plan] = {}
         self._valid_forms: set[Hashable] = set()
         REGISTRY[self.__name__] = self
 
@@ -81,12 +80,14 @@ class Operator:
                 static = {name: arguments[name] for name in (*self._static, "config")}
                 return record(self, [arguments[name] for name in self._array_names], static, plan.output)
             return wrap(plan.output, plan.compute(*self._values(arguments), *plan.operands))
-        key = jax.enable_x64.value, *map(_fingerprint, arguments.values())
+        key = self, jax.enable_x64.value, *map(_fingerprint, arguments.values())
         try:
-            plan = self._eager_plans[key]
+            plan = eager.PLANS[key]
         except (KeyError, TypeError):
-            plan = self._plan_and_remember(key, arguments)
-        return wrap(plan.output, plan.compute_eagerly(*self._values(arguments)))
+            plan = self._plan(arguments)
+            eager.remember(key, plan, self._values(arguments))
+        function, operands = plan.eager_program
+        return wrap(plan.output, function(*self._values(arguments), *operands))
 
     def validate(self, *args: Any, out: Any = None, **kwargs: Any) -> Any:
         """Check a call without computing, and return what `jax.eval_shape` would.
@@ -165,14 +166,6 @@ class Operator:
         except ValidationError:
             with naming(self.__name__):
                 raise
-
-    def _plan_and_remember(self, key: Hashable, arguments: dict[str, Any]) -> Plan:
-        plan = self._plan(arguments)
-        if len(self._eager_plans) >= _MOST_PLANS:
-            self._eager_plans.clear()
-        with contextlib.suppress(TypeError):  # An unhashable argument is planned through `_plan` on each call.
-            self._eager_plans[key] = plan
-        return plan
 
     def _describe(self, name: str, value: object) -> Hashable:
         """Return the hashable part of an argument: all that a plan may depend on."""

@@ -45,28 +45,25 @@ class Plan:
     kernel: KernelTask | None = None
 
     @functools.cached_property
-    def compute_eagerly(self) -> Callable[..., Any]:
-        """`compute` with its operands bound, as one array on the device. A trace would leak into this copy."""
+    def eager_program(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        """A jitted function like `compute`, and its last arguments on the device. A trace would leak into those."""
         leaves, structure = jax.tree.flatten(self.operands)
-        if len(leaves) <= 1 or any(leaf.dtype != np.int32 for leaf in leaves):
-            operands = jax.device_put(self.operands)
-            return lambda *values: self.compute(*values, *operands)
+        if len(leaves) <= 1 or any(leaf.dtype.itemsize != 4 for leaf in leaves):
+            return self.compute, jax.device_put(self.operands)
         # Each argument of a jitted call costs about as much as a small kernel.
-        shapes, joined = tuple(leaf.shape for leaf in leaves), np.concatenate(leaves, axis=None)
-        compute = compiled(_with_joined_operands, compute=self.compute, structure=structure, shapes=shapes)
-        return functools.partial(compute, jax.device_put(joined))
+        types = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
+        joined = np.concatenate([np.ravel(leaf).view(np.int32) for leaf in leaves])
+        compute = compiled(_with_joined_operands, compute=self.compute, structure=structure, types=types)
+        return compute, (jax.device_put(joined),)
 
 
-def _with_joined_operands(
-    joined: jax.Array, *values: Any, compute: Callable[..., Any], structure: Any, shapes: Any
-) -> Any:
-    parts = jax.lax.split(joined, [math.prod(shape) for shape in shapes])
-    return compute(
-        *values, *structure.unflatten(part.reshape(shape) for part, shape in zip(parts, shapes, strict=True))
-    )
+def _with_joined_operands(*arguments: Any, compute: Callable[..., Any], structure: Any, types: Any) -> Any:
+    *values, joined = arguments
+    parts = zip(jax.lax.split(joined, [math.prod(shape) for shape, _ in types]), types, strict=True)
+    return compute(*values, *structure.unflatten(part.view(dtype).reshape(shape) for part, (shape, dtype) in parts))
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=1024)
 def compiled(function: Callable[..., Any], /, **options: Any) -> Callable[..., Any]:
     """Return `function`, jitted, with static keyword `options`. Equal options share one function."""
 

@@ -1,6 +1,6 @@
 """Private JAX primitives. All use of JAX's internals, and every workaround for one version, is in this file.
 
-`late_call` leaves the choice of an implementation until lowering, when the platform and the number of
+`dispatch_at_lowering` leaves the choice of an implementation until lowering, when the platform and the number of
 devices are known. It stays whole under `vmap`; derivatives go through its portable implementation.
 The other primitives steer how XLA compiles, and change no value.
 """
@@ -18,6 +18,7 @@ from jax.experimental.layout import Layout, with_layout_constraint
 from jax.extend.core import Primitive, get_opaque_trace_state
 from jax.interpreters import ad, batching, mlir
 
+from jacl.core.batching import merge_leading_axes, split_leading_axis
 from jacl.core.explanation import Explanation, Target
 
 _PLATFORMS = (None, "cpu", "cuda")
@@ -58,16 +59,16 @@ class HeldWeakly:
         raise TypeError("it is callable only to be held weakly")
 
 
-_late_call_p = Primitive("jacl_late_call")
-_late_call_p.multiple_results = True
+_dispatch_p = Primitive("jacl_dispatch_at_lowering")
+_dispatch_p.multiple_results = True
 
 
-def late_call(request: Request, *operands: Any) -> list[jax.Array]:
+def dispatch_at_lowering(request: Request, *operands: Any) -> list[jax.Array]:
     """Compute `request` with the implementation that suits the device that runs it."""
-    return _late_call_p.bind(*operands, request=request)
+    return _dispatch_p.bind(*operands, request=request)
 
 
-_compiled_call = jax.jit(late_call, static_argnums=0)
+_compiled_call = jax.jit(dispatch_at_lowering, static_argnums=0)
 
 
 def _evaluate(*operands: jax.Array, request: Request) -> list[jax.Array]:
@@ -124,10 +125,10 @@ def _batch(operands: Sequence[jax.Array], axes: Sequence[int | None], *, request
     mapped = tuple(position for position, axis in enumerate(axes) if axis is not None)
     if mapped == request.batched_operands:
         outer, inner = moved[mapped[0]].shape[:2]
-        merged = [x.reshape(outer * inner, *x.shape[2:]) if at in mapped else x for at, x in enumerate(moved)]
-        results = [y.reshape(outer, inner, *y.shape[1:]) for y in late_call(request, *merged)]
+        merged = [merge_leading_axes(x) if at in mapped else x for at, x in enumerate(moved)]
+        results = [split_leading_axis(y, outer, inner) for y in dispatch_at_lowering(request, *merged)]
     else:
-        results = late_call(_MappedRequest(request, tuple(axis is not None for axis in axes)), *moved)
+        results = dispatch_at_lowering(_MappedRequest(request, tuple(axis is not None for axis in axes)), *moved)
     return results, [0] * len(results)
 
 
@@ -141,12 +142,12 @@ def _differentiate(operands: Sequence[jax.Array], tangents: Sequence[Any], *, re
     return jax.jvp(partially, [operands[index] for index in moving], [tangents[index] for index in moving])
 
 
-_late_call_p.def_impl(_evaluate)
-_late_call_p.def_abstract_eval(_infer)
-batching.primitive_batchers[_late_call_p] = _batch
-ad.primitive_jvps[_late_call_p] = _differentiate
+_dispatch_p.def_impl(_evaluate)
+_dispatch_p.def_abstract_eval(_infer)
+batching.primitive_batchers[_dispatch_p] = _batch
+ad.primitive_jvps[_dispatch_p] = _differentiate
 for _platform in _PLATFORMS:
-    mlir.register_lowering(_late_call_p, functools.partial(_lower, platform=_platform), platform=_platform)
+    mlir.register_lowering(_dispatch_p, functools.partial(_lower, platform=_platform), platform=_platform)
 
 
 def _elementwise(name: str, implementation: Callable[..., jax.Array]) -> Primitive:
@@ -182,10 +183,11 @@ def materialize(x: jax.Array) -> jax.Array:
 
 def _multiply_high(target: Target, first: jax.Array, second: jax.Array) -> jax.Array:
     is_sharded = target.devices > 1 or jax.sharding.get_abstract_mesh().manual_axes
-    if jax.__version_info__ >= (0, 12) or not (is_sharded or target.exported):
+    is_missing = target.platform == "cpu" and jax.__version_info__ < (0, 11)
+    if jax.__version_info__ >= (0, 12) or not (is_sharded or target.exported or is_missing):
         return jax.lax.mulhi(first, second)
-    # Older versions cannot partition `mulhi`. This form is as exact, but XLA can make it three times slower
-    # by widening a multiplier ahead of time.
+    # Older versions cannot partition `mulhi`, or put it in every CPU loop. This form is as exact, but XLA can make it
+    # three times slower by widening a multiplier ahead of time.
     with jax.enable_x64(True):
         return ((first.astype(np.int64) * second.astype(np.int64)) >> 32).astype(np.int32)
 

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from jacl.core.explanation import Target
-from jacl.core.primitives import HeldWeakly, late_call
+from jacl.core.primitives import HeldWeakly, dispatch_at_lowering
 from jacl.core.spec import Nested, values_of, wrap
 
 # It is part of the key of JAX's caches, so a function that was traced before is traced again to be recorded.
@@ -27,7 +27,7 @@ def recording(enabled: bool = True) -> contextlib.AbstractContextManager[object]
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class RecordedCall(HeldWeakly):
-    """The request of a `late_call` that stands for an operator. Its operands are the traced leaves of the arrays.
+    """The request of a `dispatch_at_lowering` that stands for an operator. Its operands are the traced leaves.
 
     Attributes:
         static: The config and the other arguments that are no arrays.
@@ -69,14 +69,14 @@ def record(operator: Callable[..., Any], arrays: list[Nested], static: Mapping[s
     leaves, structure = jax.tree.flatten(arrays)
     traced = [leaf for leaf in leaves if isinstance(leaf, jax.core.Tracer)]
     concrete = tuple(None if isinstance(leaf, jax.core.Tracer) else _copied(leaf) for leaf in leaves)
-    values = late_call(RecordedCall(operator, static, structure, concrete, result), *traced)
+    values = dispatch_at_lowering(RecordedCall(operator, static, structure, concrete, result), *traced)
     layout = jax.tree.structure(result, is_leaf=lambda node: hasattr(node, "quantization"))
     return wrap(result, jax.tree.unflatten(layout, values))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class RecordedModel(HeldWeakly):
-    """The request of a `late_call` that stands for a call or a step of a model.
+    """The request of a `dispatch_at_lowering` that stands for a call or a step of a model.
 
     Attributes:
         run: What makes the call without recording it, from its operands to a list of arrays.
@@ -109,4 +109,4 @@ def record_model(
 
     layout = jax.tree.structure(jax.eval_shape(call, *leaves))
     request = RecordedModel(model, lambda *operands: jax.tree.leaves(call(*operands)), batched, takes_state)
-    return jax.tree.unflatten(layout, late_call(request, *leaves))
+    return jax.tree.unflatten(layout, dispatch_at_lowering(request, *leaves))

@@ -20,7 +20,7 @@ from jax import lax
 from jacl.core import dtypes
 from jacl.core.errors import ModelError
 from jacl.core.explanation import Target
-from jacl.core.primitives import late_call, varying_axes
+from jacl.core.primitives import dispatch_at_lowering, varying_axes
 from jacl.core.spec import Spec
 from jacl.graph.guards import Requirement, guard, requirement_of, status
 from jacl.graph.interpreter import run_graph
@@ -59,7 +59,7 @@ def while_loop(
         carry, inner = _run(regions[1], body_constants, state[:-2])
         return tested(carry, _joined(state[-2], inner, steps=1))
 
-    first, (most,) = _varying_alike(tested(arguments, jnp.int32(0))), late_call(_StepLimit())
+    first, (most,) = _varying_alike(tested(arguments, jnp.int32(0))), dispatch_at_lowering(_StepLimit())
     return lax.while_loop(lambda state: state[-1] & (state[-2] >= 0) & (state[-2] <= most), step, first)[:-1]
 
 

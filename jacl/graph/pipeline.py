@@ -8,10 +8,10 @@ from jacl.graph.passes.absorb_padding import absorb_padding
 from jacl.graph.passes.drop_copies import drop_copies
 from jacl.graph.passes.drop_dead_nodes import drop_dead_nodes
 from jacl.graph.passes.fold_constants import fold_constants
-from jacl.graph.passes.fuse_gpu_layers import fuse_gpu_layers
-from jacl.graph.passes.join_cpu_layers import join_cpu_layers
+from jacl.graph.passes.fuse import fuse
 from jacl.graph.passes.prepare_regions import prepare_regions
 from jacl.graph.passes.prepare_weights import prepare_weights
+from jacl.graph.passes.unpack_weights import unpack_weights
 
 # `prepare_weights` is last, because it hides the weights' values from any pass after it.
 LOAD_PASSES: tuple[Callable[[Graph], Graph], ...] = (
@@ -22,7 +22,7 @@ LOAD_PASSES: tuple[Callable[[Graph], Graph], ...] = (
     prepare_weights,
 )
 
-TARGET_PASSES: tuple[Callable[[Graph, Target], Graph], ...] = (join_cpu_layers, fuse_gpu_layers)
+TARGET_PASSES: tuple[Callable[[Graph, Target, int], Graph], ...] = (fuse, unpack_weights)
 
 
 def prepare(graph: Graph) -> Graph:
@@ -32,13 +32,13 @@ def prepare(graph: Graph) -> Graph:
     return prepare_regions(graph, prepare)
 
 
-def specialize(graph: Graph, target: Target) -> Graph:
-    """Rewrite a prepared graph for the device that it is being lowered for.
+def specialize(graph: Graph, target: Target, samples: int = 1) -> Graph:
+    """Rewrite a prepared graph for the device that it is being lowered for, which runs `samples` at once.
 
     The graph has no state and no dead nodes, and only its outputs must stay computable. Its constants are concrete
     arrays if they are compiled into the program, and tracers if they are arguments. `Target()` asks for the portable
     graph, which serves shape inference and derivatives.
     """
     for apply_pass in TARGET_PASSES:
-        graph = drop_dead_nodes(apply_pass(graph, target))
+        graph = drop_dead_nodes(apply_pass(graph, target, samples))
     return graph

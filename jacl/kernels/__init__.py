@@ -1,1 +1,1 @@
-"""Formulations of the heavy operators for each platform, and the table that picks among them."""
+"""The kernels of the heavy operators for each platform, and the table that picks among them."""

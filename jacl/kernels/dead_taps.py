@@ -4,18 +4,17 @@ This happens when a layer is traced, and not when its weights are packed, becaus
 """
 
 import dataclasses
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
 
 import jax
-import numpy as np
 
-from jacl.core import dtypes
 from jacl.core.window import Window
-from jacl.kernels.offsets import signed_zero_point
-from jacl.kernels.problems import Convolution, DynamicRangeWeights, IntegerWeights, PlainWeights, WideWeights
+from jacl.kernels.bundle import opened, whole
+from jacl.kernels.layouts import Weights
+from jacl.kernels.parameters import Parameters
+from jacl.kernels.problems import Convolution
 
 _SMALL = 2**20  # A padded sample of fewer values costs too little to matter.
 _Taps = tuple[slice, ...]
@@ -35,7 +34,9 @@ def run_live_taps(
 ) -> jax.Array:
     """Return `run(problem, x, packed)`, through a smaller problem."""
     window, taps, results = _live(problem.window, x.shape[1:3])
-    return run(dataclasses.replace(problem, window=window), x, _keep(packed, taps, x.dtype))[:, *results]
+    parameters: Parameters = whole(opened(packed))
+    kept = parameters.with_weights(Weights.in_order(parameters.ohwi[:, *taps]))
+    return run(dataclasses.replace(problem, window=window), x, kept)[:, *results]
 
 
 def _padded_cells(window: Window, image: tuple[int, ...]) -> int:
@@ -60,36 +61,3 @@ def _live(window: Window, image: tuple[int, ...]) -> tuple[Window, _Taps, _Taps]
     size = tuple(part.stop - part.start for part in taps)
     dilation = tuple(step if length > 1 else 1 for step, length in zip(window.dilation, size, strict=True))
     return Window.over(image, size, window.stride, padding, dilation), tuple(taps), tuple(results)
-
-
-@functools.singledispatch
-def _keep(packed: object, taps: _Taps, x_dtype: np.dtype) -> object:
-    """Return packed weights with only some taps, which give the same sums."""
-    raise TypeError(f"taps cannot be dropped from {type(packed).__name__}")
-
-
-@_keep.register
-def _keep_plain(packed: PlainWeights, taps: _Taps, x_dtype: np.dtype) -> PlainWeights:
-    return dataclasses.replace(packed, weights=packed.weights[taps])
-
-
-@_keep.register
-def _keep_integers(packed: IntegerWeights, taps: _Taps, x_dtype: np.dtype) -> IntegerWeights:
-    """The bias takes over what the dropped taps made of the padding, which holds the zero point."""
-    if packed.weights.ndim == 3:
-        kept, zero = dataclasses.replace(packed, weights=packed.weights[taps]), packed.x_zero_point
-        sums = kept.weights.sum((0, 1), np.int32)
-    else:
-        kept = dataclasses.replace(packed, weights=packed.weights[:, *taps])
-        zero, sums = signed_zero_point(packed.x_zero_point, x_dtype), kept.centred.sum((1, 2, 3), np.int32)
-    return dataclasses.replace(kept, bias=packed.bias + zero * (packed.sums - sums), sums=sums)
-
-
-@_keep.register
-def _keep_wide(packed: WideWeights, taps: _Taps, x_dtype: np.dtype) -> WideWeights:
-    return dataclasses.replace(packed, narrow=_keep_integers(packed.narrow, taps, dtypes.UINT8))
-
-
-@_keep.register
-def _keep_dynamic_range(packed: DynamicRangeWeights, taps: _Taps, x_dtype: np.dtype) -> DynamicRangeWeights:
-    return dataclasses.replace(packed, integers=_keep_integers(packed.integers, taps, dtypes.INT8))

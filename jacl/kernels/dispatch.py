@@ -1,4 +1,4 @@
-"""The entry to the kernels: a problem becomes a formulation only when it is lowered for a device."""
+"""The entry to the kernels: a problem becomes a kernel only when it is lowered for a device."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -6,17 +6,18 @@ from typing import Any
 
 import jax
 
-from jacl.core import dtypes
+from jacl.arithmetic.array_values import evaluate
+from jacl.arithmetic.rules.output_stage import Stored
 from jacl.core.explanation import Explanation, Target
 from jacl.core.plan import KernelTask, Plan, compiled
-from jacl.core.primitives import late_call
+from jacl.core.primitives import dispatch_at_lowering, materialize
 from jacl.core.spec import Spec
 from jacl.kernels import selection
 from jacl.kernels.backend import current_backend
+from jacl.kernels.bundle import Bundle, opened
 from jacl.kernels.call import Call
-from jacl.kernels.operations import Operation
-from jacl.kernels.problems import Convolution, Problem
-from jacl.kernels.results import result_of
+from jacl.kernels.operations import Map, Operation
+from jacl.kernels.problems import Contraction, Problem
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +31,7 @@ class _KernelRequest:
 
     @property
     def batched_operands(self) -> tuple[int, ...]:
-        return tuple(range(self.input_count)) if isinstance(self.problem, Convolution) else ()
+        return tuple(range(self.input_count)) if isinstance(self.problem, Contraction) else ()
 
     def implementation(self, target: Target) -> Callable[..., list[jax.Array]]:
         return lambda *operands: [selection.run(self._call(operands, target))]
@@ -39,7 +40,8 @@ class _KernelRequest:
         """Tracing the portable form of a large window takes seconds, and only a sharded result needs it."""
         if not all(mesh.empty for mesh in (jax.sharding.get_abstract_mesh(), *(x.sharding.mesh for x in operands))):
             return None
-        result = result_of(self._call(operands, Target()))
+        call = self._call(operands, Target())
+        result = call.problem.result_for(call.x, call.packed)
         return None if result is None else [jax.core.ShapedArray(result.shape, result.dtype)]
 
     def explain(self, operands: Sequence[Any], target: Target) -> Explanation:
@@ -48,33 +50,58 @@ class _KernelRequest:
     def _call(self, operands: Sequence[Any], target: Target) -> Call[Any, Any]:
         inputs, leaves = tuple(operands[: self.input_count]), operands[self.input_count :]
         backend = "xla" if target.platform is None else self.backend
-        return Call(self.problem, inputs, self.packing.unflatten(leaves), target, backend)
+        return Call(self.problem, inputs, opened(self.packing.unflatten(leaves)), target, backend)
 
 
 def dispatch(problem: Problem, inputs: Sequence[jax.Array], packed: object) -> jax.Array:
-    """Compute `problem`, with the formulation that suits the device that runs it.
+    """Compute `problem`, with the kernel that suits the device that runs it.
 
-    `inputs` are the arrays that change from call to call. `packed` is a pytree of weights and other parameters.
+    `inputs` are the arrays that change from call to call. `packed` is a pytree or a `Bundle` of its parameters.
     """
     leaves, packing = jax.tree.flatten(packed)
-    (y,) = late_call(_KernelRequest(problem, len(inputs), packing, current_backend()), *inputs, *leaves)
+    (y,) = dispatch_at_lowering(_KernelRequest(problem, len(inputs), packing, current_backend()), *inputs, *leaves)
     return y
 
 
-def describe_plan(plan: Plan, operation: type[Operation], inputs: Sequence[Spec], **fields: object) -> Plan:
-    """Show a plan as an `operation` with these `fields`, so that a model can fuse it. Alone, it still runs in XLA."""
+def describe_plan(
+    plan: Plan, operation: type[Operation], inputs: Sequence[Spec], packed: object = None, **fields: object
+) -> Plan:
+    """Show a plan as an `operation` with these `fields`, so that a model can fuse it. Alone, it still runs in XLA.
+
+    The operation's parameters are `packed`, and by default the plan's operands.
+    """
     problem = operation(plan.compute, jax.ShapeDtypeStruct(plan.output.shape, plan.output.dtype), **fields)
-    return dataclasses.replace(plan, kernel=KernelTask(problem, tuple(x.shape for x in inputs), plan.operands))
+    task = KernelTask(problem, tuple(x.shape for x in inputs), plan.operands if packed is None else packed)
+    return dataclasses.replace(plan, kernel=task)
 
 
 def dispatch_plan(plan: Plan, operation: type[Operation], inputs: Sequence[Spec], **fields: object) -> Plan:
-    """Do as `describe_plan`. A plan for 8-bit values then also goes through the selection table when it runs alone."""
+    """Do as `describe_plan`. The plan then also goes through the selection table when it runs alone."""
     described = describe_plan(plan, operation, inputs, **fields)
-    if inputs[0].dtype not in dtypes.BYTES or described.kernel is None:
-        return described
+    assert described.kernel is not None
     compute = compiled(_dispatch_operation, problem=described.kernel.problem, input_count=len(inputs))
     return dataclasses.replace(described, compute=compute)
 
 
 def _dispatch_operation(*arguments: jax.Array, problem: Operation, input_count: int) -> jax.Array:
     return dispatch(problem, arguments[:input_count], arguments[input_count:])
+
+
+def map_plan(output: Spec, rule: Stored, inputs: Sequence[Spec], materializes: bool = False) -> Plan:
+    """Return the plan that applies a rule to arrays that broadcast.
+
+    With `materializes`, XLA writes the result to memory, and does not compute it again in each consumer.
+    """
+    plan = describe_plan(Plan(output, compiled(_map, materializes=materializes), (rule,)), Map, inputs)
+    assert plan.kernel is not None
+    compute = compiled(_dispatch_map, problem=plan.kernel.problem)
+    return dataclasses.replace(plan, compute=compute, operands=(Bundle.of((rule,)),))
+
+
+def _dispatch_map(*arguments: Any, problem: Operation) -> jax.Array:
+    return dispatch(problem, arguments[:-1], arguments[-1])
+
+
+def _map(*arguments: Any, materializes: bool) -> jax.Array:
+    result = evaluate(arguments[-1], *arguments[:-1])
+    return materialize(result) if materializes else result

@@ -1,53 +1,76 @@
-"""A layer's epilogue as data: the steps that follow its sums, which a kernel may take in registers.
+"""An epilogue: the list of rules that follow a layer's sums, which a kernel applies while those are in registers.
 
-The bias is part of the sums. The first step is the `OutputStage`, which rescales and clamps. A pass over a model may
-append the elementwise layers that follow, such as a residual sum or an activation's table.
+The first is the layer's own, such as its output stage. A model's fusion pass appends the elementwise layers after it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import jax
-from jax.typing import ArrayLike
+import numpy as np
 
-from jacl.arithmetic.rules.binary import Rule
-from jacl.arithmetic.rules.output_stage import OutputStage, clamp
-from jacl.arithmetic.steps.lookup import translate
+from jacl.arithmetic.array_values import evaluate
+from jacl.arithmetic.parameters import Parameter
+from jacl.arithmetic.rules.elementwise import Plain
+from jacl.arithmetic.rules.output_stage import Clamped, Stored, StoredAsInner
+from jacl.arithmetic.values import Value
+from jacl.core import dtypes
 from jacl.core.pytree import pytree, static
+from jacl.core.spec import Spec
+from jacl.kernels.parameters import Parameters
+from jacl.kernels.problems import Contraction
 
 
 @pytree
-class Combine:
-    """`clamp(rule(values, operand), low, high)`, with a second operand of the values' shape and dtype.
+class WithOperand(StoredAsInner):
+    """A rule of two values. The second is an array of the result's shape and of `operand_dtype`, or a `constant`.
 
-    With `swapped`, the second operand is the rule's first argument.
+    With `swapped`, that operand is the rule's first argument.
     """
 
-    rule: Rule
-    low: ArrayLike
-    high: ArrayLike
+    rule: Stored
+    operand_dtype: np.dtype = static()
     swapped: bool = static(default=False)
+    constant: Parameter | None = None
 
-    def __call__(self, values: jax.Array, operand: jax.Array) -> jax.Array:
-        result = self.rule(operand, values) if self.swapped else self.rule(values, operand)
-        return clamp(result, self.low, self.high).astype(values.dtype)
-
-
-@pytree
-class LookUp:
-    """Replaces each stored value by its entry in a table that starts at the dtype's smallest value."""
-
-    table: ArrayLike
-
-    def __call__(self, values: jax.Array) -> jax.Array:
-        return translate(values, self.table)
+    def unclamped(self, *values: Value) -> Value:
+        pair = values if self.constant is None else (*values, self.constant)
+        return self.rule.unclamped(*(reversed(pair) if self.swapped else pair))
 
 
-Step = OutputStage | Combine | LookUp
+def reads_array(rule: Stored) -> bool:
+    """Tell whether a rule of an epilogue takes one of the call's later inputs."""
+    return isinstance(rule, WithOperand) and rule.constant is None
 
 
-def apply_steps(steps: Sequence[Step], values: jax.Array, operands: Sequence[jax.Array]) -> jax.Array:
-    """Take the steps in order, in plain XLA. Each `Combine` uses the next of `operands`."""
+def operand_dtypes(epilogue: Iterable[Any]) -> list[np.dtype]:
+    """Return the dtype of each of the later inputs that an epilogue takes."""
+    return [rule.operand_dtype for rule in epilogue if reads_array(rule)]
+
+
+def full_epilogue(problem: Contraction, parameters: Parameters, adds_bias: bool = True) -> tuple[Stored, ...]:
+    """Return all the rules after the sums. For a float result they start with the bias and the activation."""
+    if not dtypes.is_float(problem.x.dtype):
+        return parameters.epilogue
+    bias = parameters.bias if adds_bias else None
+    first: Stored = Clamped.to(
+        Spec((), problem.float_dtype), Plain("identity" if bias is None else "add"), problem.activation
+    )
+    return (first if bias is None else WithOperand(first, bias.dtype, constant=bias), *parameters.epilogue)
+
+
+def apply_in_kernel(epilogue: Sequence[Stored], values: Sequence[Value], operands: Sequence[Value]) -> Any:
+    """Apply rules whose parameters are loaded. The first takes the `values`, and the last one's clamp is left out."""
     remaining = iter(operands)
-    for step in steps:
-        values = step(values, next(remaining)) if isinstance(step, Combine) else step(values)
+    for position, rule in enumerate(epilogue, 1):
+        arguments = (*values, next(remaining)) if reads_array(rule) else values
+        values = [rule.unclamped(*arguments) if position == len(epilogue) else rule(*arguments)]
+    return values[0]
+
+
+def apply_to_arrays(epilogue: Sequence[Stored], sums: jax.Array, operands: Sequence[jax.Array] = ()) -> jax.Array:
+    """Apply rules in plain XLA."""
+    remaining, values = iter(operands), sums
+    for rule in epilogue:
+        values = evaluate(rule, values, next(remaining)) if reads_array(rule) else evaluate(rule, values)
     return values

@@ -28,7 +28,7 @@ def add_offset_contribution(
     """
     if a_offset is not None and col_sums is not None:
         if b_offset is not None:
-            col_sums = col_sums + b_offset * np.int32(depth)
+            col_sums = col_sums + b_offset * depth
         accumulators = accumulators + a_offset * col_sums
     if b_offset is not None and row_sums is not None:
         accumulators = accumulators + b_offset * row_sums

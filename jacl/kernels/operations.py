@@ -1,19 +1,17 @@
-"""The problems of operators without weights. Each names the layout of `packed`, which is its plan's operands.
+"""The problems of operators without weights. Each names the layout of `packed`, its parameters.
 
-Their portable formulation is their plan's own function, so a problem carries it along.
+Their portable kernel is their plan's own function, so a problem carries it along.
 """
 
 import dataclasses
+import math
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 import jax
 
-from jacl.arithmetic.rules.affine import Quantizer
 from jacl.core.window import Window
 from jacl.kernels.problems import Problem
-
-Bounds = tuple[float, float]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +21,9 @@ class Operation(Problem):
     portable: Callable[..., jax.Array] = dataclasses.field(repr=False)
     result: jax.ShapeDtypeStruct
 
+    def result_for(self, x: Any, packed: Any) -> jax.ShapeDtypeStruct:
+        return self.result
+
 
 @dataclasses.dataclass(frozen=True)
 class Reshape(Operation):
@@ -30,67 +31,49 @@ class Reshape(Operation):
 
 
 @dataclasses.dataclass(frozen=True)
-class Binary(Operation):
-    """`clamp(rule(a, b), low, high)`, for quantized arrays that broadcast. `packed` is `(rule, low, high)`."""
+class Map(Operation):
+    """Rules at each position of arrays that broadcast: an epilogue with no sums before it. `packed` is the rules."""
 
 
 @dataclasses.dataclass(frozen=True)
-class FloatBinary(Operation):
-    """The float operator `name` on arrays that broadcast, clamped to `bounds`. `packed` is empty."""
+class Transpose(Operation):
+    """The input, read as `shape`, with its axes in this `order`. `packed` is empty."""
 
-    name: str
-    bounds: Bounds
-
-
-@dataclasses.dataclass(frozen=True)
-class FloatClamp(Operation):
-    """Floats clamped to `bounds`. `packed` is empty."""
-
-    bounds: Bounds
+    shape: tuple[int, ...]
+    order: tuple[int, ...]
 
 
-@dataclasses.dataclass(frozen=True)
-class Table(Operation):
-    """Each stored value's entry in a table that starts at the dtype's smallest value. `packed` is `(table,)`."""
+def swaps(shape: tuple[int, ...], order: tuple[int, ...]) -> list[tuple[int, int, int, int]]:
+    """Write a transposition as swaps of the middle two of four merged axes, and return their lengths.
 
-
-@dataclasses.dataclass(frozen=True)
-class Requantize(Operation):
-    """Stored values in another quantization. `packed` is `(rule,)`."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Quantize(Operation):
-    """Floats as stored values. `packed` is `(affine,)`."""
-
-    rule: Quantizer
-
-
-@dataclasses.dataclass(frozen=True)
-class Dequantize(Operation):
-    """Stored values as float32. `packed` is `(affine,)`."""
+    >>> swaps((2, 3, 4, 5), (0, 2, 3, 1)), swaps((2, 1, 3), (1, 0, 2))
+    ([(2, 3, 20, 1)], [])
+    """
+    wanted = [axis for axis in order if shape[axis] > 1]
+    current, found = sorted(wanted), []
+    while current != wanted:
+        first = next(at for at, axis in enumerate(wanted) if current[at] != axis)
+        start = stop = current.index(wanted[first])
+        while stop < len(current) and current[stop] == wanted[first + stop - start]:
+            stop += 1
+        parts = current[:first], current[first:start], current[start:stop], current[stop:]
+        found.append(tuple(math.prod(shape[axis] for axis in part) for part in parts))
+        current = [*parts[0], *parts[2], *parts[1], *parts[3]]
+    return found  # type: ignore[return-value]
 
 
 @dataclasses.dataclass(frozen=True)
 class Pool(Operation):
-    """Pooling of NHWC images. Floats are clamped to `bounds`. For integers, `packed` is `(low, high, rule)`."""
+    """Pooling of NHWC images. `packed` is `(rule,)`, which takes a maximum, or a sum and its count."""
 
     window: Window
     kind: Literal["max", "average"]
     count_padding: bool
-    bounds: Bounds | None = None
 
 
 @dataclasses.dataclass(frozen=True)
-class Total(Operation):
-    """A quantized sum or mean along `axes`. `packed` is `(rule,)`."""
-
-    axes: tuple[int, ...]
-
-
-@dataclasses.dataclass(frozen=True)
-class FloatMean(Operation):
-    """The mean of floats along `axes`. `packed` is empty."""
+class Sum(Operation):
+    """A sum or a mean along `axes`. `packed` is `(rule,)`, which is a `Total`."""
 
     axes: tuple[int, ...]
 

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jacl.core.explanation import Target
-from jacl.core.primitives import HeldWeakly, embed, late_call
+from jacl.core.primitives import HeldWeakly, dispatch_at_lowering, embed
 from jacl.core.sharding import BatchSplit, batch_split, on_mesh_of, with_inferred_sharding
 from jacl.graph.interpreter import run_graph
 from jacl.graph.ir import Graph, Stored
@@ -49,7 +49,7 @@ def run_batch(
         fuse: Whether passes for the target may rewrite the graph.
     """
     leaves, structure = ([], constants) if isinstance(constants, Embedded) else jax.tree.flatten(constants)
-    run = functools.partial(late_call, _BatchRequest(graph, structure, batched, fuse, current_backend()))
+    run = functools.partial(dispatch_at_lowering, _BatchRequest(graph, structure, batched, fuse, current_backend()))
     samples = [array for array, mapped in zip(inputs, batched, strict=True) if mapped]
     with on_mesh_of(samples):
         return with_inferred_sharding(run, samples)(*inputs, *leaves)
@@ -88,7 +88,7 @@ class _BatchRequest(HeldWeakly):
             run = self.implementation(dataclasses.replace(target, devices=1))
             return split.map(run, (*self.batched, *[False] * len(leaves)))(*operands)
         with use_backend(self.backend):  # Lowering may come after the user's own context has ended.
-            graph = self._graph_for(target, leaves)
+            graph = self._graph_for(target, leaves, _batch_size(inputs, self.batched))
             return self._run_samples(graph, inputs, _chunk_size(graph, target))
 
     def _split(self, target: Target, inputs: Sequence[jax.Array]) -> BatchSplit | None:
@@ -98,12 +98,12 @@ class _BatchRequest(HeldWeakly):
         splits = {batch_split(x, target.devices) for x, mapped in zip(inputs, self.batched, strict=True) if mapped}
         return splits.pop() if len(splits) == 1 else None
 
-    def _graph_for(self, target: Target, leaves: Sequence[jax.Array]) -> Graph:
+    def _graph_for(self, target: Target, leaves: Sequence[jax.Array], samples: int) -> Graph:
         """Join the graph and its constants, and apply the passes for the target."""
         held = self.constants
         constants = held.constants if isinstance(held, Embedded) else jax.tree.unflatten(held, leaves)
         graph = drop_unused_constants(dataclasses.replace(self.graph, constants=constants))
-        return specialize(graph, target) if self.fuse else graph
+        return specialize(graph, target, min(samples, _chunk_size(graph, target) or samples)) if self.fuse else graph
 
     def _run_samples(self, graph: Graph, inputs: Sequence[jax.Array], chunk_size: int | None) -> list[jax.Array]:
         samples = [array for array, mapped in zip(inputs, self.batched, strict=True) if mapped]
@@ -122,6 +122,12 @@ class _BatchRequest(HeldWeakly):
         # Mapping over samples makes any batch size that is built into the graph harmless.
         results = _in_chunks(jax.vmap(run_one), [array[:, None] for array in samples], chunk_size)
         return [result[:, 0] if result.shape[1:2] == (1,) else result for result in results]
+
+
+def _batch_size(inputs: Sequence[jax.Array], batched: Sequence[bool]) -> int:
+    """A symbolic size counts as 1: such a program is exported, and is not fused."""
+    size = next((x.shape[0] for x, mapped in zip(inputs, batched, strict=True) if mapped), 1)
+    return max(size, 1) if isinstance(size, int) else 1
 
 
 def _chunk_size(graph: Graph, target: Target) -> int | None:

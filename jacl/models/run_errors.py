@@ -11,7 +11,7 @@ import numpy as np
 from jacl.core import dtypes
 from jacl.core.errors import ModelError
 from jacl.core.explanation import Target
-from jacl.core.primitives import is_eager, late_call
+from jacl.core.primitives import dispatch_at_lowering, is_eager
 from jacl.graph.control_flow import MOST_STEPS, require_success
 from jacl.graph.guards import Requirement
 
@@ -27,7 +27,7 @@ def checked(
         return results
     are_floats = all(dtypes.is_float(result.dtype) for result in jax.tree.leaves(results))
     extremes = jnp.stack([statuses.min(initial=0), statuses.max(initial=0)])
-    (succeeded,) = late_call(_Check(requirements, are_floats), extremes[None])
+    (succeeded,) = dispatch_at_lowering(_Check(requirements, are_floats), extremes[None])
 
     def after_check(result: jax.Array) -> jax.Array:
         """XLA would drop a check on which no result depends."""

@@ -3,8 +3,9 @@
 import jax
 import numpy as np
 
+from jacl.arithmetic.parameters import Rule
 from jacl.arithmetic.rules import binary, hard_swish, tables
-from jacl.arithmetic.rules.affine import Affine, Quantizer, quantize_by_reciprocal
+from jacl.arithmetic.rules.affine import Affine, Dequantize, Quantizer, quantize_by_reciprocal
 from jacl.arithmetic.rules.binary import Operands
 from jacl.arithmetic.rules.interpolation import Interpolation, Resizing, interpolate_real_values
 from jacl.arithmetic.rules.lstm import Cell, CellFormat
@@ -39,7 +40,7 @@ def affine_requantization(conversion: Conversion) -> Requantization:
 
 
 @named("q11")
-def q11_sum(operands: Operands) -> binary.Rule:
+def q11_sum(operands: Operands) -> Rule:
     """ACL computes in float32 if a multiplier does not fit an int16 with 11 fraction bits."""
     if any(abs(real) > 15 for real in operands.sum_multipliers):
         return binary.FloatSum.of(operands)
@@ -47,17 +48,17 @@ def q11_sum(operands: Operands) -> binary.Rule:
 
 
 @named("real")
-def real_sum(operands: Operands) -> binary.Rule:
+def real_sum(operands: Operands) -> Rule:
     return binary.RealSum.of(operands)
 
 
 @named("real")
-def real_product(operands: Operands) -> binary.Rule:
+def real_product(operands: Operands) -> Rule:
     return binary.RealOperation.of(operands, "multiply")
 
 
 @named("q18")
-def q18_product(operands: Operands) -> binary.Rule:
+def q18_product(operands: Operands) -> Rule:
     """ACL computes in float32 if a result might not fit an int32 with 18 fraction bits."""
     real = operands.product_multiplier(np.float32)
     if np.float32(real) * 65536 + np.float32(operands.output.zero_point) > 8191:
@@ -66,24 +67,24 @@ def q18_product(operands: Operands) -> binary.Rule:
 
 
 @named("newton")
-def newton_quotient(operands: Operands) -> binary.Rule:
+def newton_quotient(operands: Operands) -> Rule:
     """This is LiteRT's rule without its wrapping shift."""
     return binary.NewtonQuotient.of(operands, wraps=False)
 
 
 @named("real")
-def real_squared_difference(operands: Operands) -> binary.Rule:
+def real_squared_difference(operands: Operands) -> Rule:
     return binary.RealOperation.of(operands, "squared_difference")
 
 
 @named("real")
-def real_prelu(operands: Operands) -> binary.Rule:
+def real_prelu(operands: Operands) -> Rule:
     return binary.RealOperation.of(operands, "prelu")
 
 
 @named("real")
 def real_comparable(operand: Spec) -> binary.Comparable:
-    return binary.Dequantized(Affine.for_array(operand))
+    return Dequantize(Affine.for_array(operand))
 
 
 @named("table")

@@ -7,6 +7,7 @@ import functools
 
 import numpy as np
 
+from jacl.arithmetic.parameters import Rule
 from jacl.arithmetic.rules import binary, dynamic_range, hard_swish, tables
 from jacl.arithmetic.rules.affine import Affine, Quantizer, quantize_by_division
 from jacl.arithmetic.rules.binary import Operands
@@ -84,27 +85,27 @@ def real_requantization(conversion: Conversion) -> Requantization:
 
 
 @named("shifted")
-def shifted_sum(operands: Operands) -> binary.Rule:
+def shifted_sum(operands: Operands) -> Rule:
     return binary.ShiftedSum.of(operands)
 
 
 @named("double")
-def double_product(operands: Operands) -> binary.Rule:
+def double_product(operands: Operands) -> Rule:
     return binary.RescaledProduct.of(operands, double_rounding_on_x86(operands.product_multiplier(np.float64)))
 
 
 @named("newton mod 32")
-def wrapping_quotient(operands: Operands) -> binary.Rule:
+def wrapping_quotient(operands: Operands) -> Rule:
     return binary.NewtonQuotient.of(operands, wraps=True)
 
 
 @named("shifted")
-def shifted_squared_difference(operands: Operands) -> binary.Rule:
+def shifted_squared_difference(operands: Operands) -> Rule:
     return binary.ShiftedSum.squared_difference(operands)
 
 
 @named("double")
-def double_prelu(operands: Operands) -> binary.Rule:
+def double_prelu(operands: Operands) -> Rule:
     a_scale, slope_scale, output_scale = operands.scales
     lower = double_rounding_by(product_multiplier(np.float64, a_scale, slope_scale, output_scale))
     upper = double_rounding_by(product_multiplier(np.float64, a_scale, 1, output_scale))

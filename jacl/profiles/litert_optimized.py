@@ -7,18 +7,13 @@ import math
 
 import numpy as np
 
+from jacl.arithmetic.parameters import InVectors, Rule, in_whole_vectors
 from jacl.arithmetic.rules import binary, tables
-from jacl.arithmetic.rules.affine import Quantizer, quantize_by_division, quantize_by_reciprocal, quantize_in_vectors
+from jacl.arithmetic.rules.affine import Quantizer, quantize_by_division, quantize_in_vectors
 from jacl.arithmetic.rules.output_stage import OutputStage
 from jacl.arithmetic.rules.reduction import Reduction, ScaledTotal, Terms
 from jacl.arithmetic.rules.requantize import Conversion, Requantization, RescaledRequantization
-from jacl.arithmetic.rules.rescale import (
-    DoubleRoundingUp,
-    UpInVectors,
-    in_whole_vectors,
-    in_whole_vectors_of_a_sample,
-    sample_size,
-)
+from jacl.arithmetic.rules.rescale import TiesByPosition
 from jacl.arithmetic.rules.softmax import Logits, OrderedLogSoftmax, OrderedSoftmax, ScaledOrderedSoftmax, Softmax
 from jacl.arithmetic.rules.tables import Formula, Tabulation
 from jacl.core import dtypes
@@ -40,7 +35,7 @@ def simd_stage(layer: QuantizedContraction) -> OutputStage:
     if not is_vector.any():
         return litert.double_stage(layer)
     real = layer.multiplier(np.float64)
-    return layer.stage(DoubleRoundingUp.of(real) if is_vector.all() else UpInVectors.of(real, is_vector))
+    return layer.stage(TiesByPosition.of(real, is_vector))
 
 
 def _in_vectors(layer: QuantizedContraction) -> np.ndarray:
@@ -63,7 +58,7 @@ def simd_quantizer(output: Spec) -> Quantizer:
     """The reference kernel divides if there is a scale for each channel."""
     if quantization_of("output", output).axis is not None:
         return quantize_by_division
-    return quantize_in_vectors if sample_size(output.shape) % 8 else quantize_by_reciprocal
+    return quantize_in_vectors
 
 
 @named("double up")
@@ -71,13 +66,13 @@ def simd_requantization(conversion: Conversion) -> Requantization:
     """Ties go up in whole groups of 16 values. From a ratio of 0.5 up, no shift rounds."""
     real = conversion.ratio(np.float64)
     if conversion.output.dtype in dtypes.BYTES and real.ndim == 0 and real < 0.5:
-        is_vector = in_whole_vectors_of_a_sample(conversion.x.shape, lanes=16)
-        return RescaledRequantization.of(conversion, UpInVectors.of(real, is_vector))
+        is_vector = InVectors.of(conversion.x.shape, lanes=16)
+        return RescaledRequantization.of(conversion, TiesByPosition.of(real, is_vector))
     return litert.double_requantization(conversion)
 
 
 @named("shifted early")
-def simd_sum(operands: binary.Operands) -> binary.Rule:
+def simd_sum(operands: binary.Operands) -> Rule:
     """Differences and broadcast sums keep the reference kernels' rounding."""
     if operands.shape is None or operands.factor < 0:
         return litert.shifted_sum(operands)

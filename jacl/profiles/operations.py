@@ -2,6 +2,7 @@
 
 from typing import TypeAlias
 
+from jacl.arithmetic.parameters import Rule
 from jacl.arithmetic.rules import binary
 from jacl.arithmetic.rules.affine import Quantizer
 from jacl.arithmetic.rules.dynamic_range import SampleQuantizer
@@ -18,7 +19,7 @@ from jacl.profiles.facts import DynamicRangeContraction, QuantizedContraction
 from jacl.profiles.table import Operation
 
 ContractionOperation: TypeAlias = Operation[QuantizedContraction, OutputStage]
-BinaryOperation: TypeAlias = Operation[binary.Operands, binary.Rule]
+BinaryOperation: TypeAlias = Operation[binary.Operands, Rule]
 ComparisonOperation: TypeAlias = Operation[Spec, binary.Comparable]
 TableOperation: TypeAlias = Operation[Tabulation, Formula]
 

@@ -13,6 +13,7 @@ from typing import TypeVar
 import numpy as np
 
 from jacl.arithmetic.arrays import Reals
+from jacl.arithmetic.parameters import Rule
 from jacl.arithmetic.rules import binary, dynamic_range, hard_swish, tables
 from jacl.arithmetic.rules.affine import Quantizer, quantize_by_reciprocal
 from jacl.arithmetic.rules.binary import Operands
@@ -123,12 +124,12 @@ def q8_requantization(conversion: Conversion) -> Requantization:
 
 
 @named("q20")
-def q20_sum(operands: Operands) -> binary.Rule:
+def q20_sum(operands: Operands) -> Rule:
     return binary.FixedPointSum.q20(operands)
 
 
 @named("f32")
-def f32_product(operands: Operands) -> binary.Rule:
+def f32_product(operands: Operands) -> Rule:
     return binary.RescaledProduct.of(operands, Float32Rounding.of(operands.product_multiplier(np.float32)))
 
 
@@ -161,7 +162,7 @@ def delegate(
     name: str,
     declined: RuntimeProfile,
     layer: NamedRule[QuantizedContraction, OutputStage],
-    product: NamedRule[Operands, binary.Rule],
+    product: NamedRule[Operands, Rule],
     table: NamedRule[Tabulation, Formula],
     total: NamedRule[Terms, Reduction],
     resize: NamedRule[Resizing, Interpolation],

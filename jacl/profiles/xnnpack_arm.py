@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from jacl.arithmetic.parameters import Rule
 from jacl.arithmetic.rules import binary, tables
 from jacl.arithmetic.rules.binary import Operands
 from jacl.arithmetic.rules.interpolation import Interpolation, Resizing
@@ -90,7 +91,7 @@ def xnnpack_stage(layer: QuantizedContraction) -> OutputStage:
 
 
 @named("single32")
-def xnnpack_product(operands: Operands) -> binary.Rule:
+def xnnpack_product(operands: Operands) -> Rule:
     return binary.RescaledProduct.of(operands, SingleRounding.of(operands.product_multiplier(np.float32)))
 
 

@@ -4,8 +4,6 @@ import pytest
 
 import jacl
 from jacl.graph import pipeline
-from jacl.graph.interpreter import run_graph
-from jacl.graph.regions import extract_region, replace_region
 from jacl.models.model import network_of
 from tests.support import digits
 from tests.support.arrays import assert_same
@@ -15,14 +13,14 @@ IMAGES, SCORES = digits.IMAGES[:3], digits.SCORES[:3]
 
 @pytest.fixture
 def specialized(monkeypatch):
-    """Install a pass that fuses a whole graph, and return the `(graph, target)` pairs that it sees."""
+    """Install a pass that changes nothing, and return the `(graph, target)` pairs that it sees."""
     seen = []
 
-    def fuse_everything(graph, target):
+    def record(graph, target, samples):
         seen.append((graph, target))
-        return replace_region(graph, extract_region(graph, graph.nodes), lambda *x, regions: run_graph(regions[0], x))
+        return graph
 
-    monkeypatch.setattr(pipeline, "TARGET_PASSES", (fuse_everything,))
+    monkeypatch.setattr(pipeline, "TARGET_PASSES", (record,))
     return seen
 
 

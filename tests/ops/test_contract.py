@@ -62,10 +62,10 @@ PORTABLE_KERNELS = {
     **{(name, "float32"): "convolution" for name in ("conv2d", "conv_transpose2d", "conv3d")},
     **{(name, "qint8"): "im2col" for name in ("conv2d", "conv_transpose2d", "conv3d")},
     **{("depthwise_conv2d", kind): "depthwise" for kind in ("float32", "qint8")},
-    **{(name, "float32"): "im2col" for name in ("fully_connected", "matmul", "gemm", "lstm", "rnn", "svdf")},
-    **{(name, "qint8"): "im2col" for name in ("fully_connected", "matmul", "lstm", "svdf")},
-    ("blockwise_fully_connected", "float32"): "im2col",
-    ("gemmlowp", "int8"): "im2col",
+    **{(name, "float32"): "dot" for name in ("fully_connected", "matmul", "gemm", "lstm", "rnn", "svdf")},
+    **{(name, "qint8"): "dot" for name in ("fully_connected", "matmul", "lstm", "svdf")},
+    ("blockwise_fully_connected", "float32"): "dequantized",
+    ("gemmlowp", "int8"): "dot",
 }
 
 

@@ -4,22 +4,38 @@ It checks that every access is aligned and in bounds, that each byte of the resu
 barrier separates each use of shared memory from a conflicting one.
 """
 
+import contextlib
+import ctypes
+import ctypes.util
 import functools
 import operator
 import re
+import sys
 
+import ml_dtypes
 import numpy as np
 
 _WARP = 32
 _POISON = 0x5A
 # A global address holds the number of its array above these bits.
 _OFFSET_BITS = 40
-_DTYPES = {"s8": np.int8, "u8": np.uint8, "u16": np.uint16, "b32": np.int32, "s32": np.int32, "u32": np.uint32}
-_DTYPES |= {"b64": np.int64, "s64": np.int64, "u64": np.int64, "f32": np.float32, "f64": np.float64, "pred": np.bool_}
+_DTYPES = {
+    "s8": np.int8,
+    "u8": np.uint8,
+    "s16": np.int16,
+    "f16": np.float16,
+    "bf16": ml_dtypes.bfloat16,
+    "u16": np.uint16,
+    "b32": np.int32,
+    "s32": np.int32,
+    "u32": np.uint32,
+}
+_DTYPES |= {"b64": np.int64, "s64": np.int64, "u64": np.uint64, "f32": np.float32, "f64": np.float64, "pred": np.bool_}
 _SAME_TYPE = {
     "add": operator.add,
     "sub": operator.sub,
-    "div": operator.truediv,
+    "div": lambda a, b: a / b if a.dtype.kind == "f" else np.trunc(a / b).astype(a.dtype),
+    "rem": np.fmod,
     "and": operator.and_,
     "or": operator.or_,
     "xor": operator.xor,
@@ -44,13 +60,23 @@ def _parse(source):
     return instructions, labels
 
 
+@contextlib.contextmanager
+def _with_denormals():
+    """XLA's threads flush denormals to zero, and a GPU does not."""
+    library, saved = ctypes.CDLL(ctypes.util.find_library("m")), ctypes.create_string_buffer(64)
+    library.fegetenv(saved)
+    library.fesetenv(ctypes.c_void_p(-1) if sys.platform == "linux" else library._FE_DFL_ENV)
+    yield
+    library.fesetenv(saved)
+
+
 def run(program, result, *operands):
     """Return what `jacl.kernels.gpu.custom_call.call` would."""
     output = np.zeros(result.shape, result.dtype)
     machine = _Machine(
         program, [np.ascontiguousarray(array).reshape(-1).view(np.uint8) for array in (*operands, output)]
     )
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), _with_denormals():
         machine.run()
     assert (machine.writes == 1).all(), "a byte of the result is not written exactly once"
     return machine.arrays[-1][: output.nbytes].view(result.dtype).reshape(result.shape)
@@ -61,8 +87,8 @@ class _SharedMemory:
 
     def __init__(self, blocks, size):
         self.size, self.bytes = size, np.full(blocks * size, _POISON, np.uint8)
-        self.written, self.read, self.in_flight = (np.zeros(blocks * size, bool) for _ in range(3))
-        self.groups = [[]]
+        self.written, self.read, self.in_flight, self.unpublished = (np.zeros(blocks * size, bool) for _ in range(4))
+        self.groups, self.products = [[]], [[]]
 
     def load(self, addresses):
         assert not (self.written | self.in_flight)[addresses].any(), "shared memory is read before it is complete"
@@ -71,7 +97,8 @@ class _SharedMemory:
 
     def store(self, addresses, values, is_asynchronous=False):
         assert not (self.read | self.written | self.in_flight)[addresses].any(), "shared memory is still in use"
-        self.bytes[addresses] = values
+        assert not any(used[addresses].any() for group in self.products for used in group), "wgmma still reads it"
+        self.bytes[addresses], self.unpublished[addresses] = values, True
         (self.in_flight if is_asynchronous else self.written)[addresses] = True
         self.groups[-1] += [addresses] * is_asynchronous
 
@@ -93,17 +120,23 @@ class _Machine:
         self.block, thread = np.divmod(np.arange(self.count, dtype=np.int32), program.block_threads)
         self.registers = {"%tid.x": thread, "%ctaid.x": self.block, "%ctaid.y": 0 * thread, "scratch": 0 * thread}
         shared = re.search(r"scratch\[(\d+)\]", program.source)
-        self.shared = shared and _SharedMemory(program.blocks, int(shared[1]))
-        self.active = None
+        self.shared = _SharedMemory(program.blocks, int(shared[1]) if shared else program.shared_bytes)
+        self.active, self.running, self.parked = None, np.ones(self.count, bool), {}
 
     def run(self):
         (instructions, labels), position = _parse(self.program.source), 0
         while position < len(instructions):
+            self.running = self.running | self.parked.pop(position, False)
             guard, (name, *kinds), operands = instructions[position]
-            self.active, position = slice(None) if guard is None else self.registers[guard], position + 1
-            if name == "bra":
-                assert self.active.all() or not self.active.any(), "a branch diverges"
-                position = labels[operands[0]] if self.active.all() else position
+            self.active, position = self.running & (True if guard is None else self.registers[guard]), position + 1
+            if name == "bra" and kinds:
+                assert not self.active.any() or (self.active == self.running).all(), "a uniform branch diverges"
+                position = labels[operands[0]] if self.active.any() else position
+            elif name == "bra":  # It goes forward, where its threads wait for the others.
+                self.parked[labels[operands[0]]], self.running = self.active, self.running & ~self.active
+                position = position if self.running.any() else labels[operands[0]]
+            elif "sat" in kinds and name == "add":
+                self.set(operands[0], np.clip(self.get(operands[1], "f32") + self.get(operands[2], "f32"), 0, 1))
             elif name in _SAME_TYPE:
                 self.set(operands[0], _SAME_TYPE[name](*(self.get(operand, kinds[-1]) for operand in operands[1:])))
             else:
@@ -112,6 +145,8 @@ class _Machine:
     def get(self, operand, kind="s32"):
         if operand in self.registers:
             return self.registers[operand].view(_DTYPES[kind])
+        if operand[:2] in ("0f", "0d"):
+            return np.full(self.count, int(operand[2:], 16), f"u{len(operand) // 2 - 1}").view(_DTYPES[kind])
         return np.full(self.count, np.array(int(operand)).astype(_DTYPES[kind]))
 
     def get_bytes(self, *operands, kind="s8"):
@@ -119,6 +154,8 @@ class _Machine:
 
     def set(self, register, values):
         assert values.dtype.itemsize == {"c": 1, "w": 4, "d": 8}[register[1]], "a result has the wrong width"
+        if register in self.registers and not self.active.all():
+            values = np.where(self.active, values, self.registers[register].view(values.dtype))
         self.registers[register] = np.ascontiguousarray(values)
 
     def set_bytes(self, register, values):
@@ -155,7 +192,7 @@ class _Machine:
             assert number < len(self.arrays) - 1, "the result is read"
             loaded = self.arrays[number][positions]
         for target, column in zip(targets, loaded.view(dtype).T, strict=True):
-            values = np.zeros(self.count, np.int32) if isinstance(self.active, slice) else self.get(target).copy()
+            values = np.zeros(self.count, dtype if dtype.itemsize == 4 else np.int32)
             values[self.active] = column
             self.set(target, values)
 
@@ -178,7 +215,11 @@ class _Machine:
             number, positions = self.global_bytes(operands[1], 16)
             self.shared.store(self.shared_bytes(operands[0], 16), self.arrays[number][positions], is_asynchronous=True)
 
+    def do_fence(self, kinds):
+        self.shared.unpublished &= self.shared.in_flight
+
     def do_bar(self, kinds, number):
+        assert self.running.all(), "a barrier diverges"
         self.shared.barrier()
 
     def do_ldmatrix(self, kinds, targets, address):
@@ -193,8 +234,11 @@ class _Machine:
         self.set(target, self.get_bytes(*source, kind="s64")[:, 0] if joined else self.get(source, kinds[0]))
 
     def do_shl(self, kinds, target, value, shift):
-        shifted = self.get(value).astype(np.int64) << np.minimum(self.get(shift, "u32"), 32).astype(np.int64)
-        self.set(target, shifted.astype(np.int32))
+        values = self.get(value, kinds[0])
+        self.set(
+            target,
+            np.where(self.get(shift, "u32") < 8 * values.itemsize, values << self.get(shift).astype(values.dtype), 0),
+        )
 
     def do_shr(self, kinds, target, value, shift):
         values = self.get(value, kinds[0])
@@ -220,20 +264,35 @@ class _Machine:
     def do_mad(self, kinds, target, first, second, addend):
         self.set(target, self.product(kinds, first, second) + self.get(addend, "s64"))
 
+    def do_fma(self, kinds, target, *sources):
+        """The exact sum is rounded to odd in float64, and so reaches float32 with one rounding."""
+        first, second, term = (self.get(source, "f32").astype(np.float64) for source in sources)
+        total = first * second + term
+        part = total - first * second
+        error = (first * second - (total - part)) + (term - part)
+        is_even = np.isfinite(total) & (error != 0) & (total.view(np.int64) % 2 == 0)
+        self.set(target, np.where(is_even, np.nextafter(total, np.copysign(np.inf, error)), total).astype(np.float32))
+
     def do_setp(self, kinds, target, first, second):
         self.set(target, getattr(operator, kinds[0])(self.get(first, kinds[1]), self.get(second, kinds[1])))
 
     def do_selp(self, kinds, target, chosen, otherwise, where):
-        self.set(target, np.where(self.registers[where], self.get(chosen), self.get(otherwise)))
+        self.set(target, np.where(self.registers[where], self.get(chosen, kinds[0]), self.get(otherwise, kinds[0])))
 
     def do_cvt(self, kinds, target, *sources):
         if kinds[0] == "pack":
             limits = np.iinfo(_DTYPES[kinds[2]])
-            upper, lower = (self.get(source).clip(limits.min, limits.max) & 0xFF for source in sources[:2])
-            return self.set(target, self.get(sources[2]) << 16 | upper << 8 | lower)
-        values = self.get(sources[0], kinds[-1])
-        if kinds[0] == "rzi":
-            values = np.trunc(values).astype(np.float64).clip(-(2**31), 2**31 - 1)
+            upper, lower = (
+                self.get(source).clip(limits.min, limits.max) & (2**limits.bits - 1) for source in sources[:2]
+            )
+            return self.set(target, (self.get(sources[2]) << 16 if sources[2:] else 0) | upper << limits.bits | lower)
+        if kinds[-2].endswith("x2"):
+            halves = [self.get(source, "f32").astype(_DTYPES[kinds[-2][:-2]]) for source in reversed(sources)]
+            return self.set(target, np.stack(halves, -1).view(np.int32)[:, 0])
+        values = self.get_bytes(*sources, kind="f16")[:, 0] if kinds[-1] == "f16" else self.get(sources[0], kinds[-1])
+        if kinds[0] in ("rzi", "rni"):
+            whole = np.trunc(values) if kinds[0] == "rzi" else np.rint(values)
+            values = np.nan_to_num(whole.astype(np.float64)).clip(-(2**31), 2**31 - 1)
         self.set(target, values.astype(_DTYPES[kinds[-2]]))
 
     def do_prmt(self, kinds, target, first, second, selector):
@@ -258,8 +317,39 @@ class _Machine:
     def do_mma(self, kinds, targets, a, b, sums):
         def matrices(words):
             """Each warp's 8 rows or columns, whose depth is spread over four lanes."""
-            return self.get_bytes(*words).reshape(self.count // _WARP, 8, -1).astype(np.float32)
+            return self.get_bytes(*words, kind=kinds[-2]).reshape(self.count // _WARP, 8, -1).astype(np.float32)
 
         products = np.hstack([(matrices(a[half::2]) @ matrices(b).mT).reshape(-1, 2) for half in (0, 1)])
-        for target, total, product in zip(targets, sums, products.astype(np.int32).T, strict=True):
-            self.set(target, self.get(total) + product)
+        for target, total, product in zip(targets, sums, products.astype(_DTYPES[kinds[-1]]).T, strict=True):
+            self.set(target, self.get(total, kinds[-1]) + product)
+
+    def do_wgmma(self, kinds, *operands):
+        """Products are computed at once, but their stages count as being read until they are awaited."""
+        pending = self.shared.products
+        if kinds[0] == "commit_group":
+            pending.append([])
+        elif kinds[0] == "wait_group":
+            while len(pending) - 1 > int(operands[0]):
+                self.shared.read |= np.any(pending.pop(0), 0)
+        elif kinds[0] == "mma_async":
+            sums, rows, columns = operands[:3]
+            products = self.swizzled(rows, 64, kinds[-1]) @ self.swizzled(columns, 2 * len(sums), kinds[-1]).mT
+            by_lane = (
+                products.reshape(-1, 2, 8, len(sums) // 4, 4, 2).transpose(0, 2, 4, 3, 1, 5).reshape(self.count, -1)
+            )
+            for total, product in zip(sums, by_lane.astype(_DTYPES[kinds[-3]]).T, strict=True):
+                self.set(total, self.get(total, kinds[-3]) + product)
+
+    def swizzled(self, descriptor, count, kind):
+        """Read each warpgroup's rows of 32 bytes, as a descriptor with the 128-byte swizzle says."""
+        fields, shared = self.get(descriptor, "u64")[::128].astype(np.int64), self.shared
+        assert (fields >> 62 == 1).all()
+        row = np.arange(count)[:, None]
+        offsets = ((fields & 0x3FFF) << 4)[:, None, None] + row // 8 * ((fields >> 32 & 0x3FFF) << 4)[:, None, None]
+        offsets = offsets + row % 8 * 128 + np.arange(32)
+        assert (offsets < shared.size).all(), "out of bounds"
+        addresses = (self.block[::128] * shared.size)[:, None, None] + (offsets ^ (offsets >> 7 & 7) << 4)
+        assert not shared.unpublished[addresses].any(), "wgmma reads what no fence has published"
+        shared.products[-1].append(np.zeros_like(shared.read))
+        shared.products[-1][-1][addresses] = True
+        return shared.load(addresses).view(_DTYPES[kind]).astype(np.float32)

@@ -3,18 +3,12 @@
 from collections.abc import Callable
 from typing import Self
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
-from jacl.arithmetic.arrays import Operand
-from jacl.arithmetic.rules.output_stage import clamp
-from jacl.arithmetic.rules.rescale import in_whole_vectors_of_a_sample, vector_or_tail
-from jacl.arithmetic.steps.float32 import AWAY, EVEN, Float32
+from jacl.arithmetic.parameters import InVectors, Parameter, vector_or_tail
 from jacl.arithmetic.steps.multipliers import round_half_away
-from jacl.arithmetic.steps.rounding import spread
-from jacl.core import dtypes
-from jacl.core.pytree import pytree
+from jacl.arithmetic.values import AWAY, EVEN, Rounding, Value
+from jacl.core.pytree import pytree, static
 from jacl.core.quantization import Quantization, along_axis
 from jacl.core.spec import Spec, quantization_of
 
@@ -23,9 +17,9 @@ from jacl.core.spec import Spec, quantization_of
 class Affine:
     """A quantization's scales and zero points as operands that broadcast along its axis."""
 
-    scale: Operand
-    reciprocal: Operand
-    zero_point: Operand
+    scale: Parameter
+    reciprocal: Parameter
+    zero_point: Parameter
 
     @classmethod
     def of(cls, quantization: Quantization) -> Self:
@@ -38,44 +32,65 @@ class Affine:
     def for_array(cls, spec: Spec) -> Self:
         return cls.of(quantization_of("the array", spec))
 
-    def steps(self, x: jax.Array) -> jax.Array:
-        """Return stored values less the zero point, as int32."""
-        return x.astype(np.int32) - spread(self.zero_point, x)
+    def real(self, x: Value) -> Value:
+        """Return the float32 real values of stored ones."""
+        return (x - self.zero_point).astype(np.float32) * self.scale
 
-    def real(self, x: jax.Array) -> Float32:
-        """Return the real values of stored ones, for further exact steps."""
-        return Float32.of(self.steps(x)) * self.scale
+    def by_division(self, real: Value) -> Value:
+        """Divide by the scale, round with ties away from zero, and add the zero point."""
+        return (real / self.scale).to_integers(AWAY) + self.zero_point
 
-    def stored(self, steps: jax.Array, dtype: np.dtype) -> jax.Array:
-        """Add the zero point to int32 `steps`, and saturate."""
-        return clamp(steps + spread(self.zero_point, steps), *dtypes.limits(dtype)).astype(dtype)
-
-
-Quantizer = Callable[[jax.Array, Affine, np.dtype], jax.Array]
-"""Returns `round(x / scale) + zero_point`, saturated to a dtype. NaN gives the zero point."""
+    def by_reciprocal(self, real: Value, rounding: Rounding = EVEN) -> Value:
+        """Multiply by the float32 reciprocal of the scale, round, and add the zero point."""
+        return (real * self.reciprocal).to_integers(rounding) + self.zero_point
 
 
-def quantize_by_division(x: jax.Array, affine: Affine, dtype: np.dtype) -> jax.Array:
+@pytree
+class Dequantize:
+    """`scale * (x - zero_point)` in float32."""
+
+    affine: Affine
+
+    def __call__(self, x: Value) -> Value:
+        return self.affine.real(x)
+
+
+@pytree
+class Quantize:
+    """`round(x / scale) + zero_point`, by a division or by the reciprocal. NaN gives the zero point.
+
+    With `is_vector`, only the values of a SIMD loop take the reciprocal, and the others are divided.
+    """
+
+    affine: Affine
+    divides: bool = static()
+    is_vector: Parameter | None = None
+
+    def __call__(self, x: Value) -> Value:
+        if self.is_vector is not None:
+            return vector_or_tail(self.is_vector, self.affine.by_reciprocal(x), self.affine.by_division(x))
+        return self.affine.by_division(x) if self.divides else self.affine.by_reciprocal(x)
+
+
+Quantizer = Callable[[Spec], Quantize]
+"""Returns the rule that gives stored values of a spec."""
+
+
+def quantize_by_division(output: Spec) -> Quantize:
     """Divide by the scale in float32, and round with ties away from zero."""
-    return affine.stored((Float32.of(x.astype(np.float32)) / affine.scale).rounded(AWAY), dtype)
+    return Quantize(Affine.for_array(output), divides=True)
 
 
-def quantize_by_reciprocal(x: jax.Array, affine: Affine, dtype: np.dtype) -> jax.Array:
+def quantize_by_reciprocal(output: Spec) -> Quantize:
     """Multiply by the float32 reciprocal of the scale, and round with ties to even."""
-    return affine.stored((Float32.of(x.astype(np.float32)) * affine.reciprocal).rounded(EVEN), dtype)
+    return Quantize(Affine.for_array(output), divides=False)
 
 
-def quantize_in_vectors(x: jax.Array, affine: Affine, dtype: np.dtype) -> jax.Array:
+def quantize_in_vectors(output: Spec) -> Quantize:
     """Multiply by the reciprocal in each sample's whole groups of 8 values, and divide the rest, as in LiteRT."""
-    is_vector = in_whole_vectors_of_a_sample(x.shape, lanes=8)
-    return vector_or_tail(is_vector, quantize_by_reciprocal(x, affine, dtype), quantize_by_division(x, affine, dtype))
+    return Quantize(Affine.for_array(output), False, InVectors.of(output.shape, lanes=8))
 
 
 def quantize_on_host(values: np.ndarray, quantization: Quantization) -> np.ndarray:
     """Round as `quantize_by_division` does, in NumPy. The results are whole floats, and do not saturate."""
     return round_half_away(values.astype(np.float32) / np.float32(quantization.scale)) + quantization.zero_point
-
-
-def dequantize_values(x: jax.Array, affine: Affine) -> jax.Array:
-    """Return `scale * (x - zero_point)` in float32."""
-    return affine.steps(x).astype(np.float32) * jnp.broadcast_to(affine.scale, x.shape)

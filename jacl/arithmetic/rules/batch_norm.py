@@ -1,11 +1,9 @@
 """ACL's quantized batch norms. They compute in float32, and round with ties away from zero."""
 
-import jax
+import numpy as np
 
-from jacl.arithmetic.arrays import Operand
 from jacl.arithmetic.rules.affine import Affine
-from jacl.arithmetic.rules.output_stage import clamp
-from jacl.arithmetic.steps.float32 import AWAY, Float32
+from jacl.arithmetic.values import AWAY, Value
 from jacl.core.pytree import pytree
 
 
@@ -18,27 +16,22 @@ class ChannelNormalization:
     stddev: Affine
     output: Affine
 
-    def __call__(self, x: jax.Array, mean: jax.Array, stddev: jax.Array) -> jax.Array:
-        real = (self.x.real(x) - self.mean.real(mean)) / self.stddev.real(stddev)
-        return self.output.stored((real / self.output.scale).rounded(AWAY), x.dtype)
+    def __call__(self, x: Value, mean: Value, stddev: Value) -> Value:
+        return self.output.by_division((self.x.real(x) - self.mean.real(mean)) / self.stddev.real(stddev))
 
 
 @pytree
 class AddMulAdd:
-    """`(a + b, (a + b) * scale + offset)`, with two fused multiply-adds. `low` and `high` clamp the second result."""
+    """`(a + b) * scale + offset`, with two fused multiply-adds. Without `scale` and `offset` it is `a + b`."""
 
     a: Affine
     b: Affine
-    scale: Affine
-    offset: Affine
-    sum_output: Affine
     output: Affine
-    low: Operand
-    high: Operand
+    scale: Affine | None = None
+    offset: Affine | None = None
 
-    def __call__(self, a: jax.Array, b: jax.Array, scale: jax.Array, offset: jax.Array) -> tuple[jax.Array, jax.Array]:
-        total = Float32.of(self.b.steps(b)).multiply_add(self.b.scale, self.a.real(a))
-        result = total.multiply_add(self.scale.real(scale), self.offset.real(offset))
-        stored_total = self.sum_output.stored((total * self.sum_output.reciprocal).rounded(AWAY), a.dtype)
-        stored = clamp((result * self.output.reciprocal).rounded(AWAY) + self.output.zero_point, self.low, self.high)
-        return stored_total, stored.astype(a.dtype)
+    def __call__(self, a: Value, b: Value, *scale_and_offset: Value) -> Value:
+        total = (b - self.b.zero_point).astype(np.float32).multiply_add(self.b.scale, self.a.real(a))
+        if self.scale is not None and self.offset is not None:
+            total = total.multiply_add(self.scale.real(scale_and_offset[0]), self.offset.real(scale_and_offset[1]))
+        return self.output.by_reciprocal(total, AWAY)

@@ -1,6 +1,6 @@
 """Rules for quantized arithmetic on two arrays.
 
-Each rule is a pytree, called on stored values of one shape. It gives int32 results that hold the output's zero
+Each rule gives int32 results that hold the output's zero
 point, and that the caller clamps.
 """
 
@@ -9,23 +9,13 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Literal, Self
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
-from jacl.arithmetic.arrays import FloatType, Operand, as_int32
+from jacl.arithmetic.arrays import FloatType, as_int32
+from jacl.arithmetic.parameters import InVectors, Parameter, Table, vector_or_tail
 from jacl.arithmetic.rules.affine import Affine
-from jacl.arithmetic.rules.rescale import (
-    Rescale,
-    Unscaled,
-    double_rounding_by,
-    in_whole_vectors_of_a_sample,
-    vector_or_tail,
-)
+from jacl.arithmetic.rules.rescale import Rescale, Unscaled, double_rounding_by
 from jacl.arithmetic.steps import gemmlowp
-from jacl.arithmetic.steps.float32 import AWAY, EVEN, Float32, to_integers
-from jacl.arithmetic.steps.lookup import translate
 from jacl.arithmetic.steps.multipliers import (
     product_multiplier,
     require_multiplier_in_range,
@@ -33,14 +23,13 @@ from jacl.arithmetic.steps.multipliers import (
     split_multiplier,
 )
 from jacl.arithmetic.steps.neon import multiply_add
-from jacl.arithmetic.steps.rounding import high_multiply, rounding_shift
+from jacl.arithmetic.values import AWAY, DOWN, EVEN, Value
 from jacl.core import dtypes
 from jacl.core.errors import require
 from jacl.core.pytree import pytree, static
 from jacl.core.spec import Spec
 
-Rule = Callable[[jax.Array, jax.Array], jax.Array]
-Comparable = Callable[[jax.Array], jax.Array]
+Comparable = Callable[[Value], Value]
 """Maps an operand's stored values to the values that a comparison compares."""
 
 
@@ -101,7 +90,7 @@ class Operands:
 class Term:
     """Subtracts the zero point, shifts left by `headroom` bits, and rescales to a scale that two operands share."""
 
-    zero_point: Operand
+    zero_point: Parameter
     rescale: Rescale
     headroom: int = static()
 
@@ -112,8 +101,8 @@ class Term:
             return cls(operand.zero_point, Unscaled(), headroom - 1)
         return cls(operand.zero_point, double_rounding_by(real, span << headroom), headroom)
 
-    def __call__(self, values: jax.Array) -> jax.Array:
-        return self.rescale((values.astype(np.int32) - self.zero_point) << self.headroom)
+    def __call__(self, values: Value) -> Value:
+        return self.rescale((values - self.zero_point) << self.headroom)
 
 
 def _in_common_scale(operands: Operands, headroom: int) -> tuple[float, Term, Term]:
@@ -125,23 +114,13 @@ def _in_common_scale(operands: Operands, headroom: int) -> tuple[float, Term, Te
 
 
 @pytree
-class Dequantized:
-    """The float32 real values of an operand."""
-
-    affine: Affine
-
-    def __call__(self, values: jax.Array) -> jax.Array:
-        return self.affine.real(values).narrow()
-
-
-@pytree
 class ShiftedSum:
     """LiteRT's sum: both operands become a `Term` of one scale, and their sum or difference is rescaled."""
 
     a: Term
     b: Term
     rescale: Rescale
-    zero_point: Operand
+    zero_point: Parameter
     operation: Literal["add", "subtract", "squared_difference"] = static()
 
     @classmethod
@@ -161,7 +140,7 @@ class ShiftedSum:
         rescale = double_rounding_by(common**2 / float(np.float32(4**headroom) * operands.output.scale))
         return cls(a_term, b_term, rescale, operands.output.zero_point, "squared_difference")
 
-    def __call__(self, a: jax.Array, b: jax.Array) -> jax.Array:
+    def __call__(self, a: Value, b: Value) -> Value:
         total = self.a(a) + self.b(b) if self.operation == "add" else self.a(a) - self.b(b)
         return self.rescale(total * total if self.operation == "squared_difference" else total) + self.zero_point
 
@@ -170,8 +149,8 @@ class ShiftedSum:
 class EarlyShiftTerm:
     """An int16 `Term` whose two shifts are joined before the product, so that it is rounded only once."""
 
-    zero_point: Operand
-    multiplier: Operand
+    zero_point: Parameter
+    multiplier: Parameter
     left_shift: int = static()
 
     @classmethod
@@ -179,9 +158,9 @@ class EarlyShiftTerm:
         multiplier, shift = split_multiplier(float(operand.scale) / common_scale)
         return cls(operand.zero_point, as_int32(multiplier), 15 - int(shift))
 
-    def __call__(self, values: jax.Array) -> jax.Array:
-        steps = values.astype(np.int32) - self.zero_point
-        return high_multiply(steps << max(self.left_shift, 0) >> max(-self.left_shift, 0), self.multiplier)
+    def __call__(self, values: Value) -> Value:
+        steps = (values - self.zero_point) << max(self.left_shift, 0) >> max(-self.left_shift, 0)
+        return steps.high_multiply(self.multiplier)
 
 
 @pytree
@@ -191,17 +170,18 @@ class VectorSum:
     a: EarlyShiftTerm
     b: EarlyShiftTerm
     tail: ShiftedSum
-    is_vector: Operand
+    is_vector: Parameter | None
 
     @classmethod
     def of(cls, operands: Operands, shape: tuple[int, ...]) -> Self:
         tail, (common, _, _) = ShiftedSum.of(operands), _in_common_scale(operands, headroom=15)
-        is_vector = in_whole_vectors_of_a_sample(shape, lanes=16)
         terms = EarlyShiftTerm.of(operands.a, common), EarlyShiftTerm.of(operands.b, common)
-        return cls(*terms, tail, as_int32(1 if is_vector.all() else is_vector))
+        return cls(*terms, tail, InVectors.of(shape, lanes=16))
 
-    def __call__(self, a: jax.Array, b: jax.Array) -> jax.Array:
-        total = vector_or_tail(self.is_vector, self.a(a) + self.b(b), self.tail.a(a) + self.tail.b(b))
+    def __call__(self, a: Value, b: Value) -> Value:
+        total = self.a(a) + self.b(b)
+        if self.is_vector is not None:
+            total = vector_or_tail(self.is_vector, total, self.tail.a(a) + self.tail.b(b))
         return self.tail.rescale(total) + self.tail.zero_point
 
 
@@ -212,12 +192,12 @@ class FixedPointSum:
     If `broadcast` names an operand, its term is `round(operand * broadcast_factor)` in float32 instead, as in ACL.
     """
 
-    a_multiplier: Operand
-    b_multiplier: Operand
-    bias: Operand
-    shift: Operand
-    zero_point: Operand
-    broadcast_factor: Operand | None
+    a_multiplier: Parameter
+    b_multiplier: Parameter
+    bias: Parameter
+    shift: Parameter
+    zero_point: Parameter
+    broadcast_factor: Parameter | None
     broadcast: int | None = static()
 
     @classmethod
@@ -239,27 +219,29 @@ class FixedPointSum:
         zero_point = operands.output.zero_point
         return cls(as_int32(first), as_int32(second), as_int32(bias), as_int32(shift), zero_point, None, None)
 
-    def __call__(self, a: jax.Array, b: jax.Array) -> jax.Array:
-        terms = [a.astype(np.int32) * self.a_multiplier, b.astype(np.int32) * self.b_multiplier]
-        if self.broadcast is not None and self.broadcast_factor is not None:
-            terms[self.broadcast] = (Float32.of((a, b)[self.broadcast]) * self.broadcast_factor).rounded(AWAY)
-        return ((terms[0] + terms[1] + self.bias) >> self.shift) + self.zero_point
+    def __call__(self, a: Value, b: Value) -> Value:
+        terms = [a * self.a_multiplier, b * self.b_multiplier]
+        if self.broadcast is not None:
+            scaled = (a, b)[self.broadcast].astype(np.float32) * self.broadcast_factor
+            terms[self.broadcast] = scaled.to_integers(AWAY)
+        return ((terms[0] + self.bias + terms[1]) >> self.shift) + self.zero_point
 
 
 @pytree
 class FloatSum:
     """`a * a_factor + offset + b * b_factor` on the stored values, in float32 with ties to even."""
 
-    a_factor: Operand
-    b_factor: Operand
-    offset: Operand
+    a_factor: Parameter
+    b_factor: Parameter
+    offset: Parameter
 
     @classmethod
     def of(cls, operands: Operands) -> Self:
         return cls(*map(np.asarray, (*operands.sum_multipliers, operands.sum_offset)))
 
-    def __call__(self, a: jax.Array, b: jax.Array) -> jax.Array:
-        return (Float32.of(a) * self.a_factor + self.offset + Float32.of(b) * self.b_factor).rounded(EVEN)
+    def __call__(self, a: Value, b: Value) -> Value:
+        first, second = a.astype(np.float32) * self.a_factor, b.astype(np.float32) * self.b_factor
+        return (first + self.offset + second).to_integers(EVEN)
 
 
 @pytree
@@ -280,10 +262,10 @@ class RealSum:
         b = dataclasses.replace(operands.b, scale=np.asarray(np.float32(operands.factor) * operands.b.scale))
         return cls(operands.a, b, operands.output, fuses_a)
 
-    def __call__(self, a: jax.Array, b: jax.Array) -> jax.Array:
+    def __call__(self, a: Value, b: Value) -> Value:
         (fused, x), (other, y) = [(self.a, a), (self.b, b)][:: 1 if self.fuses_a else -1]
-        total = Float32.of(fused.steps(x)).multiply_add(fused.scale, other.real(y))
-        return (total * self.output.reciprocal).rounded(EVEN) + self.output.zero_point
+        total = (x - fused.zero_point).astype(np.float32).multiply_add(fused.scale, other.real(y))
+        return self.output.by_reciprocal(total)
 
 
 @pytree
@@ -293,20 +275,20 @@ class RescaledProduct:
     PReLU also has `upper`, which rescales `a - a_zero_point` alone wherever that is not negative.
     """
 
-    a_zero_point: Operand
-    b_zero_point: Operand
+    a_zero_point: Parameter
+    b_zero_point: Parameter
     rescale: Rescale
     upper: Rescale | None
-    zero_point: Operand
+    zero_point: Parameter
 
     @classmethod
     def of(cls, operands: Operands, rescale: Rescale, upper: Rescale | None = None) -> Self:
         return cls(operands.a.zero_point, operands.b.zero_point, rescale, upper, operands.output.zero_point)
 
-    def __call__(self, a: jax.Array, b: jax.Array) -> jax.Array:
-        first = a.astype(np.int32) - self.a_zero_point
-        result = self.rescale(first * (b.astype(np.int32) - self.b_zero_point))
-        return (result if self.upper is None else jnp.where(first >= 0, self.upper(first), result)) + self.zero_point
+    def __call__(self, a: Value, b: Value) -> Value:
+        first = a - self.a_zero_point
+        result = self.rescale(first * (b - self.b_zero_point))
+        return (result if self.upper is None else (first >= 0).select(self.upper(first), result)) + self.zero_point
 
 
 @pytree
@@ -319,10 +301,10 @@ class NewtonQuotient:
 
     a: Affine
     b: Affine
-    reciprocals: Operand
-    shifts: Operand
-    multiplier: Operand
-    zero_point: Operand
+    reciprocals: Table
+    shifts: Table
+    multiplier: Parameter
+    zero_point: Parameter
     wraps: bool = static()
 
     @classmethod
@@ -334,30 +316,26 @@ class NewtonQuotient:
         low, high = dtypes.limits(operands.dtype)
         divisors = np.maximum(abs(np.arange(low, high + 1) - int(operands.b.zero_point)), 1)
         reciprocals, shifts = gemmlowp.reciprocal(divisors)
-        tables = as_int32(reciprocals), as_int32(shifts + shift)
+        tables = Table(as_int32(reciprocals), low), Table(as_int32(shifts + shift), low)
         return cls(operands.a, operands.b, *tables, as_int32(multiplier), operands.output.zero_point, wraps)
 
-    def __call__(self, a: jax.Array, b: jax.Array) -> jax.Array:
-        divisor = self.b.steps(b)
-        dividend = self.a.steps(a) * jnp.where(divisor < 0, np.int32(-1), np.int32(1))
-        headroom = lax.clz(dividend ^ (dividend >> 31)) - 1
-        quotient = high_multiply(high_multiply(dividend << headroom, translate(b, self.reciprocals)), self.multiplier)
-        shift = translate(b, self.shifts) + headroom
+    def __call__(self, a: Value, b: Value) -> Value:
+        divisor, steps = b - self.b.zero_point, a - self.a.zero_point
+        dividend = (divisor < 0).select(-steps, steps)
+        headroom = (dividend ^ (dividend >> 31)).leading_zeros() - 1
+        quotient = (dividend << headroom).high_multiply(b.look_up(self.reciprocals)).high_multiply(self.multiplier)
+        shift = b.look_up(self.shifts) + headroom
         beyond = (quotient >> (shift & 31)) + (quotient >= 0).astype(np.int32) if self.wraps else 0
-        steps = jnp.where(shift > 31, beyond, rounding_shift(quotient, jnp.clip(shift, 0, 31)))
-        return jnp.where(divisor == 0, jnp.sign(dividend) * 2**17, jnp.clip(steps, -(2**17), 2**17)) + self.zero_point
+        result = (shift > 31).select(beyond, quotient.rounding_shift(shift.clip(0, 31))).clip(-(2**17), 2**17)
+        return divisor.equals(0).select(dividend.clip(-1, 1) * 2**17, result) + self.zero_point
 
 
-def _select(condition: jax.Array, first: Float32, second: Float32) -> Float32:
-    return Float32.of(jnp.where(condition, first.narrow(), second.narrow()))
-
-
-_REAL_OPERATIONS: Mapping[str, Callable[[Float32, Float32], Float32]] = {
+_REAL_OPERATIONS: Mapping[str, Callable[[Value, Value], Value]] = {
     "multiply": lambda a, b: a * b,
     "squared_difference": lambda a, b: (a - b) * (a - b),
-    "prelu": lambda a, b: _select(a.narrow() > 0, a, a * b),
-    "minimum": lambda a, b: _select(a.narrow() < b.narrow(), a, b),
-    "maximum": lambda a, b: _select(a.narrow() > b.narrow(), a, b),
+    "prelu": lambda a, b: (a > 0).select(a, a * b),
+    "minimum": lambda a, b: a.minimum(b),
+    "maximum": lambda a, b: a.maximum(b),
 }
 
 
@@ -379,9 +357,8 @@ class RealOperation:
         scale = np.asarray(operands.output.scale / np.float32(operands.factor))
         return cls(operands.a, operands.b, Affine(scale, np.asarray(1 / scale), operands.output.zero_point), operation)
 
-    def __call__(self, a: jax.Array, b: jax.Array) -> jax.Array:
+    def __call__(self, a: Value, b: Value) -> Value:
         result = _REAL_OPERATIONS[self.operation](self.a.real(a), self.b.real(b))
         if self.operation == "multiply":
-            return (result * self.output.reciprocal).rounded(EVEN) + self.output.zero_point
-        shifted = result * self.output.reciprocal + (Float32.of(self.output.zero_point) + 0.5)
-        return to_integers(jnp.floor(shifted.narrow()), EVEN)
+            return self.output.by_reciprocal(result)
+        return (result * self.output.reciprocal + (self.output.zero_point.astype(np.float32) + 0.5)).to_integers(DOWN)

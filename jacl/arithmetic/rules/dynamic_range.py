@@ -2,56 +2,90 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from jacl.arithmetic.steps.float32 import AWAY, EVEN, Float32, to_integers
+from jacl.arithmetic.array_values import ArrayValue
+from jacl.arithmetic.parameters import Parameter
+from jacl.arithmetic.values import AWAY, EVEN, Rounding, Value
+from jacl.core.pytree import pytree
 
-Quantized = tuple[jax.Array, jax.Array, jax.Array]
-"""int8 values, their float32 scales and their int32 zero points."""
+Scaling = tuple[Value, Value, Value]
+"""The float32 factor that quantizes a sample, its float32 scale and its int32 zero point."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Method:
+    """A way to quantize a sample.
+
+    Attributes:
+        scaling: Takes the sample's smallest and largest value.
+        rounding: Of the scaled values. Ties away from zero come after the zero point is added, and others before.
+    """
+
+    scaling: Callable[[Value, Value], Scaling]
+    rounding: Rounding
+
+    def for_range(self, low: Value, high: Value) -> Scaling:
+        """Return the scaling for a range that holds zero. Any range suits a sample of zeros."""
+        return self.scaling(low, (high > low).select(high, 1))
+
+    def __call__(self, x: Value, factor: Value, zero_point: Value) -> Value:
+        """Return results that are yet to be saturated to int8."""
+        if self.scaling is _symmetric:
+            return (x * factor).to_integers(self.rounding)
+        if self.rounding is AWAY:
+            return (x * factor + zero_point.astype(np.float32)).to_integers(AWAY)
+        return (x * factor).to_integers(self.rounding) + zero_point
+
+
+def _symmetric(low: Value, high: Value) -> Scaling:
+    """Map the largest magnitude to 127, with zero point 0."""
+    reach = (-low).maximum(high)
+    return 127 / reach, reach / 127, reach.constant(0, np.int32)
+
+
+def _asymmetric_in_float64(low: Value, high: Value) -> Scaling:
+    """Map the range to all of int8, with the scale and the zero point derived in float64."""
+    width = high.astype(np.float64) - low.astype(np.float64)
+    scale = (width / 255).astype(np.float32)
+    return 1 / scale, scale, (-128 - 255 * low.astype(np.float64) / width).to_integers(AWAY)
+
+
+def _asymmetric_in_float32(low: Value, high: Value) -> Scaling:
+    """Map the range to all of int8, with every step in float32."""
+    factor = 255 / (high - low)
+    return factor, 1 / factor, (-128 - factor * low).to_integers(EVEN)
+
+
+symmetric = Method(_symmetric, AWAY)
+asymmetric_in_float64 = Method(_asymmetric_in_float64, AWAY)
+asymmetric_in_float32 = Method(_asymmetric_in_float32, EVEN)
 
 
 @dataclasses.dataclass(frozen=True)
 class SampleQuantizer:
-    """Quantizes NHWC float32 images with `method(x, low, high)`, given the range of each sample.
+    """A `method`, and what it takes as a sample: a whole image, or with `by_cell` the channels of one cell."""
 
-    A sample is a whole image, or with `by_cell` the channels of one cell.
-    """
-
-    method: Callable[[jax.Array, jax.Array, jax.Array], Quantized]
+    method: Method
     by_cell: bool
 
-    def __call__(self, x: jax.Array) -> Quantized:
-        x, axes = jax.lax.stop_gradient(x), (3,) if self.by_cell else (1, 2, 3)
+    def __call__(self, x: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+        """Return the int8 values of a channels-last batch, and their samples' scales and zero points."""
+        x, axes = jax.lax.stop_gradient(x), tuple(range(x.ndim - 1 if self.by_cell else 1, x.ndim))
         low, high = x.min(axes, keepdims=True, initial=0.0), x.max(axes, keepdims=True, initial=0.0)
-        return self.method(x, low, jnp.where(high > low, high, 1.0))  # Any range suits a sample of zeros.
+        factor, scale, zero_point = self.method.for_range(ArrayValue.of(low), ArrayValue.of(high))
+        stored: Any = self.method(ArrayValue.of(x), factor, zero_point).clip(-128, 127)
+        return stored.array.astype(np.int8), scale.array, zero_point.array  # type: ignore[attr-defined]
 
 
-def _stored(steps: jax.Array) -> jax.Array:
-    return jnp.clip(steps, -128, 127).astype(np.int8)
+@pytree
+class ScaleSums:
+    """A dynamic-range layer's `(sums - zero_point * weight_sums) * (scale * weight_scales)`, for each sample's own."""
 
+    weight_scales: Parameter
 
-def symmetric(x: jax.Array, low: jax.Array, high: jax.Array) -> Quantized:
-    """Map the largest magnitude to 127, with zero point 0 and ties away from zero."""
-    reach = jnp.maximum(high, -low)
-    steps = to_integers(x * (Float32.of(127) / reach).narrow(), AWAY)
-    return _stored(steps), (Float32.of(reach) / 127).narrow(), jnp.zeros_like(reach, np.int32)
-
-
-def asymmetric_in_float64(x: jax.Array, low: jax.Array, high: jax.Array) -> Quantized:
-    """Map the range to all of int8, with the scale and zero point derived in float64 and ties away from zero."""
-    with jax.enable_x64(True):
-        width = high.astype(np.float64) - low.astype(np.float64)
-        zero_point = jax.lax.round(-128 - 255 * low.astype(np.float64) / width, AWAY).astype(np.int32)
-        scale = Float32.of(width / 255)
-    return _stored((Float32.of(1) / scale * x + zero_point).rounded(AWAY)), scale.narrow(), zero_point
-
-
-def asymmetric_in_float32(x: jax.Array, low: jax.Array, high: jax.Array) -> Quantized:
-    """Map the range to all of int8, with every step in float32 and ties to even."""
-    factor = Float32.of(255) / (Float32.of(high) - low)
-    zero_point = (Float32.of(-128) - factor * low).rounded(EVEN)
-    steps = to_integers(x * factor.narrow(), EVEN) + zero_point
-    return _stored(steps), (Float32.of(1) / factor).narrow(), zero_point
+    def __call__(self, sums: Value, weight_sums: Value, scale: Value, zero_point: Value) -> Value:
+        return (sums - weight_sums * zero_point).astype(np.float32) * (self.weight_scales * scale)

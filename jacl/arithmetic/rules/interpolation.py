@@ -3,16 +3,14 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
-from jacl.arithmetic.arrays import Operand
+from jacl.arithmetic.parameters import Parameter
 from jacl.arithmetic.rules.affine import Affine
 from jacl.arithmetic.rules.sampling import Axis, Samples
-from jacl.arithmetic.steps.float32 import AWAY, Float32
+from jacl.arithmetic.values import AWAY, Value
 from jacl.core.pytree import pytree, static
 from jacl.core.spec import Spec
 
@@ -24,7 +22,7 @@ class Blend(Protocol):
     broadcast against an NHWC image.
     """
 
-    def __call__(self, *corners: jax.Array) -> jax.Array:
+    def __call__(self, *corners: Value) -> Value:
         """Take the top left, top right, bottom left and bottom right. Return floats, or int32 values to clamp."""
 
 
@@ -54,7 +52,10 @@ class Interpolation:
     def of(cls, resizing: Resizing, sample: Callable[[Axis], Samples], blend: Callable[..., Blend]) -> Self:
         """Apply `sample` to both axes, and make the blend by `blend(down, across)`."""
         rows, columns = sample(resizing.rows), sample(resizing.columns)
-        return cls(rows, columns, blend(rows.weights[None, :, None, None], columns.weights[None, None, :, None]))
+        down, across = (samples.weights.astype(f"{samples.weights.dtype.kind}4") for samples in (rows, columns))
+        rule = blend(down[None, :, None, None], across[None, None, :, None])
+        is_wide = isinstance(rule, FixedPointBlend) and resizing.dtype.itemsize > 1
+        return cls(rows, columns, dataclasses.replace(rule, is_wide=True) if is_wide else rule)  # type: ignore[type-var]
 
 
 def interpolate_floats(resizing: Resizing) -> Interpolation:
@@ -74,51 +75,55 @@ def interpolate_real_values(resizing: Resizing) -> Interpolation:
 class FloatBlend:
     """Interpolates float images: across, and then down."""
 
-    down: Operand
-    across: Operand
+    down: Parameter
+    across: Parameter
 
-    def __call__(self, *corners: jax.Array) -> jax.Array:
-        down, across = self.down.astype(corners[0].dtype), self.across.astype(corners[0].dtype)
-        top, bottom = (left + (right - left) * across for left, right in (corners[:2], corners[2:]))
-        return top + (bottom - top) * down
+    def __call__(self, *corners: Any) -> Any:
+        """This takes plain arrays too, on which XLA may fuse its steps and has their derivatives."""
+        top, bottom = (left + (right - left) * self.across for left, right in (corners[:2], corners[2:]))
+        return top + (bottom - top) * self.down
 
 
 @pytree
 class FixedPointBlend:
-    """Interpolates with weights of `bits` fraction bits, and rounds once. Ties go away from zero, or else up."""
+    """Interpolates with weights of `bits` fraction bits, and rounds once. Ties go away from zero, or else up.
 
-    down: Operand
-    across: Operand
+    int16 values need the 64-bit sums of `is_wide`.
+    """
+
+    down: Parameter
+    across: Parameter
     bits: int = static()
     ties_away: bool = static()
+    is_wide: bool = static(default=False)
 
-    def __call__(self, *corners: jax.Array) -> jax.Array:
-        bits, wide = self.bits, np.int32 if corners[0].dtype.itemsize == 1 else np.int64
-        with jax.enable_x64(True):
-            down, across, *values = (jnp.asarray(array).astype(wide) for array in (self.down, self.across, *corners))
-            top, bottom = ((left << bits) + (right - left) * across for left, right in (values[:2], values[2:]))
-            total = (top << bits) + (bottom - top) * down
-            below_zero = (total < 0).astype(wide) if self.ties_away else 0
-            return ((total + (1 << (2 * bits - 1)) - below_zero) >> 2 * bits).astype(np.int32)
+    def __call__(self, *corners: Value) -> Value:
+        bits, wide = self.bits, np.int64 if self.is_wide else np.int32
+        down, across, *values = (value.astype(wide) for value in (self.down, self.across, *corners))
+        top, bottom = ((left << bits) + (right - left) * across for left, right in (values[:2], values[2:]))
+        total = (top << bits) + (bottom - top) * down
+        nudged = total + (total >> (8 * total.dtype.itemsize - 1)) if self.ties_away else total
+        return ((nudged + (1 << (2 * bits - 1))) >> 2 * bits).astype(np.int32)
 
 
-def _corner_weights(down: Operand, across: Operand) -> list[tuple[Float32, Float32]]:
+def _corner_weights(down: Value, across: Value) -> list[tuple[Value, Value]]:
     """Return the weight of each corner's row and column."""
-    rows, columns = ((Float32.of(1) - weight, Float32.of(weight)) for weight in (down, across))
-    return [(row, column) for row in rows for column in columns]
+    return [(row, column) for row in (1 - down, down) for column in (1 - across, across)]
 
 
 @pytree
 class StoredValueBlend:
     """LiteRT's uint8 kernel: interpolates the stored values in float32, adds 0.5 and truncates."""
 
-    down: Operand
-    across: Operand
+    down: Parameter
+    across: Parameter
 
-    def __call__(self, *corners: jax.Array) -> jax.Array:
+    def __call__(self, *corners: Value) -> Value:
         weights = _corner_weights(self.down, self.across)
-        terms = [row * corner * column for corner, (row, column) in zip(corners, weights, strict=True)]
-        return (terms[0] + terms[2] + terms[1] + terms[3] + 0.5).narrow().astype(np.int32)
+        terms = [
+            row * corner.small_to_float32() * column for corner, (row, column) in zip(corners, weights, strict=True)
+        ]
+        return (terms[0] + terms[2] + terms[1] + terms[3] + 0.5).astype(np.int32)
 
 
 @pytree
@@ -128,17 +133,17 @@ class RealBlend:
     With a `source` and a `target` it interpolates real values and quantizes them. Otherwise it takes stored values.
     """
 
-    down: Operand
-    across: Operand
+    down: Parameter
+    across: Parameter
     source: Affine | None
     target: Affine | None
 
-    def __call__(self, *corners: jax.Array) -> jax.Array:
-        values = [Float32.of(corner) if self.source is None else self.source.real(corner) for corner in corners]
+    def __call__(self, *corners: Value) -> Value:
+        values = [corner.small_to_float32() if self.source is None else self.source.real(corner) for corner in corners]
         weights = [row * column for row, column in _corner_weights(self.down, self.across)]
         total = values[0] * weights[0]
         for position in (1, 2, 3):
             total = total + values[position] * weights[position]
         if self.target is not None:
-            total = total * self.target.reciprocal + self.target.zero_point
-        return total.rounded(AWAY)
+            total = total * self.target.reciprocal + self.target.zero_point.astype(np.float32)
+        return total.to_integers(AWAY)

@@ -10,13 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from jacl.arithmetic.arrays import FloatType, Operand, Reals
+from jacl.arithmetic.array_values import ArrayValue, evaluate
+from jacl.arithmetic.arrays import FloatType, Reals
+from jacl.arithmetic.parameters import Parameter, Table
 from jacl.arithmetic.rules.norms import layer_norm
 from jacl.arithmetic.rules.rescale import Float32Rounding, Rescale, Unscaled, double_rounding_by
 from jacl.arithmetic.steps import gemmlowp, neon, segments
-from jacl.arithmetic.steps.lookup import translate
 from jacl.arithmetic.steps.multipliers import product_multiplier, require_multiplier_in_range
-from jacl.arithmetic.steps.rounding import rounding_shift
+from jacl.arithmetic.values import Value
 from jacl.core import dtypes
 from jacl.core.pytree import pytree, static
 
@@ -96,8 +97,8 @@ class RoundingShift:
 
     bits: int = static()
 
-    def __call__(self, accumulators: jax.Array) -> jax.Array:
-        return rounding_shift(accumulators, self.bits)
+    def __call__(self, accumulators: Value) -> Value:
+        return accumulators.rounding_shift(self.bits)
 
 
 @pytree
@@ -107,8 +108,8 @@ class ChainedRescale:
     first: Rescale
     second: Rescale
 
-    def __call__(self, accumulators: jax.Array) -> jax.Array:
-        return self.second(saturate16(self.first(accumulators)))
+    def __call__(self, accumulators: Value) -> Value:
+        return self.second(self.first(accumulators).clip(*dtypes.limits(dtypes.INT16)))
 
 
 @pytree
@@ -128,9 +129,9 @@ class Cell:
         norm_ties_up: Whether a layer norm rounds ties up, and not away from zero.
     """
 
-    logistic: Operand
-    tanh: Operand
-    cell_tanh: Operand
+    logistic: Parameter
+    tanh: Parameter
+    cell_tanh: Parameter
     keep: Rescale
     write: Rescale
     join: Rescale
@@ -169,9 +170,10 @@ class Cell:
         emit = ChainedRescale(to_q15, Float32Rounding.of(2.0**-15 / cell.hidden_scale))
         return cls(*_tables(_by_neon, cell), to_q15, write, Unscaled(), emit)
 
-    def rescale(self, first_scale: Reals, second_scale: Reals, output_scale: Reals) -> Rescale:
-        """Return the rule for a product of two arrays, such as a gate's weights and the input."""
-        return double_rounding_by(product_multiplier(self.precision, first_scale, second_scale, output_scale))
+    def rescale(self, first_scale: Reals, second_scale: Reals, output_scale: Reals) -> Callable[..., jax.Array]:
+        """Return the function that rescales a product of two arrays, such as a gate's weights and the input."""
+        real = product_multiplier(self.precision, first_scale, second_scale, output_scale)
+        return functools.partial(evaluate, double_rounding_by(real))
 
     def term(self, values: jax.Array) -> jax.Array:
         """Return a recurrent or peephole term as it joins a gate's sum."""
@@ -181,17 +183,21 @@ class Cell:
         """Apply a layer norm whose `weights` have this `scale`, and return the gate in Q3.12."""
         smallest_variance = max(1, int(np.float32(10000) * np.float32(scale)))
         normalized = layer_norm(gate, weights, bias, smallest_variance, ties_up=self.norm_ties_up)
-        return saturate16(double_rounding_by(scale / GATE_SCALE)(normalized))
+        return saturate16(evaluate(double_rounding_by(scale / GATE_SCALE), normalized))
 
     def activate(self, gate: jax.Array, is_candidate: bool) -> jax.Array:
         """Return the logistic function of a gate, or the tanh of the candidate."""
-        return translate(gate.astype(np.int16), self.tanh if is_candidate else self.logistic).astype(np.int32)
+        return _look_up(gate, self.tanh if is_candidate else self.logistic)
 
     def update(self, cell: jax.Array, forget: jax.Array, admit: jax.Array, candidate: jax.Array) -> jax.Array:
         """Return the next cell state. `admit` is the input gate."""
-        written = saturate16(self.write(admit * candidate))
-        return saturate16(self.join(self.keep(forget * cell) + (written << self.finer_bits)))
+        written = saturate16(evaluate(self.write, admit * candidate))
+        return saturate16(evaluate(self.join, evaluate(self.keep, forget * cell) + (written << self.finer_bits)))
 
     def hidden(self, cell: jax.Array, output: jax.Array) -> jax.Array:
         """Return the hidden values without their zero point. `output` is the output gate."""
-        return self.emit(output * translate(cell.astype(np.int16), self.cell_tanh).astype(np.int32))
+        return evaluate(self.emit, output * _look_up(cell, self.cell_tanh))
+
+
+def _look_up(values: jax.Array, entries: Parameter) -> jax.Array:
+    return ArrayValue.of(values.astype(np.int16)).look_up(Table.of_stored_values(entries, dtypes.INT16)).array

@@ -1,22 +1,19 @@
 """The rounding of quantized pooling, which is the same in every profile.
 
-Each rule is a pytree. It takes each window's int32 total and the number of cells in it, and gives int32 values that
-the caller clamps. A maximum is a total of one cell.
+Each rule takes each window's int32 total and the number of cells in it, and gives int32 values that
+the caller clamps. A maximum has no count.
 """
 
 from collections.abc import Callable
 
-import jax
 import numpy as np
 
-from jacl.arithmetic.arrays import Operand
 from jacl.arithmetic.rules.affine import Affine
-from jacl.arithmetic.steps.float32 import EVEN, Float32
-from jacl.arithmetic.steps.rounding import rounding_divide
+from jacl.arithmetic.values import Value
 from jacl.core.pytree import pytree
 from jacl.core.spec import Spec
 
-Pooling = Callable[[jax.Array, Operand], jax.Array]
+Pooling = Callable[..., Value]
 
 
 def pooling_rule(x: Spec, output: Spec) -> Pooling:
@@ -30,8 +27,8 @@ def pooling_rule(x: Spec, output: Spec) -> Pooling:
 class StoredPooling:
     """Divides the total of the stored values by the count, with ties away from zero."""
 
-    def __call__(self, totals: jax.Array, counts: Operand) -> jax.Array:
-        return totals if isinstance(counts, np.ndarray) and np.all(counts == 1) else rounding_divide(totals, counts)
+    def __call__(self, totals: Value, counts: Value | None = None) -> Value:
+        return totals if counts is None else totals.rounding_divide(counts)
 
 
 @pytree
@@ -41,6 +38,16 @@ class RealPooling:
     source: Affine
     target: Affine
 
-    def __call__(self, totals: jax.Array, counts: Operand) -> jax.Array:
-        real = Float32.of(totals - self.source.zero_point * counts) * self.source.scale / counts
-        return (real * self.target.reciprocal).rounded(EVEN) + self.target.zero_point
+    def __call__(self, totals: Value, counts: Value | None = None) -> Value:
+        if counts is None:
+            return self.target.by_reciprocal(self.source.real(totals))
+        real = (totals - self.source.zero_point * counts).astype(np.float32) * self.source.scale
+        return self.target.by_reciprocal(real / counts.astype(np.float32))
+
+
+@pytree
+class FloatPooling:
+    """The same for a float total, as generated kernels take it."""
+
+    def __call__(self, totals: Value, counts: Value | None = None) -> Value:
+        return totals if counts is None else totals / counts.astype(np.float32)

@@ -9,8 +9,10 @@ from collections.abc import Callable, Sequence
 import jax
 import numpy as np
 
-from jacl.arithmetic.rules.affine import Affine
-from jacl.arithmetic.steps.float32 import AWAY, Float32
+from jacl.arithmetic.array_values import ArrayValue, evaluate, load
+from jacl.arithmetic.rules.affine import Affine, Quantize
+from jacl.arithmetic.rules.output_stage import Clamped
+from jacl.arithmetic.steps.float32 import Float32
 from jacl.core import dtypes
 from jacl.core.spec import Spec
 
@@ -27,13 +29,12 @@ def on_real_values(
 ) -> jax.Array:
     """Apply a function of float arrays, and store its result as `dtype`. Quantized ties go away from zero."""
     *sources, target = affines
-    pairs = list(zip(arrays, sources, strict=True))
+    reals = [
+        ArrayValue.of(array) if source is None else load(source).real(ArrayValue.of(array))
+        for array, source in zip(arrays, sources, strict=True)
+    ]
     if target is None:
-        wide = dtypes.accumulator(dtype)
-        values = (array if source is None else source.real(array).narrow() for array, source in pairs)
-        return function(*(array.astype(wide) for array in values)).astype(dtype)
+        return function(*(real.array.astype(dtypes.accumulator(dtype)) for real in reals)).astype(dtype)
     with jax.enable_x64(True):
-        result = Float32.of(
-            function(*((Float32.of(x) if source is None else source.real(x)).wide for x, source in pairs))
-        )
-    return target.stored((result / target.scale).rounded(AWAY), dtype)
+        result = Float32.of(function(*(real.exact.wide for real in reals))).narrow()
+    return evaluate(Clamped(Quantize(target, divides=True), dtype), result)

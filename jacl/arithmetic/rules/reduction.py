@@ -1,6 +1,7 @@
 """Rules for quantized sums, means and products. Each is a pytree that reduces stored values, keeping the axes."""
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Callable
 from typing import Self
@@ -10,13 +11,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jacl.arithmetic.arrays import Operand, as_int32
-from jacl.arithmetic.rules.affine import Affine
-from jacl.arithmetic.rules.output_stage import clamp
+from jacl.arithmetic.array_values import evaluate
+from jacl.arithmetic.arrays import as_int32
+from jacl.arithmetic.parameters import Parameter
+from jacl.arithmetic.rules.affine import Affine, Dequantize, Quantize
+from jacl.arithmetic.rules.output_stage import Clamped, OutputStage
 from jacl.arithmetic.rules.rescale import Float64Rounding, Q15Rounding, Rescale, double_rounding
 from jacl.arithmetic.steps import neon
-from jacl.arithmetic.steps.float32 import AWAY, EVEN, Float32
+from jacl.arithmetic.steps.float32 import Float32
 from jacl.arithmetic.steps.multipliers import split_mean_multiplier
+from jacl.arithmetic.values import AWAY, EVEN, Value
 from jacl.core import dtypes
 from jacl.core.pytree import pytree, static
 from jacl.core.spec import Spec
@@ -69,34 +73,60 @@ class Terms:
         return self.count * min(low, low - zero_point) < -(2**31) or self.count * max(high, high - zero_point) >= 2**31
 
 
+class Total:
+    """A reduction that is a series of sums, each of which a rule finishes. Most have one, and are that rule."""
+
+    def passes(self, axes: tuple[int, ...], dtype: np.dtype) -> list[tuple[tuple[int, ...], Clamped]]:
+        """Return the axes and the rule of each sum. The last gives `dtype`."""
+        return [(axes, Clamped(jax.tree_util.Partial(type(self).finish, self), dtype))]
+
+    def finish(self, sums: Value) -> Value:
+        raise NotImplementedError
+
+    def __call__(self, x: jax.Array, axes: tuple[int, ...], total: Sum) -> jax.Array:
+        for own_axes, rule in self.passes(axes, x.dtype):
+            x = evaluate(rule, total(x, own_axes))
+        return x
+
+
+@pytree
+class FloatTotal(Total):
+    """A float sum or mean, as generated kernels take it."""
+
+    divisor: Parameter
+
+    def finish(self, sums: Value) -> Value:
+        return sums / self.divisor
+
+
 @pytree
 class GuardedTotal:
     """A runtime's sum or mean, but where its int32 sum has wrapped. There the exact sum is scaled in float64."""
 
     rule: Reduction
     source: Affine
-    factor: Float64Rounding
-    target: Affine
+    exact: OutputStage
 
     @classmethod
     def of(cls, terms: Terms, rule: Reduction) -> Self:
-        source, target = terms.affines
-        return cls(rule, source, Float64Rounding.of(terms.ratio / terms.divisor), target)
+        return cls(
+            rule, terms.affines[0], OutputStage.to(terms.output, Float64Rounding.of(terms.ratio / terms.divisor))
+        )
 
     def __call__(self, x: jax.Array, axes: tuple[int, ...], total: Sum) -> jax.Array:
         with jax.enable_x64(True):
             stored = x.sum(axes, np.int64, keepdims=True)
             centred = stored - math.prod(x.shape[axis] for axis in axes) * jnp.asarray(self.source.zero_point, np.int64)
             is_large = jnp.maximum(abs(stored), abs(centred)) >= 2**31
-        own, exact = self.rule(x, axes, total), self.target.stored(self.factor(centred), x.dtype)
+        own, exact = self.rule(x, axes, total), evaluate(self.exact, centred)
         return jnp.where(is_large & (abs(own.astype(np.int32) - exact.astype(np.int32)) > 1), exact, own)
 
 
 @pytree
-class RescaledTotal:
+class RescaledTotal(Total):
     """LiteRT's sum or mean: the sum less the zero points, times a fixed-point multiplier that holds `1 / count`."""
 
-    zero_sum: Operand
+    zero_sum: Parameter
     rescale: Rescale
     target: Affine
 
@@ -106,37 +136,37 @@ class RescaledTotal:
         rescale = double_rounding(multiplier, shift, bound=terms.count * dtypes.span(terms.dtype))
         return cls(as_int32(terms.zero_sum), rescale, Affine.for_array(terms.output))
 
-    def __call__(self, x: jax.Array, axes: tuple[int, ...], total: Sum) -> jax.Array:
-        return self.target.stored(self.rescale(total(x, axes) - self.zero_sum), x.dtype)
+    def finish(self, sums: Value) -> Value:
+        return self.rescale(sums - self.zero_sum) + self.target.zero_point
 
 
 @pytree
-class ScaledTotal:
+class ScaledTotal(Total):
     """The sum less the zero points, times a float32 factor, with ties away from zero."""
 
-    zero_sum: Operand
-    factor: Operand
+    zero_sum: Parameter
+    factor: Parameter
     target: Affine
 
     @classmethod
     def of(cls, terms: Terms) -> Self:
         source, target = terms.affines
-        return cls(as_int32(terms.zero_sum), source.scale / target.scale, target)
+        return cls(as_int32(terms.zero_sum), np.asarray(source.scale / target.scale), target)
 
-    def __call__(self, x: jax.Array, axes: tuple[int, ...], total: Sum) -> jax.Array:
-        return self.target.stored((Float32.of(total(x, axes) - self.zero_sum) * self.factor).rounded(AWAY), x.dtype)
+    def finish(self, sums: Value) -> Value:
+        return ((sums - self.zero_sum).astype(np.float32) * self.factor).to_integers(AWAY) + self.target.zero_point
 
 
 @pytree
-class BiasedTotal:
+class BiasedTotal(Total):
     """XNNPACK's `sum * factor + bias` in float32, with ties to even. The bias holds both zero points.
 
     Attributes:
         fused: Whether a product and the sum that it joins round once, as on Arm.
     """
 
-    factor: Operand
-    bias: Operand
+    factor: Parameter
+    bias: Parameter
     fused: bool = static()
 
     @classmethod
@@ -147,44 +177,49 @@ class BiasedTotal:
         bias = neon.multiply_add(zeros, factor, zero_point) if fused else zeros * factor + zero_point
         return cls(factor, np.asarray(bias), fused)
 
-    def __call__(self, x: jax.Array, axes: tuple[int, ...], total: Sum) -> jax.Array:
-        values = Float32.of(total(x, axes)).multiply_add(self.factor, self.bias, self.fused).rounded(EVEN)
-        return clamp(values, *dtypes.limits(x.dtype)).astype(x.dtype)
+    def finish(self, sums: Value) -> Value:
+        return sums.astype(np.float32).multiply_add(self.factor, self.bias, self.fused).to_integers(EVEN)
 
 
 @pytree
-class AxisByAxisMean:
+class _AxisMean:
+    factor: Parameter
+    offset: Parameter
+    is_last_axis: bool = static()
+
+    def __call__(self, sums: Value) -> Value:
+        means = sums.astype(np.float32).multiply_add(self.factor, self.offset, fused=self.is_last_axis)
+        return means.to_integers(AWAY if self.is_last_axis else EVEN)
+
+
+@pytree
+class AxisByAxisMean(Total):
     """ACL's mean, which rounds `sum * factor + offset` in float32 after each axis.
 
     Ties go to even. Along the array's last axis ACL uses a fused multiply-add, and ties go away from zero.
     ACL also saturates each partial mean, which can ruin the result. This saturates only the final one.
     """
 
-    factors: Operand
-    offsets: Operand
+    means: tuple[Clamped, ...]
 
     @classmethod
     def of(cls, terms: Terms) -> Self:
-        source, target = terms.affines
-        factors, offsets = [], []
-        for axis in terms.axes:
+        (source, target), means = terms.affines, []
+        for axis, following in itertools.zip_longest(terms.axes, terms.axes[1:]):
             source_zero, target_zero = (affine.zero_point.astype(np.float32) for affine in (source, target))
-            factors.append(source.scale / (target.scale * terms.x.shape[axis]))
-            offsets.append(target_zero - source.scale * source_zero / target.scale)
+            factor = np.asarray(source.scale / (target.scale * terms.x.shape[axis]), np.float32)
+            offset = np.asarray(target_zero - source.scale * source_zero / target.scale, np.float32)
+            rule = _AxisMean(factor, offset, axis == terms.x.ndim - 1)
+            if following is None:
+                means.append(Clamped(rule, terms.dtype))
+            else:  # The next sum must not overflow.
+                most = 2**30 // terms.x.shape[following]
+                means.append(Clamped(rule, dtypes.INT32, as_int32(-most), as_int32(most)))
             source = target  # Each later step reads the means of the one before.
-        return cls(np.array(factors, np.float32), np.array(offsets, np.float32))
+        return cls(tuple(means))
 
-    def __call__(self, x: jax.Array, axes: tuple[int, ...], total: Sum) -> jax.Array:
-        dtype = x.dtype
-        for step, axis in enumerate(axes):
-            sums, factor, offset = Float32.of(total(x, (axis,))), self.factors[step], self.offsets[step]
-            is_last = axis == x.ndim - 1
-            means = (
-                sums.multiply_add(factor, offset).rounded(AWAY) if is_last else (sums * factor + offset).rounded(EVEN)
-            )
-            most = 2**30 // x.shape[axes[min(step + 1, len(axes) - 1)]]
-            x = clamp(means, -most, most)
-        return clamp(x, *dtypes.limits(dtype)).astype(dtype)
+    def passes(self, axes: tuple[int, ...], dtype: np.dtype) -> list[tuple[tuple[int, ...], Clamped]]:
+        return [((axis,), rule) for axis, rule in zip(axes, self.means, strict=True)]
 
 
 @pytree
@@ -203,11 +238,12 @@ class Q15Product:
     def __call__(self, x: jax.Array, axes: tuple[int, ...], total: Sum) -> jax.Array:
         def multiply(product: jax.Array, factor: jax.Array) -> tuple[jax.Array, None]:
             with jax.enable_x64(True):
-                return self.rescale(product.astype(np.int64) * factor.astype(np.int64)), None
+                return evaluate(self.rescale, product.astype(np.int64) * factor.astype(np.int64)), None
 
-        factors = _merged_in_front(self.source.steps(x), axes)
-        product = self.rescale(lax.scan(multiply, factors[0], factors[1:])[0])
-        return jnp.expand_dims(self.target.stored(jnp.clip(product, -(2**30), 2**30), x.dtype), axes)
+        factors = _merged_in_front(x.astype(np.int32) - self.source.zero_point, axes)
+        product = evaluate(self.rescale, lax.scan(multiply, factors[0], factors[1:])[0])
+        stored = jnp.clip(jnp.clip(product, -(2**30), 2**30) + self.target.zero_point, *dtypes.limits(x.dtype))
+        return jnp.expand_dims(stored.astype(x.dtype), axes)
 
 
 @pytree
@@ -218,11 +254,10 @@ class RealProduct:
     target: Affine
 
     def __call__(self, x: jax.Array, axes: tuple[int, ...], total: Sum) -> jax.Array:
-        factors = _merged_in_front(self.source.real(x).narrow(), axes)
+        factors = _merged_in_front(evaluate(Dequantize(self.source), x), axes)
         product = jnp.ones_like(factors[0])
         product = lax.scan(lambda left, right: ((Float32.of(left) * right).narrow(), None), product, factors)[0]
-        steps = (Float32.of(product) / self.target.scale).rounded(AWAY)
-        return jnp.expand_dims(self.target.stored(steps, x.dtype), axes)
+        return jnp.expand_dims(evaluate(Clamped(Quantize(self.target, divides=True), x.dtype), product), axes)
 
 
 def _merged_in_front(x: jax.Array, axes: tuple[int, ...]) -> jax.Array:

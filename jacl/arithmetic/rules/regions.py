@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jacl.arithmetic.steps.float32 import AWAY, Float32
+from jacl.arithmetic.steps.float32 import Float32
+from jacl.arithmetic.values import AWAY
 
 MOST_SAMPLES = 1024
 

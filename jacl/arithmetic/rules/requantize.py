@@ -1,23 +1,22 @@
-"""Rules that move stored values to another quantization. Each is a pytree, called on the stored values."""
+"""Rules that move stored values to another quantization. They give int32 values, which the caller saturates."""
 
 import dataclasses
 from collections.abc import Callable
 from typing import Self
 
-import jax
 import numpy as np
 
-from jacl.arithmetic.arrays import FloatType, Operand
+from jacl.arithmetic.arrays import FloatType
+from jacl.arithmetic.parameters import Parameter
 from jacl.arithmetic.rules.affine import Affine
-from jacl.arithmetic.rules.output_stage import OutputStage, clamp
+from jacl.arithmetic.rules.output_stage import OutputStage
 from jacl.arithmetic.rules.rescale import Rescale
-from jacl.arithmetic.steps.float32 import AWAY, EVEN, Float32
-from jacl.arithmetic.steps.rounding import spread
+from jacl.arithmetic.values import AWAY, EVEN, Value
 from jacl.core import dtypes
 from jacl.core.pytree import pytree, static
 from jacl.core.spec import Spec
 
-Requantization = Callable[[jax.Array], jax.Array]
+Requantization = Callable[[Value], Value]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Conversion:
 class RescaledRequantization:
     """Subtracts the input's zero point, and applies an output stage."""
 
-    zero_point: Operand
+    zero_point: Parameter
     stage: OutputStage
 
     @classmethod
@@ -59,28 +58,26 @@ class RescaledRequantization:
         stage = OutputStage.with_double_rounding(conversion.output, real, bound=bound)
         return cls(Affine.for_array(conversion.x).zero_point, stage)
 
-    def __call__(self, x: jax.Array) -> jax.Array:
-        return self.stage(x.astype(np.int32) - spread(self.zero_point, x))
+    def __call__(self, x: Value) -> Value:
+        return self.stage.unclamped(x - self.zero_point)
 
 
 @pytree
 class AffineRequantization:
     """`x * factor + offset` in float32, with ties to even. The offset holds both zero points."""
 
-    factor: Operand
-    offset: Operand
-    dtype: np.dtype = static()
+    factor: Parameter
+    offset: Parameter
 
     @classmethod
     def of(cls, conversion: Conversion) -> Self:
         source, target = conversion.affines
         source_zero, target_zero = (affine.zero_point.astype(np.float32) for affine in (source, target))
         offset = target_zero - source_zero * source.scale / target.scale
-        return cls(np.asarray(1 / (target.scale / source.scale)), np.asarray(offset), conversion.output.dtype)
+        return cls(np.asarray(1 / (target.scale / source.scale)), np.asarray(offset))
 
-    def __call__(self, x: jax.Array) -> jax.Array:
-        values = (Float32.of(x) * self.factor + self.offset).rounded(EVEN)
-        return clamp(values, *dtypes.limits(self.dtype)).astype(self.dtype)
+    def __call__(self, x: Value) -> Value:
+        return (x.astype(np.float32) * self.factor + self.offset).to_integers(EVEN)
 
 
 @pytree
@@ -91,10 +88,9 @@ class BiasedRequantization:
         fused: Whether the product and the sum round once, as on Arm.
     """
 
-    factor: Operand
-    bias: Operand
+    factor: Parameter
+    bias: Parameter
     target: Affine
-    dtype: np.dtype = static()
     fused: bool = static()
 
     @classmethod
@@ -102,11 +98,11 @@ class BiasedRequantization:
         source, target = conversion.affines
         factor = np.asarray(source.scale * target.reciprocal)
         bias = np.asarray(-source.zero_point.astype(np.float32) * factor)
-        return cls(factor, bias, target, conversion.output.dtype, fused)
+        return cls(factor, bias, target, fused)
 
-    def __call__(self, x: jax.Array) -> jax.Array:
-        steps = Float32.of(x).multiply_add(self.factor, self.bias, self.fused)
-        return self.target.stored(steps.rounded(AWAY), self.dtype)
+    def __call__(self, x: Value) -> Value:
+        steps = x.astype(np.float32).multiply_add(self.factor, self.bias, self.fused)
+        return steps.to_integers(AWAY) + self.target.zero_point
 
 
 @pytree
@@ -115,11 +111,10 @@ class RealRequantization:
 
     source: Affine
     target: Affine
-    dtype: np.dtype = static()
 
     @classmethod
     def of(cls, conversion: Conversion) -> Self:
-        return cls(*conversion.affines, conversion.output.dtype)
+        return cls(*conversion.affines)
 
-    def __call__(self, x: jax.Array) -> jax.Array:
-        return self.target.stored((self.source.real(x) * self.target.reciprocal).rounded(EVEN), self.dtype)
+    def __call__(self, x: Value) -> Value:
+        return self.target.by_reciprocal(self.source.real(x))

@@ -1,39 +1,108 @@
 """Quantized softmax and log-softmax along the last axis, by each runtime's rule.
 
-An exponential depends only on a value's distance below its row's maximum, so the host tabulates it. Each rule is a
-pytree that maps rows of stored values to results that lack the output's zero point.
+An exponential depends only on a value's distance below its row's maximum, so the host tabulates it. Each rule says
+what a row's total adds up and in which order, and how a result follows from it. Results lack the output's zero point.
 """
 
+import abc
 import dataclasses
+import enum
 import functools
-from typing import Protocol, Self
+from collections.abc import Callable
+from typing import ClassVar, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
-from jacl.arithmetic.arrays import FloatType, Operand
+from jacl.arithmetic.array_values import ArrayValue, load
+from jacl.arithmetic.arrays import FloatType
+from jacl.arithmetic.parameters import Parameter, Table
 from jacl.arithmetic.steps import functions, gemmlowp, neon, segments
-from jacl.arithmetic.steps.float32 import AWAY, EVEN, Float32, ordered_sum
-from jacl.arithmetic.steps.lookup import look_up
+from jacl.arithmetic.steps.float32 import ordered_sum
+from jacl.arithmetic.steps.logarithm import logarithm
 from jacl.arithmetic.steps.multipliers import round_half_away, split_multiplier
-from jacl.arithmetic.steps.rounding import high_multiply, rounding_shift
+from jacl.arithmetic.values import AWAY, EVEN, INT32_MAX, Value
 from jacl.core.errors import require
 from jacl.core.pytree import pytree, static
+from jacl.core.quantization import Quantization
 from jacl.core.sharding import reshape
 
 _FRACTION_BITS = 26  # The exponential's argument is Q5.26.
 _SUM_INTEGER_BITS = 12  # The sum of the exponentials is Q12.19.
-_LANES = 16
+LANES = 16
 _DISTANCES = np.arange(256)
 
 
-class Softmax(Protocol):
-    """Maps rows of stored values to results."""
+class Order(enum.Enum):
+    """How a row's terms are added up.
 
-    def __call__(self, rows: jax.Array) -> jax.Array:
-        """Return int32 results."""
+    Integers take `ANY` order. Floats go `SEQUENTIAL`ly from the first to the last, or `IN_LANES`: down each of 16
+    lanes, across the lanes at the distances `LANE_DISTANCES`, and then through the rest of the row in turn.
+    """
+
+    ANY = enum.auto()
+    SEQUENTIAL = enum.auto()
+    IN_LANES = enum.auto()
+
+
+LANE_DISTANCES = (4, 8, 1, 2)
+
+Normalizer = Callable[[Value, Value], Value]
+"""Takes a stored value's distance below the peak and its exponential, and gives its int32 result."""
+
+
+class Softmax(abc.ABC):
+    """A rule for a whole row.
+
+    Attributes:
+        order: That of the sum.
+        largest_term: A bound on an integer term, by which a back end may sum short rows in int32.
+        exponentials: The entry for each distance below the row's peak.
+    """
+
+    order: ClassVar[Order]
+    largest_term: ClassVar[int] = 0
+    exponentials: Table
+
+    def exponential(self, distance: Value, in_tail: bool = False) -> Value:
+        """`in_tail` tells that the value comes after the row's last whole group of `LANES`."""
+        return distance.look_up(self.exponentials)
+
+    def term(self, exponential: Value) -> Value:
+        """Return what the total adds for an exponential."""
+        return exponential
+
+    @abc.abstractmethod
+    def normalizer(self, total: Value, peak: Value) -> Normalizer:
+        """Do the work that a row's results share. An integer total is int64."""
+
+
+def apply_to_rows(rule: Softmax, rows: jax.Array) -> jax.Array:
+    """Return a rule's int32 results along the last axis of an array."""
+    loaded, peak = load(rule), ArrayValue.of(rows.max(-1, keepdims=True))
+    distances = peak - ArrayValue.of(rows)
+    whole = rows.shape[-1] - rows.shape[-1] % LANES if rule.order is Order.IN_LANES else rows.shape[-1]
+    exponentials = loaded.exponential(ArrayValue(distances.array[..., :whole]))
+    if rule.order is Order.IN_LANES:
+        rest = loaded.exponential(ArrayValue(distances.array[..., whole:]), in_tail=True).array
+        total = ArrayValue(_sum_in_lanes(exponentials.array, rest)[..., None])
+        exponentials = ArrayValue(jnp.concatenate([exponentials.array, rest], -1))
+    elif rule.order is Order.SEQUENTIAL:
+        total = ArrayValue(ordered_sum(jnp.moveaxis(exponentials.array, -1, 0))[..., None])
+    else:
+        with jax.enable_x64(True):
+            wide = np.int32 if rows.shape[-1] * rule.largest_term < 2**31 else np.int64
+            total = ArrayValue(loaded.term(exponentials).array.sum(-1, wide, keepdims=True)).astype(np.int64)
+    return loaded.normalizer(total, peak)(distances, exponentials).array
+
+
+def _sum_in_lanes(body: jax.Array, rest: jax.Array) -> jax.Array:
+    *leading, whole = body.shape
+    lanes = ordered_sum(jnp.moveaxis(reshape(body, (*leading, whole // LANES, 4, 4)), -3, 0))
+    quarters = (lanes[..., 0, :] + lanes[..., 1, :]) + (lanes[..., 2, :] + lanes[..., 3, :])
+    start = (quarters[..., 0] + quarters[..., 1]) + (quarters[..., 2] + quarters[..., 3])
+    return ordered_sum(jnp.moveaxis(rest, -1, 0), start)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,12 +126,26 @@ class Logits:
         return np.float32(self.scale), np.float32(self.beta)
 
 
+class _GemmlowpTotal(Softmax):
+    """Sums gemmlowp's Q0.31 exponentials in Q12.19. From 4,096 up, where LiteRT's sum wraps, it stays just below."""
+
+    order, largest_term = Order.ANY, 2 ** (31 - _SUM_INTEGER_BITS)
+
+    def term(self, exponential: Value) -> Value:
+        return ((exponential.view(np.uint32) + 2 ** (_SUM_INTEGER_BITS - 1)) >> _SUM_INTEGER_BITS).view(np.int32)
+
+    def reciprocal(self, total: Value, result_bits: int) -> tuple[Value, Value]:
+        """Return the multiplier and the right shift that give a quotient with `result_bits` fraction bits."""
+        multiplier, shift = (part.astype(np.int32) for part in gemmlowp.reciprocal(total.minimum(INT32_MAX)))
+        return multiplier, shift + (_SUM_INTEGER_BITS - result_bits)
+
+
 @pytree
-class GemmlowpSoftmax:
+class GemmlowpSoftmax(_GemmlowpTotal):
     """A fixed-point exponential, and a reciprocal or a logarithm of the sum. `arguments` is None for softmax."""
 
-    exponentials: Operand
-    arguments: Operand | None
+    exponentials: Table
+    arguments: Table | None
 
     @classmethod
     def of(cls, logits: Logits) -> Self:
@@ -75,38 +158,41 @@ class GemmlowpSoftmax:
         exponentials = (gemmlowp.exp_of_negative(arguments, 31 - _FRACTION_BITS) * near).astype(np.int32)
         # Every argument below -16 gives the smallest logarithm.
         bounded = np.where(near, np.maximum(arguments, -(2**30)), -(2**30)).astype(np.int32)
-        return cls(exponentials, bounded if logits.logarithmic else None)
+        return cls(Table(exponentials), Table(bounded) if logits.logarithmic else None)
 
-    def __call__(self, rows: jax.Array) -> jax.Array:
-        distances = below_peak(rows)
-        exponentials = look_up(self.exponentials, distances)
-        total = _saturating_sum(rounding_shift(exponentials, _SUM_INTEGER_BITS))
-        if self.arguments is not None:
-            with jax.enable_x64(True):
-                logarithm = gemmlowp.logarithm(total.astype(np.int64)).astype(np.int32)
-            return rounding_shift(look_up(self.arguments, distances) - logarithm, _FRACTION_BITS - 4)
-        with jax.enable_x64(True):
-            reciprocal, shift = (part.astype(np.int32) for part in gemmlowp.reciprocal(total.astype(np.int64)))
-        shift += _SUM_INTEGER_BITS - 8
-        steps = rounding_shift(high_multiply(exponentials, reciprocal), jnp.minimum(shift, 31))
+    def normalizer(self, total: Value, peak: Value) -> Normalizer:
+        if (arguments := self.arguments) is not None:
+            offset = gemmlowp.logarithm(total.minimum(INT32_MAX)).astype(np.int32)
+            return lambda distance, _: (distance.look_up(arguments) - offset).rounding_shift(_FRACTION_BITS - 4)
+        multiplier, shift = self.reciprocal(total, result_bits=8)
         # From a sum of 512 up, LiteRT aborts on its own shift. Every probability is then below half a step.
-        return jnp.where(shift > 31, 0, steps)
+        return _quotient((shift > 31).select(0, multiplier), shift.minimum(31))
 
 
-def _saturating_sum(terms: jax.Array) -> jax.Array:
-    """Sum Q12.19 terms of at most 1. From 4,096 up, where LiteRT's sum wraps, this stays just below."""
-    if terms.shape[-1] < 2**_SUM_INTEGER_BITS:
-        return terms.sum(-1, keepdims=True, dtype=np.int32)
-    with jax.enable_x64(True):
-        return gemmlowp.saturate(terms.sum(-1, keepdims=True, dtype=np.int64)).astype(np.int32)
+def _quotient(multiplier: Value, shift: Value) -> Normalizer:
+    """Apply gemmlowp's two roundings to exponentials, for a shift from 2 to 31. Nothing is negative."""
+    addend = 2**30 + (1 << (shift + 30).astype(np.int64))
+    return lambda _, exponential: exponential.high_word_of_sum(multiplier, addend) >> (shift - 1)
 
 
 @pytree
-class SegmentSoftmax:
+class WideGemmlowpSoftmax(_GemmlowpTotal):
+    """gemmlowp's rule with 16 bits of the quotient. It fills int16, whatever the result's quantization."""
+
+    exponentials: Table
+
+    def normalizer(self, total: Value, peak: Value) -> Normalizer:
+        quotient = _quotient(*self.reciprocal(total, result_bits=16))
+        return lambda distance, exponential: quotient(distance, exponential) - 2**15
+
+
+@pytree
+class SegmentSoftmax(Softmax):
     """The int16 rule: an interpolated exponential over [-10, 0], and an interpolated reciprocal."""
 
-    exponentials: Operand
-    reciprocals: Operand
+    order, largest_term = Order.ANY, 2**15 - 1
+    exponentials: Table
+    reciprocals: Table
 
     @classmethod
     def of(cls, logits: Logits, precision: FloatType) -> Self:
@@ -116,15 +202,13 @@ class SegmentSoftmax:
         require(0 < real < 2**14, "beta * scale", scale * beta, "the 16-bit softmax needs it between 0 and 2.5")
         arguments = gemmlowp.saturate(gemmlowp.scale_by(-np.arange(2**16), real) + 32767, 16)
         exponentials, reciprocals = _knots(precision is np.float64)
-        return cls(segments.interpolate(exponentials, arguments).astype(np.int16), reciprocals)
+        return cls(Table(segments.interpolate(exponentials, arguments).astype(np.int16)), Table(reciprocals))
 
-    def __call__(self, rows: jax.Array) -> jax.Array:
-        exponentials = look_up(self.exponentials, below_peak(rows)).astype(np.int32)
-        total = exponentials.sum(-1, keepdims=True, dtype=np.int32)
-        headroom = lax.clz(total)
-        fraction = (((total << (headroom - 1)) >> 13) + 1 >> 1) - 2**16
-        reciprocal = look_up(self.reciprocals, jnp.minimum(fraction, 2**16 - 1)).astype(np.int32)
-        return ((exponentials * reciprocal >> (30 - headroom)) + 1) >> 1
+    def normalizer(self, total: Value, peak: Value) -> Normalizer:
+        headroom = total.astype(np.int32).leading_zeros()
+        fraction = (((total.astype(np.int32) << (headroom - 1)) >> 13) + 1 >> 1) - 2**16
+        reciprocal = fraction.minimum(2**16 - 1).look_up(self.reciprocals)
+        return lambda _, exponential: ((exponential * reciprocal >> (30 - headroom)) + 1) >> 1
 
 
 @functools.cache
@@ -138,32 +222,34 @@ def _knots(in_float64: bool) -> tuple[np.ndarray, np.ndarray]:
 
 
 @pytree
-class OrderedSoftmax:
+class OrderedSoftmax(Softmax):
     """LiteRT's default kernels: float32 exponentials, summed in order."""
 
-    exponentials: Operand
+    order = Order.SEQUENTIAL
+    exponentials: Table
 
     @classmethod
     def of(cls, logits: Logits) -> Self:
         scale, beta = logits.in_float32
         require(beta > 0, "beta", beta, "a quantized softmax needs it positive")
-        return cls(_without_denormals(functions.exp(-scale * beta * _DISTANCES.astype(np.float32))))
+        return cls(Table(_without_denormals(functions.exp(-scale * beta * _DISTANCES.astype(np.float32)))))
 
-    def __call__(self, rows: jax.Array) -> jax.Array:
-        exponentials = look_up(self.exponentials, below_peak(rows))
-        return (Float32.of(256) / ordered_total(exponentials) * exponentials).rounded(AWAY)
+    def normalizer(self, total: Value, peak: Value) -> Normalizer:
+        factor = 256 / total
+        return lambda _, exponential: (factor * exponential).to_integers(AWAY)
 
 
 @pytree
-class OrderedLogSoftmax:
+class OrderedLogSoftmax(Softmax):
     """LiteRT's default kernels: `16 * scale * x - 16 * (scale * peak + log(sum))`, of the stored values, in float32.
 
     Attributes:
         fused: Whether each product and the sum that it joins round once, as on Arm.
     """
 
-    exponentials: Operand
-    scale: Operand
+    order = Order.SEQUENTIAL
+    exponentials: Table
+    scale: Parameter
     fused: bool = static()
 
     @classmethod
@@ -171,89 +257,91 @@ class OrderedLogSoftmax:
         scale, beta = logits.in_float32
         return cls(OrderedSoftmax.of(logits).exponentials, np.asarray(scale * beta), fused)
 
-    def __call__(self, rows: jax.Array) -> jax.Array:
-        total = ordered_total(look_up(self.exponentials, below_peak(rows)))
-        offset = Float32.of(rows.max(-1, keepdims=True)).multiply_add(self.scale, total.log(), self.fused)
-        return (Float32.of(rows).multiply_add(self.scale, offset * -1, self.fused) * 16).rounded(EVEN)
+    def normalizer(self, total: Value, peak: Value) -> Normalizer:
+        offset = -peak.astype(np.float32).multiply_add(self.scale, logarithm(total), self.fused)
+
+        def normalize(distance: Value, _: Value) -> Value:
+            logit = (peak - distance).astype(np.float32).multiply_add(self.scale, offset, self.fused)
+            return (logit * 16).to_integers(EVEN)
+
+        return normalize
 
 
 @pytree
-class ScaledOrderedSoftmax:
+class ScaledOrderedSoftmax(Softmax):
     """`OrderedSoftmax` for a result whose scale is not 1/256."""
 
-    exponentials: Operand
-    output_scale: Operand
+    order = Order.SEQUENTIAL
+    exponentials: Table
+    output_scale: Parameter
 
     @classmethod
     def of(cls, logits: Logits) -> Self:
         return cls(OrderedSoftmax.of(logits).exponentials, np.asarray(logits.output_scale, np.float32))
 
-    def __call__(self, rows: jax.Array) -> jax.Array:
-        exponentials = look_up(self.exponentials, below_peak(rows))
-        return (Float32.of(1) / (ordered_total(exponentials) * self.output_scale) * exponentials).rounded(AWAY)
+    def normalizer(self, total: Value, peak: Value) -> Normalizer:
+        factor = 1 / (total * self.output_scale)
+        return lambda _, exponential: (factor * exponential).to_integers(AWAY)
 
 
 @pytree
-class Uint16Softmax:
+class Uint16Softmax(Softmax):
     """LiteRT's default kernel on Arm: 16-bit exponentials, rescaled by the float32 reciprocal of their sum."""
 
-    exponentials: Operand
+    order, largest_term = Order.ANY, 2**16 - 1
+    exponentials: Table
     output_scale: float = static()
 
     @classmethod
     def of(cls, logits: Logits) -> Self:
-        exponentials = np.asarray(OrderedSoftmax.of(logits).exponentials) * np.float32(65535)
+        exponentials = OrderedSoftmax.of(logits).exponentials.entries * np.float32(65535)
         output_scale = logits.output_scale or 1 / 256
         require(output_scale >= 2**-15, "the output's scale", output_scale, "this softmax needs 2**-15 or more")
-        return cls(round_half_away(exponentials).astype(np.int32), output_scale)
+        return cls(Table(round_half_away(exponentials).astype(np.int32)), output_scale)
 
-    def __call__(self, rows: jax.Array) -> jax.Array:
-        exponentials = look_up(self.exponentials, below_peak(rows))
-        with jax.enable_x64(True):  # LiteRT's int32 sum may wrap in rows of more than 32,768 values.
-            total = Float32.of(exponentials.sum(-1, keepdims=True, dtype=np.int64))
-        bits = lax.bitcast_convert_type((Float32.of(1) / (total * self.output_scale)).narrow(), np.int32)
-        multiplier, shift = (bits & 0x7FFFFF | 0x800000) << 7, 126 - (bits >> 23)
-        return rounding_shift(high_multiply(exponentials, multiplier), jnp.minimum(shift, 31))
+    def normalizer(self, total: Value, peak: Value) -> Normalizer:
+        """LiteRT's int32 sum may wrap in rows of more than 32,768 values. This one does not."""
+        bits = (1 / (total.astype(np.float32) * self.output_scale)).view(np.int32)
+        multiplier, shift = (bits & 0x7FFFFF | 0x800000) << 7, (126 - (bits >> 23)).minimum(31)
+        return lambda _, exponential: exponential.high_multiply(multiplier).rounding_shift(shift)
 
 
 @pytree
-class LaneSoftmax:
-    """ACL's rule: 16 lanes sum a polynomial exponential, and the C library's takes the rest of a row."""
+class LaneSoftmax(Softmax):
+    """ACL's rule: 16 lanes sum a polynomial exponential, and the C library's takes the rest of a row.
 
-    polynomial: Operand
-    exact: Operand
-    arguments: Operand
-    logarithmic: bool = static()
+    Only a log-softmax has an `argument_step`.
+    """
+
+    order = Order.IN_LANES
+    exponentials: Table
+    tail_exponentials: Table
+    argument_step: Parameter | None
 
     @classmethod
     def of(cls, logits: Logits) -> Self:
         scale, beta = logits.in_float32
         require(beta > 0, "beta", beta, "a quantized softmax needs it positive")
         arguments = -beta * scale * _DISTANCES.astype(np.float32)
-        return cls(neon.exp(arguments), _without_denormals(functions.exp(arguments)), arguments, logits.logarithmic)
+        tables = Table(neon.exp(arguments)), Table(_without_denormals(functions.exp(arguments)))
+        return cls(*tables, np.asarray(-beta * scale) if logits.logarithmic else None)
 
-    def __call__(self, rows: jax.Array) -> jax.Array:
-        distances = below_peak(rows)
-        *leading, length = distances.shape
-        whole = length - length % _LANES
-        body, rest = look_up(self.polynomial, distances[..., :whole]), look_up(self.exact, distances[..., whole:])
-        lanes = ordered_sum(jnp.moveaxis(reshape(body, (*leading, whole // _LANES, 4, 4)), -3, 0))
-        quarters = (lanes[..., 0, :] + lanes[..., 1, :]) + (lanes[..., 2, :] + lanes[..., 3, :])
-        start = (quarters[..., 0] + quarters[..., 1]) + (quarters[..., 2] + quarters[..., 3])
-        total = Float32.of(ordered_sum(jnp.moveaxis(rest, -1, 0), start)[..., None])
-        if self.logarithmic:
-            return ((Float32.of(look_up(self.arguments, distances)) - total.log()) * 16).rounded(EVEN)
-        return (Float32.of(256) / total * jnp.concatenate([body, rest], -1)).rounded(EVEN)
+    def exponential(self, distance: Value, in_tail: bool = False) -> Value:
+        return distance.look_up(self.tail_exponentials if in_tail else self.exponentials)
+
+    def normalizer(self, total: Value, peak: Value) -> Normalizer:
+        if self.argument_step is None:
+            factor = 256 / total
+            return lambda _, exponential: (factor * exponential).nearest_small_integer()
+        offset = logarithm(total)
+        return lambda distance, _: ((distance.astype(np.float32) * self.argument_step - offset) * 16).to_integers(EVEN)
 
 
-def below_peak(rows: jax.Array) -> jax.Array:
-    """Return each value's distance below the maximum of its row."""
-    return rows.max(-1, keepdims=True).astype(np.int32) - rows.astype(np.int32)
-
-
-def ordered_total(exponentials: jax.Array) -> Float32:
-    """Sum each row from its first value to its last."""
-    return Float32.of(ordered_sum(jnp.moveaxis(exponentials, -1, 0))[..., None])
+def widened(rule: Softmax, logits: Logits, output: Quantization) -> tuple[Softmax, int]:
+    """Return the counterpart of a runtime's 8-bit rule for an int16 result, and the zero point to add to that."""
+    if isinstance(rule, GemmlowpSoftmax):
+        return WideGemmlowpSoftmax(rule.exponentials), 0
+    return ScaledOrderedSoftmax.of(dataclasses.replace(logits, output_scale=output.scale)), output.zero_point
 
 
 def _without_denormals(values: np.ndarray) -> np.ndarray:

@@ -1,20 +1,21 @@
-"""The steps of ACL's 2017 fixed-point formats, QS8 and QS16, in int32 lanes."""
+"""The steps of a sum in ACL's 2017 fixed-point formats, QS8 and QS16, on int32 values."""
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
+from jacl.arithmetic.values import Value
 from jacl.core import dtypes
 
 
-def rounded_product(x: jax.Array, w: jax.Array, position: int) -> jax.Array:
+def rounded_product(x: Value, w: Value, position: int) -> Value:
     """Return `(x * w + 2**(position - 1)) >> position`."""
-    return (x.astype(np.int32) * w.astype(np.int32) + (1 << (position - 1))) >> position
+    return (x * w + (1 << (position - 1))) >> position
 
 
-def saturating_add(total: jax.Array, term: jax.Array, stored: np.dtype) -> jax.Array:
+def accumulate(total: Value, term: Value, stored: np.dtype) -> Value:
     """Add in an accumulator twice as wide as the `stored` dtype, saturating."""
-    if stored == dtypes.INT8:
-        return jnp.clip(total + term, *dtypes.limits(dtypes.INT16))
-    low, high = dtypes.limits(dtypes.INT32)
-    return jnp.clip(total, low - jnp.minimum(term, 0), high - jnp.maximum(term, 0)) + term
+    return (total + term).clip(*dtypes.limits(dtypes.INT16)) if stored == dtypes.INT8 else total.saturating_add(term)
+
+
+def terms_without_saturation(position: int) -> int:
+    """Return how many QS16 terms a total of less than 2**30 in size can take before it may saturate."""
+    return 2**position

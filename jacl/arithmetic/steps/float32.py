@@ -14,8 +14,9 @@ import numpy as np
 from jax import lax
 from jax.typing import ArrayLike
 
-EVEN, AWAY = lax.RoundingMethod.TO_NEAREST_EVEN, lax.RoundingMethod.AWAY_FROM_ZERO
-_SATURATION = 2.0**30
+from jacl.arithmetic.values import AWAY, DOWN, EVEN, SATURATION, Rounding
+
+_METHODS = {EVEN: lax.RoundingMethod.TO_NEAREST_EVEN, AWAY: lax.RoundingMethod.AWAY_FROM_ZERO}
 _UNROLLED_TERMS = 32
 
 
@@ -40,40 +41,38 @@ class Float32:
             return cls(values.astype(np.float64) if is_exact else _to_24_bits(values.astype(np.float64)))
 
     def __add__(self, other: "Float32Like") -> Self:
-        return self._step(lax.add, other)
+        return self.step(lax.add, other)
 
     def __sub__(self, other: "Float32Like") -> Self:
-        return self._step(lax.sub, other)
+        return self.step(lax.sub, other)
 
     def __mul__(self, other: "Float32Like") -> Self:
-        return self._step(lax.mul, other)
+        return self.step(lax.mul, other)
 
     def __truediv__(self, other: "Float32Like") -> Self:
         # A quotient of two float32 numbers lies at least 2**-49 of itself away from any rounding boundary.
-        return self._step(lax.div, other)
+        return self.step(lax.div, other)
 
     def multiply_add(self, factor: "Float32Like", term: "Float32Like", fused: bool = True) -> Self:
         """Return `self * factor + term`: with one rounding, as a fused instruction does, or else with two."""
         if not fused:
             return self * factor + term
-        return self._step(lambda first, second, third: first * second + third, factor, term)
-
-    def log(self) -> Self:
-        return self._step(lax.log)
+        return self.step(lambda first, second, third: first * second + third, factor, term)
 
     def exp(self) -> Self:
-        return self._step(lax.exp)
+        return self.step(lax.exp)
 
     def narrow(self) -> jax.Array:
         """Return the values as a float32 array."""
         with jax.enable_x64(True):
             return self.wide.astype(np.float32)
 
-    def rounded(self, ties: lax.RoundingMethod) -> jax.Array:
+    def rounded(self, rounding: Rounding) -> jax.Array:
         """Return the nearest int32 values. See `to_integers`."""
-        return to_integers(self.narrow(), ties)
+        return to_integers(self.narrow(), rounding)
 
-    def _step(self, function: Callable[..., jax.Array], *others: "Float32Like") -> Self:
+    def step(self, function: Callable[..., jax.Array], *others: "Float32Like") -> Self:
+        """Apply a function in float64, and round its result."""
         with jax.enable_x64(True):
             operands = jnp.broadcast_arrays(self.wide, *(self.of(other).wide for other in others))
             return type(self)(_to_24_bits(function(*operands)))
@@ -87,10 +86,10 @@ def _to_24_bits(wide: jax.Array) -> jax.Array:
     return lax.reduce_precision(wide, exponent_bits=8, mantissa_bits=23)
 
 
-def to_integers(values: jax.Array, ties: lax.RoundingMethod) -> jax.Array:
+def to_integers(values: jax.Array, rounding: Rounding) -> jax.Array:
     """Round a float32 array to int32, saturating at 2**30 so that a zero point can be added. NaN gives 0."""
-    bounded = jnp.where(jnp.isnan(values), 0.0, jnp.clip(values, -_SATURATION, _SATURATION))
-    return lax.round(bounded, ties).astype(np.int32)
+    bounded = jnp.where(jnp.isnan(values), 0.0, jnp.clip(values, -SATURATION, SATURATION))
+    return (lax.floor(bounded) if rounding is DOWN else lax.round(bounded, _METHODS[rounding])).astype(np.int32)
 
 
 def ordered_sum(terms: jax.Array, start: jax.Array | None = None) -> jax.Array:

@@ -1,4 +1,4 @@
-"""gemmlowp's fixed-point functions, on int64 arrays of NumPy or, while x64 is on, of JAX.
+"""gemmlowp's fixed-point functions, on int64 numbers: NumPy arrays for the host's tables, or values in a rule.
 
 A number in Qi has `i` integer bits, and takes the rest of `bits`, less the sign, for its fraction.
 """
@@ -7,17 +7,17 @@ import math
 from typing import Any
 
 import numpy as np
-from jax import lax
 
 from jacl.arithmetic.arrays import Reals
 from jacl.arithmetic.steps.multipliers import split_multiplier
+from jacl.arithmetic.values import Value
 
-# One function serves NumPy and JAX arrays, and returns the kind that it was given. Their stubs share no such type.
+# One function serves NumPy arrays and values, and returns the kind that it was given.
 Lanes = Any
 
 
 def _where(condition: Lanes, first: Lanes, second: Lanes) -> Lanes:
-    return condition.__array_namespace__().where(condition, first, second)
+    return condition.select(first, second) if isinstance(condition, Value) else np.where(condition, first, second)
 
 
 def _fixed(real: float, integer_bits: int = 0, bits: int = 32) -> int:
@@ -57,7 +57,7 @@ def leading_zeros(values: Lanes) -> Lanes:
     """Count the leading zeros of positive values, as 32-bit words."""
     if isinstance(values, np.ndarray):
         return 32 - np.frexp(values)[1].astype(np.int64)
-    return lax.clz(values.astype(np.int32)).astype(np.int64)
+    return values.astype(np.int32).leading_zeros().astype(np.int64)
 
 
 def exp_of_negative(argument: Lanes, integer_bits: int, bits: int = 32) -> Lanes:

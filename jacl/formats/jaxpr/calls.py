@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jacl.core.primitives import late_call
+from jacl.core.primitives import dispatch_at_lowering
 from jacl.core.quantization import QuantizedArray
 from jacl.formats.jaxpr.step import expands, translates
 from jacl.formats.jaxpr.terms import Term, Unsupported, held_dtype
@@ -64,7 +64,7 @@ def _converted(editor: ViewEditor, value: Value, dtype: np.dtype) -> Value:
     return value if value.spec.dtype == dtype else editor.apply(cast, value, dtype=dtype)
 
 
-@expands("jacl_late_call", when=lambda term: hasattr(term.params["request"], "mapped"))
+@expands("jacl_dispatch_at_lowering", when=lambda term: hasattr(term.params["request"], "mapped"))
 def _mapped_call(term: Term, *operands: jax.Array) -> list[jax.Array]:
     """A call under `vmap` is repeated for each index."""
     request = term.params["request"]
@@ -88,4 +88,7 @@ def _batched_model(term: Term, *operands: jax.Array) -> list[jax.Array]:
 
 
 def _stacked_results(request: Any, calls: Sequence[Sequence[jax.Array]]) -> list[jax.Array]:
-    return [jnp.stack(parts) for parts in zip(*(late_call(request, *operands) for operands in calls), strict=True)]
+    return [
+        jnp.stack(parts)
+        for parts in zip(*(dispatch_at_lowering(request, *operands) for operands in calls), strict=True)
+    ]

@@ -4,42 +4,43 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from jacl.arithmetic.parameters import lane_dtype
 from jacl.core import dtypes
 from jacl.kernels.cpu.function import Function
 from jacl.kernels.cpu.instruction_sets.base import InstructionSet
-from jacl.kernels.cpu.values import Index, Pointer, Value, concatenate
+from jacl.kernels.cpu.vectors import Index, Pointer, Vector, concatenate
 
 
-def load_lanes(isa: InstructionSet, source: Pointer, dtype: np.dtype, count: int) -> list[Value]:
+def load_lanes(isa: InstructionSet, source: Pointer, dtype: np.dtype, count: int) -> list[Vector]:
     """Read exactly `count` values into full registers of int32 or float32. Lanes past them are zero."""
-    wide = dtypes.FLOAT32 if dtype == dtypes.FLOAT32 else dtypes.INT32
-    return [
-        (source + start * dtype.itemsize).load(dtype, min(count - start, isa.lanes)).part(0, isa.lanes).astype(wide)
-        for start in range(0, count, isa.lanes)
-    ]
+    starts = range(0, count, isa.lanes)
+    stored = ((source + at * dtype.itemsize).load_first(dtype, min(count - at, isa.lanes), isa.lanes) for at in starts)
+    return [values.astype(lane_dtype(dtype)) for values in stored]
 
 
 def narrow(
     isa: InstructionSet,
-    vectors: Sequence[Value],
+    vectors: Sequence[Vector],
     dtype: np.dtype,
-    zero_point: Value | None = None,
+    zero_point: Vector | None = None,
     order: np.ndarray | None = None,
-) -> Value:
-    """Join up to four registers into one vector of `dtype`. Bytes saturate, after `zero_point` is added to them.
+) -> Vector:
+    """Join up to four registers into one vector of `dtype`. Integers saturate, bytes after `zero_point` is added.
 
     `order[v, i]` is the place of lane `i` of register `v` in the result. By default they follow each other.
     Three registers of bytes are followed by a spare fourth, as LLVM 20 aborts on some shuffles to 48 bytes.
     """
     count = len(vectors) * isa.lanes
     sources = np.arange(count) if order is None else np.argsort(order.ravel())
-    if dtype.itemsize == 4:
-        return concatenate(vectors).shuffle(sources.tolist())
+    if dtype not in dtypes.BYTES:
+        saturates = dtype.kind in "iu" and dtype.itemsize < 4
+        limited = [vector.clip(*dtypes.limits(dtype)) for vector in vectors] if saturates else vectors
+        return concatenate([vector.astype(dtype) for vector in limited]).shuffle(sources.tolist())
     sources = np.concatenate([sources, np.arange(count, 4 * isa.lanes)]) if len(vectors) == 3 else sources
     pairs = (vectors[at : at + 2] for at in range(0, len(vectors), 2))
     shorts = [isa.pack(pair[0], pair[-1], dtypes.INT16) for pair in pairs]
     if zero_point is not None:
-        shorts = [vector.intrinsic("sadd.sat", zero_point.astype(np.int16)) for vector in shorts]
+        shorts = [vector.saturating_add(zero_point.astype(np.int16)) for vector in shorts]
     return isa.pack(shorts[0], shorts[-1], dtype).shuffle(isa.interleaved_order(4).ravel()[sources].tolist())
 
 
@@ -48,9 +49,9 @@ def spans(function: Function, length: int, width: int) -> Iterator[tuple[Index, 
 
     A last vector overlaps the one before it, so this suits only work that may be done twice.
     """
-    width = min(width, length)
     if length == 0:
         return
+    width = min(width, 1 << length.bit_length() - 1)  # LLVM would move any other width in many pieces.
     for at in function.range(0, length - width + 1, width):
         yield at, width
     if length % width:
@@ -66,9 +67,24 @@ def fold_spans(
     function: Function,
     length: int,
     width: int,
-    body: Callable[[Index, int, list[Value]], list[Value]],
-    carry: list[Value],
-) -> list[Value]:
+    body: Callable[[Index, int, list[Vector]], list[Vector]],
+    carry: list[Vector],
+) -> list[Vector]:
     """Run `carry = body(start, count, carry)` over `length` values: whole vectors of `width`, and then the rest."""
     carry = function.fold(0, length // width, lambda at, carry: body(at * width, width, carry), carry)
     return body(length - length % width, length % width, carry) if length % width else carry
+
+
+def sum_each(vectors: list[Vector]) -> Vector:
+    """Return the vector whose lane `i` is the sum of the lanes of `vectors[i]`. There is a vector for each lane."""
+    lanes = len(vectors)
+    while len(vectors) > 1:
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = [a.shuffle(range(0, 2 * lanes, 2), b) + a.shuffle(range(1, 2 * lanes, 2), b) for a, b in pairs]
+    return vectors[0]
+
+
+def split(values: Sequence[Vector], parts: int) -> list[list[Vector]]:
+    """Cut a list into equal parts."""
+    size = len(values) // parts
+    return [list(values[start : start + size]) for start in range(0, len(values), size)]

@@ -1,13 +1,16 @@
 """The position of the largest or smallest 8-bit value in short rows, such as a segmentation's scores."""
 
 import dataclasses
-from collections.abc import Sequence
+from typing import Any
 
 import jax
 import numpy as np
 
+from jacl.arithmetic.values import smaller
+from jacl.core.batching import over_batch
 from jacl.kernels import operations
-from jacl.kernels.gpu.launch import Grid, launch, over_batch
+from jacl.kernels.call import Call
+from jacl.kernels.gpu.launch import Grid, launch
 from jacl.kernels.gpu.patches import load_unaligned
 from jacl.kernels.gpu.registers import Buffer
 from jacl.kernels.gpu.threads import Threads
@@ -16,9 +19,9 @@ from jacl.kernels.gpu.threads import Threads
 LONGEST_ROW = 160
 
 
-def arg_extreme(problem: operations.ArgExtreme, inputs: Sequence[jax.Array], packed: tuple[()]) -> jax.Array:
+def arg_extreme(call: Call[operations.ArgExtreme, Any]) -> jax.Array:
     """Find the first extreme value along the last axis."""
-    (x,), keeps_axis = inputs, len(problem.result.shape) == inputs[0].ndim
+    x, problem, keeps_axis = call.x, call.problem, len(call.result.shape) == call.x.ndim
 
     def run(rows: jax.Array) -> jax.Array:
         return launch(
@@ -42,8 +45,8 @@ class ArgExtreme:
     def emit(self, threads: Threads, y: Buffer, x: Buffer) -> None:
         """Take the smallest key, which has the value in its upper bits and the position in its last byte."""
         row, factor = threads.index(), -256 if self.largest else 256
-        words = load_unaligned(threads, x, threads.minimum(row, self.rows - 1) * self.length, self.length)
+        words = load_unaligned(threads, x, smaller(row, self.rows - 1) * self.length, self.length)
         best, *keys = (threads.byte(words[at // 4], at % 4, x.dtype) * factor + at for at in range(self.length))
         for key in keys:
-            best = threads.minimum(best, key)
+            best = smaller(best, key)
         threads.store(y + row * 4, [best & 0xFF], 4, threads.within(row, self.rows))

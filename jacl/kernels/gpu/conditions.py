@@ -2,32 +2,19 @@
 
 import math
 
-import jax
-
+from jacl.arithmetic.parameters import varies_only_along
 from jacl.core import dtypes
 from jacl.core.explanation import Target
 from jacl.core.sharding import batch_split
-from jacl.kernels.call import Call
-from jacl.kernels.gpu import argmax, depthwise, resize, softmax, staged_convolution, support
-from jacl.kernels.gpu.epilogue import has_step
-from jacl.kernels.gpu.rescale import has_rescale
+from jacl.kernels.call import AnyCall
+from jacl.kernels.gpu import argmax, depthwise, softmax, support
+from jacl.kernels.gpu.copier import PIECE
 from jacl.kernels.gpu.threads import WARP
+from jacl.kernels.gpu.tiles import is_small
+from jacl.kernels.problems import Arithmetic, rows_of
 
 # Kernels index with int32, and round their grids up.
 _MOST_BYTES = 2**31 - 2**24
-
-
-def _depth(call: Call) -> int:
-    """Return the number of terms in each sum of an ungrouped convolution."""
-    return call.x.shape[3] * call.problem.window.taps
-
-
-def _outputs(call: Call) -> int:
-    return call.packed.bias.shape[0]
-
-
-def _pixels(call: Call) -> int:
-    return call.x.shape[0] * math.prod(call.problem.window.output)
 
 
 def refuse_target(target: Target) -> str | None:
@@ -35,7 +22,7 @@ def refuse_target(target: Target) -> str | None:
     return "an exported program must not depend on one version of XLA" if target.exported else support.refusal()
 
 
-def usable(call: Call) -> str | None:
+def usable(call: AnyCall) -> str | None:
     """Hold where some fused kernel could run."""
     if call.target.devices > 1 and (call.target.mapped or batch_split(call.x, call.target.devices) is None):
         return "only a batch that is split evenly over the devices can be partitioned: use shard_map"
@@ -48,59 +35,96 @@ def reachable(*sizes: int) -> str | None:
     return None if fits else "it needs arrays that are not empty, and that 32-bit offsets reach"
 
 
-def fusable_layer(call: Call) -> str | None:
-    if call.packed.stage is None or not has_rescale(call.packed.stage.rescale):
-        return "there is no output stage to fuse"
-    if not all(map(has_step, call.packed.later_steps)):
-        return "it does not have a step of the epilogue"
-    channels, padding = max(call.x.shape[3], _outputs(call)) + 3, call.problem.window.padding
-    cells = math.prod(length + sum(sides) for length, sides in zip(call.x.shape[1:3], padding, strict=True))
-    return reachable(call.x.shape[0] * cells * channels, _pixels(call) * channels, 4 * call.packed.weights.size)
+def ungrouped(call: AnyCall) -> str | None:
+    return None if call.problem.groups == 1 else "it takes no groups"
 
 
-def few_taps(call: Call) -> str | None:
+def fusable_layer(call: AnyCall) -> str | None:
+    problem = call.problem
+    if problem.arithmetic is Arithmetic.FLOAT and problem.method not in ("auto", "direct"):
+        return f"the method is {problem.method!r}"
+    if not varies_only_along(call.packed.epilogue, problem.outputs):
+        return "its rounding depends on the position"
+    cells = math.prod(
+        length + sum(sides) for length, sides in zip(call.x.shape[1:3], problem.window.padding, strict=True)
+    )
+    cell_bytes = (max(call.x.shape[3], problem.outputs * problem.depthwise) + 3) * (
+        6 if call.x.dtype == dtypes.FLOAT32 else call.x.dtype.itemsize
+    )
+    result_bytes = (
+        rows_of(problem, call.x)
+        * (problem.outputs + 3)
+        * max(x.dtype.itemsize for x in (call.result, *call.inputs[1:]))
+    )
+    return reachable(call.x.shape[0] * cells * cell_bytes, result_bytes, 6 * math.prod(call.packed.layout.shape))
+
+
+def few_taps(call: AnyCall) -> str | None:
     most = depthwise.MOST_TAPS
     return None if call.problem.window.taps <= most else f"registers hold the weights of at most {most} taps"
 
 
-def long_aligned_sums(call: Call) -> str | None:
-    if call.x.shape[3] % staged_convolution.PIECE:
-        return f"the channels must be a multiple of {staged_convolution.PIECE}"
-    return None if _depth(call) > 192 else "the sums are too short to gain from shared memory"
+def suits_mma(call: AnyCall) -> str | None:
+    return None if call.x.dtype.itemsize <= 2 else "it multiplies 8-bit values and half floats"
 
 
-def large_aligned_product(call: Call) -> str | None:
-    window, outputs = call.problem.window, _outputs(call)
-    if not window.visits_each_cell_of(call.x.shape[1:3]):
-        return "it is for 1x1 kernels with stride 1"
-    if call.x.dtype != dtypes.INT8 or call.packed.offset is not None:
-        return "it takes int8 values, and weights without a zero point"
-    if _depth(call) % 128 or _pixels(call) % 8 or outputs % 8:
-        return "the depth must be a multiple of 128, and the rows and outputs of 8"
-    if _depth(call) < 512 or min(_pixels(call), outputs) < 256 or _pixels(call) * outputs < 2**21:
-        return "the product is too small for its tiles"
-    if call.target.mapped or call.target.devices > 1 or jax.sharding.get_abstract_mesh().manual_axes:
-        return "it takes one set of weights, on one device"
-    return support.mosaic_refusal()
+def long_aligned_sums(call: AnyCall) -> str | None:
+    if call.x.shape[3] * call.x.dtype.itemsize % PIECE:
+        return f"the channels must be a multiple of {PIECE} bytes"
+    return (
+        None
+        if call.packed.layout.depth * call.x.dtype.itemsize > 192
+        else "the sums are too short to gain from shared memory"
+    )
 
 
-def fusable_softmax(call: Call) -> str | None:
-    if not isinstance(call.packed[0], softmax.RULES):
-        return "it does not have this profile's rule"
-    return _rows_up_to(softmax.LONGEST_ROW, call) or reachable(WARP * math.prod(call.x.shape[:-1]))
+def suits_warpgroups(call: AnyCall) -> str | None:
+    if not support.has_warpgroups():
+        return "it needs a Hopper GPU"
+    if call.x.dtype in (dtypes.UINT8, dtypes.FLOAT64) or call.packed.offset is not None:
+        return "it takes floats of up to 32 bits or int8, and weights without a zero point"
+    if call.x.dtype == dtypes.FLOAT32 and call.problem.precision != "highest":
+        return "XLA's own products are faster at this precision"
+    size, depth = min(call.x.dtype.itemsize, 2), call.packed.layout.depth
+    if call.x.shape[3] * size % PIECE:
+        return f"the channels must be a multiple of {PIECE // size}"
+    is_large = (
+        depth * size >= 512
+        and call.problem.outputs >= 32
+        and not is_small(rows_of(call.problem, call.x), call.problem.outputs)
+    )
+    return None if is_large else "the product is too small for its tiles"
 
 
-def short_rows(call: Call) -> str | None:
-    return _rows_up_to(argmax.LONGEST_ROW, call) or reachable(4 * call.problem.result.size)
+def fusable_softmax(call: AnyCall) -> str | None:
+    return (
+        _of_bytes(call)
+        or _rows_up_to(softmax.LONGEST_ROW, call)
+        or reachable(WARP * math.prod(call.x.shape[:-1]), 2 * call.x.size)
+    )
 
 
-def _rows_up_to(longest: int, call: Call) -> str | None:
+def short_rows_of_bytes(call: AnyCall) -> str | None:
+    return _of_bytes(call) or _rows_up_to(argmax.LONGEST_ROW, call) or reachable(4 * call.problem.result.size)
+
+
+def _of_bytes(call: AnyCall) -> str | None:
+    return None if call.x.dtype in dtypes.BYTES else f"it takes {dtypes.either(dtypes.BYTES)}"
+
+
+def _rows_up_to(longest: int, call: AnyCall) -> str | None:
     if call.target.devices > 1 and len(call.x.shape) == 1:
         return "one row cannot be split over several devices"
     return reachable(call.x.size) if call.x.shape[-1] <= longest else f"registers hold rows of at most {longest} values"
 
 
-def fusable_resize(call: Call) -> str | None:
-    if not isinstance(call.packed[3], resize.RULES):
-        return "it does not have this profile's rule"
-    return reachable(call.x.size, call.x.shape[0] * math.prod(call.problem.result.shape[1:]))
+def fusable_resize(call: AnyCall) -> str | None:
+    return _of_bytes(call) or reachable(call.x.size, call.x.shape[0] * math.prod(call.problem.result.shape[1:]))
+
+
+def fusable_padding(call: AnyCall) -> str | None:
+    if call.target.devices > 1 and any(call.problem.widths[0]):
+        return "a padded batch cannot be split over several devices"
+    if call.x.dtype.itemsize > 4 or not (call.x.dtype.kind in "biuf" or call.x.dtype == dtypes.BFLOAT16):
+        return "it takes real values of one, two or four bytes"
+    return reachable(call.x.size, call.result.size * call.x.dtype.itemsize)

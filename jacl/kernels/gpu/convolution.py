@@ -9,24 +9,25 @@ from collections.abc import Sequence
 import jax
 
 from jacl.core import dtypes
+from jacl.kernels.call import Call
 from jacl.kernels.gpu.epilogue import padding_word
 from jacl.kernels.gpu.launch import Grid, launch
-from jacl.kernels.gpu.layer import Layer
+from jacl.kernels.gpu.operands import Operands
 from jacl.kernels.gpu.patches import Patches
 from jacl.kernels.gpu.registers import Buffer, Word
 from jacl.kernels.gpu.threads import WARP, Threads
 from jacl.kernels.gpu.tiles import Tile, is_small, multiply
-from jacl.kernels.problems import Convolution, IntegerWeights
+from jacl.kernels.parameters import Parameters
+from jacl.kernels.problems import Convolution
 
 _MOST_UNROLLED_STEPS = 3
 
 
-def convolution(problem: Convolution, inputs: Sequence[jax.Array], packed: IntegerWeights) -> jax.Array:
-    """Compute an ungrouped 8-bit layer that has an output stage."""
-    (x, *operands), window, layer = inputs, problem.window, Layer.of(packed)
-    patches = Patches(window, x.shape, x.dtype == dtypes.UINT8, Patches.piece_for(window, x.shape[3]))
-    result = jax.ShapeDtypeStruct((x.shape[0], *window.output, layer.channels), layer.dtype)
-    return launch(DirectGemm.choose(patches, layer.channels), result, x, layer, operands)
+def convolution(call: Call[Convolution, Parameters]) -> jax.Array:
+    """Compute an ungrouped layer of 8-bit values or half floats."""
+    (x, *operands), layer = call.inputs, Operands.of(call.problem, call.packed)
+    patches = Patches.over(call.problem.window, x.shape, x.dtype)
+    return launch(DirectGemm.choose(patches, layer.channels), call.result, x, layer, operands)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,8 +67,8 @@ class DirectGemm:
         warps = -(-self.patches.pixels // self.tile.pixels) * self._channel_tiles
         return Grid.of(WARP * warps)._replace(most_registers=self.most_registers)
 
-    def emit(self, threads: Threads, y: Buffer, x: Buffer, layer: Layer, operands: Sequence[Buffer]) -> None:
-        patches, tile, weights = self.patches, self.tile, Buffer.of(layer.weights)
+    def emit(self, threads: Threads, y: Buffer, x: Buffer, layer: Operands, operands: Sequence[Buffer]) -> None:
+        patches, tile, weights = self.patches, self.tile, layer.weights
         warp, lane = threads.index() // WARP, threads.thread % WARP
         pixel, channel = warp // self._channel_tiles * tile.pixels, warp % self._channel_tiles * tile.channels
         corners = [patches.corner_of(threads, pixel + lane // 4 + row) for row in range(0, tile.pixels, 8)]
@@ -76,7 +77,7 @@ class DirectGemm:
         def add_step(step: Word, sums: list[Word]) -> list[Word]:
             piece = patches.locate(threads, step, lane % 4)
             rows = [patches.load(threads, x, corner, piece, fill) for corner in corners]
-            if patches.steps == 1 and patches.piece > 4 and not patches.unsigned:
+            if patches.steps == 1 and patches.piece > 4 and patches.dtype != dtypes.UINT8:
                 # An `mma` interleaves the words of two loads, which the assembler would move again for each column.
                 rows = [threads.copies(row) for row in rows]
             columns = [
@@ -85,7 +86,7 @@ class DirectGemm:
             ]
             if layer.offset is not None:
                 columns.append(patches.ones(threads, piece))
-            return multiply(threads, rows, columns, sums)
+            return multiply(threads, rows, columns, sums, layer.factors)
 
         sums = tile.zeros(layer)
         if patches.steps > _MOST_UNROLLED_STEPS:

@@ -20,12 +20,13 @@ class Program:
     source: str
     blocks: int
     block_threads: int
+    shared_bytes: int = 0
 
 
 def call(program: Program, result: jax.ShapeDtypeStruct, *operands: jax.Array) -> jax.Array:
     """Run a program on the GPU, and return the array that it writes."""
     grid = {"grid_x": program.blocks, "grid_y": 1, "grid_z": 1}
-    block = {"block_x": program.block_threads, "block_y": 1, "block_z": 1, "shared_mem_bytes": 0}
+    block = {"block_x": program.block_threads, "block_y": 1, "block_z": 1, "shared_mem_bytes": program.shared_bytes}
     sizes = {name: np.int32(size) for name, size in (grid | block).items()}
     run = jax.ffi.ffi_call(TARGET, result)
     return run(*operands, name=program.name, kernel_type="ptx", kernel_data=program.source, **sizes)

@@ -13,13 +13,16 @@ from typing import TypeAlias
 import jax
 import jax.numpy as jnp
 
+from jacl.arithmetic.values import smaller
 from jacl.core.window import Window
+from jacl.kernels.call import Call
 from jacl.kernels.gpu.epilogue import PixelSums, finish, padding_word
 from jacl.kernels.gpu.launch import Grid, launch
-from jacl.kernels.gpu.layer import Layer
+from jacl.kernels.gpu.operands import Operands
 from jacl.kernels.gpu.registers import Buffer, Word
 from jacl.kernels.gpu.threads import Threads
-from jacl.kernels.problems import Convolution, IntegerWeights
+from jacl.kernels.parameters import Parameters
+from jacl.kernels.problems import Convolution
 from jacl.kernels.xla.windows import repeat_channels
 
 # Every two taps keep their weights in four registers.
@@ -29,16 +32,15 @@ _ENOUGH_THREADS = 2**15
 Position: TypeAlias = tuple[int, int]
 
 
-def depthwise(problem: Convolution, inputs: Sequence[jax.Array], packed: IntegerWeights) -> jax.Array:
-    """Compute a depthwise 8-bit layer that has an output stage."""
-    (x, *operands), window, layer = inputs, problem.window, Layer.of(packed)
+def depthwise(call: Call[Convolution, Parameters]) -> jax.Array:
+    """Compute a depthwise 8-bit layer."""
+    (x, *operands), window, layer = call.inputs, call.problem.window, Operands.of(call.problem, call.packed)
     x = repeat_channels(x, layer.channels)
     if layer.channels % 4:
         whole_words = [(0, -layer.channels % 4)]
         x = jnp.pad(x, [(0, 0)] * 3 + whole_words)
-        layer = dataclasses.replace(layer, weights=jnp.pad(packed.weights, [(0, 0)] * 2 + whole_words))
-    result = jax.ShapeDtypeStruct((x.shape[0], *window.output, layer.channels), layer.dtype)
-    return launch(Depthwise.choose(window, x.shape), result, x, layer, operands)
+        layer = dataclasses.replace(layer, weights=jnp.pad(layer.weights, [(0, 0)] * 2 + whole_words))
+    return launch(Depthwise.choose(window, x.shape), call.result, x, layer, operands)
 
 
 def even_share(length: int, most: int) -> int:
@@ -74,9 +76,9 @@ class Depthwise:
     def grid(self) -> Grid:
         return Grid.of(self._count)
 
-    def emit(self, threads: Threads, y: Buffer, x: Buffer, layer: Layer, operands: Sequence[Buffer]) -> None:
+    def emit(self, threads: Threads, y: Buffer, x: Buffer, layer: Operands, operands: Sequence[Buffer]) -> None:
         (height, width), words, (down, across) = self.window.output, self.image[3] // 4, self._patches
-        index = threads.minimum(threads.index(), self._count - 1)
+        index = smaller(threads.index(), self._count - 1)
         channel, patch = index % words * 4, index // words
         sample, row, column = patch // (down * across), patch // across % down, patch % across
         row, column = row * self.patch[0], column * self.patch[1]
@@ -110,13 +112,13 @@ class Depthwise:
         return cells
 
     def _weight_pairs(
-        self, threads: Threads, layer: Layer, channel: Word
+        self, threads: Threads, layer: Operands, channel: Word
     ) -> dict[tuple[Position, Position], list[Word]]:
         """Return each channel's two weights for pairs of taps, chosen so that outputs share their pairs of inputs.
 
         Taps are paired along the rows, and those left over down the last column.
         """
-        (height, width), source = self.window.size, Buffer.of(layer.weights) + channel * 4
+        (height, width), source = self.window.size, layer.weights + channel * 4
         unused = {
             (row, column): threads.load(source + (row * width + column) * self.image[3] * 4, 16)
             for row, column in itertools.product(range(height), range(width))

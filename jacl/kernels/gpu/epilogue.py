@@ -1,92 +1,89 @@
-"""What every fused kernel does with its sums: the output stage, the steps after it, and the store."""
+"""What every kernel does with its sums: the rules of the epilogue, and the store."""
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
-from jacl.core import dtypes
-from jacl.kernels.epilogue import Combine, LookUp
-from jacl.kernels.gpu.layer import Layer
-from jacl.kernels.gpu.registers import Buffer, Pointer, Where, Word
-from jacl.kernels.gpu.rescale import Binary, Channels, combiner, has_combination, rescalers
+from jacl.arithmetic.parameters import Table, Wide, lane_dtype, map_parameters, parameters_of
+from jacl.arithmetic.values import smaller
+from jacl.kernels.epilogue import apply_in_kernel, operand_dtypes
+from jacl.kernels.gpu.operands import Operands
+from jacl.kernels.gpu.registers import Buffer, Pointer, Register, Where, Word
 from jacl.kernels.gpu.threads import Threads
 
 
-def has_step(step: Combine | LookUp) -> bool:
-    """Return whether the kernels can take a step that follows the output stage."""
-    leaves = jax.tree.leaves(step)
-    if isinstance(step, LookUp):
-        return leaves[0].shape == (256,) and leaves[0].dtype in dtypes.BYTES
-    return has_combination(step.rule) and all(np.shape(leaf) == () for leaf in leaves)
+def load_parameters(threads: Threads, rules: Any, first: Word = 0, count: int = 1) -> list[Any]:
+    """Return a pytree of rules for each of `count` channels, from a multiple of `count` on. Tables stay in memory."""
+    columns = [
+        [own] * count if isinstance(own, Table) else _read(threads, own, first, count) for own in parameters_of(rules)
+    ]
+
+    def for_channel(channel: int) -> Any:
+        values = (column[channel] for column in columns)
+        return map_parameters(lambda _: next(values), rules)
+
+    return [for_channel(channel) for channel in range(count)]
 
 
-def padding_word(threads: Threads, layer: Layer) -> Word:
-    """Return a word of four cells of padding: the zero point of the layer's input in each byte."""
-    (zero_point,) = Channels(threads).read(layer.x_zero_point)
-    return threads.permute(zero_point, 0, 0x0000)
+def _read(threads: Threads, parameter: Buffer | Wide, first: Word, count: int) -> list[Register]:
+    """A scalar serves every channel. Channels past the last get the parameters of some other channel."""
+    array, dtype = parameter.words if isinstance(parameter, Wide) else parameter, parameter.dtype
+    if array.nbytes == dtype.itemsize:
+        return threads.unpack(threads.load_scalar(array, dtype.itemsize), dtype)[:1] * count
+    piece, values = math.gcd(16, array.nbytes, count * dtype.itemsize), []
+    for start in range(0, count * dtype.itemsize, piece):
+        words = threads.load(array + smaller(first * dtype.itemsize + start, array.nbytes - piece), piece)
+        values += threads.unpack(words, dtype)[: piece // dtype.itemsize]
+    return values
+
+
+def padding_word(threads: Threads, layer: Operands) -> Word:
+    """Return a word of cells of padding: the zero point of an 8-bit input in each byte."""
+    if layer.x_zero_point is None:
+        return 0
+    return threads.permute(threads.load_scalar(layer.x_zero_point, 4)[0], 0, 0x0000)
 
 
 class Epilogue:
-    """A layer's steps after its sums, with the parameters of `count` consecutive channels in registers."""
+    """A layer's rules, with the parameters of `count` consecutive channels in registers."""
 
-    def __init__(self, threads: Threads, layer: Layer, first_channel: Word, count: int) -> None:
-        channels = Channels(threads, first_channel, count)
+    def __init__(self, threads: Threads, layer: Operands, first_channel: Word, count: int) -> None:
         self._threads, self._layer = threads, layer
-        self._rescalers = rescalers(channels, layer.rescale, layer.bias, layer.zero_point)
-        self._offsets = channels.read(layer.offset)
-        smallest, largest = dtypes.limits(layer.stage_dtype)
-        self._lows, self._highs = channels.read(layer.low, smallest), channels.read(layer.high, largest)
-        self._combiners = [_clamped(threads, step) for step in layer.later_steps if isinstance(step, Combine)]
+        self._channels = load_parameters(threads, (layer.bias, layer.offset, layer.epilogue), first_channel, count)
 
-    def value(self, channel: int, total: Word, row_sum: Word = 0, operands: Sequence[Word] = ()) -> Word:
+    def value(self, channel: int, total: Any, row_sum: Word = 0, operands: Sequence[Register] = ()) -> Register:
         """Return the result for one sum of the `channel`-th channel. It is yet to be saturated, as `pack` does.
 
-        `row_sum` is the sum of the inputs, which weights with a zero point need. `operands` has a word for each
-        `Combine`, whose byte number `channel` is its second operand.
+        `row_sum` is the sum of the inputs, which weights with a zero point need.
         """
-        threads, layer, dtype = self._threads, self._layer, self._layer.stage_dtype
-        value = self._rescalers[channel](total if layer.offset is None else self._offsets[channel] * row_sum + total)
-        if layer.low is not None or layer.later_steps:
-            value = threads.maximum(value, self._lows[channel])
-        if layer.high is not None or layer.later_steps:
-            value = threads.minimum(value, self._highs[channel])
-        combinations = zip(self._combiners, operands, strict=True)
-        for step in layer.later_steps:
-            if isinstance(step, Combine):
-                combine, word = next(combinations)
-                value = combine(value, threads.byte(word, channel, dtype))
-            else:
-                table = Buffer.of(step.table)
-                value, dtype = threads.load_byte(table + -dtypes.limits(dtype)[0] + value, table.dtype), table.dtype
-        return value
+        bias, offset, rules = self._channels[channel]
+        total = total.view(lane_dtype(self._layer.factors))
+        total = total if offset is None else offset * row_sum + total
+        result = apply_in_kernel(rules, [total if bias is None else total + bias], operands)
+        return result.clip(rules[-1].low, rules[-1].high) if rules else result
 
-    def word(self, sums: Sequence[Word], row_sum: Word = 0, operands: Sequence[Word] = ()) -> Word:
-        """Return one pixel's results for all the channels, as the bytes of a word."""
-        values = [self.value(channel, total, row_sum, operands) for channel, total in enumerate(sums)]
+    def words(self, sums: Sequence[Word], row_sum: Word = 0, operands: Sequence[Sequence[Register]] = ()) -> list[Word]:
+        """Return one pixel's stored results. Each of the `operands` has a value for each channel."""
+        values = [self.value(at, total, row_sum, [own[at] for own in operands]) for at, total in enumerate(sums)]
         return self._threads.pack(values, self._layer.dtype)
 
 
-def _clamped(threads: Threads, step: Combine) -> Binary:
-    combine, scalars = combiner(threads, step.rule), Channels(threads)
-    (low,), (high,) = scalars.read(step.low), scalars.read(step.high)
-    return lambda own, other: threads.clamp(combine(other, own) if step.swapped else combine(own, other), low, high)
-
-
 class _Run:
-    """`size` consecutive channels of a pixel, from a multiple of `size` on.
+    """`count` consecutive channels of a pixel, from a multiple of `count` on.
 
     It moves them in the widest aligned pieces, and leaves out those past the last channel.
     """
 
-    def __init__(self, threads: Threads, channels: int, channel: Word, size: int) -> None:
-        self._threads, self._piece = threads, math.gcd(size, channels)
-        self._exists = {start: threads.within(channel + start, channels) for start in range(0, size, self._piece)}
+    def __init__(self, threads: Threads, channels: int, channel: Word, count: int, dtype: np.dtype) -> None:
+        self._threads, self._dtype, size = threads, dtype, dtype.itemsize
+        self._piece = math.gcd(count * size, channels * size, 16)
+        self._exists = {
+            at: threads.within(channel + at // size, channels) for at in range(0, count * size, self._piece)
+        }
 
     def load(self, source: Pointer, where: Where) -> list[Word]:
-        """Return the run's bytes, four to a word."""
         words: list[Word] = []
         for start, exists in self._exists.items():
             loaded = self._threads.load(source + start, self._piece, where & exists)
@@ -114,24 +111,31 @@ class PixelSums(NamedTuple):
 
 def finish(
     threads: Threads,
-    layer: Layer,
+    layer: Operands,
     y: Buffer,
     operands: Sequence[Buffer],
     first: tuple[Word, Word],
     pixels: Sequence[PixelSums],
 ) -> None:
-    """Store the results of a thread whose `first` pixel and channel are given.
+    """Store the results of a thread whose `first` pixel and channel are given. The epilogue reads the `operands`."""
+    (first_pixel, channel), channels, count = first, layer.channels, len(pixels[0].sums)
+    position, kinds = first_pixel * channels + channel, [layer.dtype, *operand_dtypes(layer.epilogue)]
+    runs = [_Run(threads, channels, channel, count, dtype) for dtype in kinds]
 
-    `operands` are the second operands of the layer's later steps.
-    """
-    (first_pixel, channel), channels, size = first, layer.channels, len(pixels[0].sums)
-    run, offset = _Run(threads, channels, channel, size), first_pixel * channels + channel
-    target, *sources = (array + offset for array in (y, *operands))
-    others = [[run.load(source + pixel.distance * channels, pixel.exists) for source in sources] for pixel in pixels]
+    def at(array: Buffer, dtype: np.dtype, pixel: PixelSums) -> Pointer:
+        return array + position * dtype.itemsize + pixel.distance * channels * dtype.itemsize
+
+    sources = list(zip(runs[1:], operands, kinds[1:], strict=True))
+    others = [[run.load(at(x, dtype, pixel), pixel.exists) for run, x, dtype in sources] for pixel in pixels]
     results: list[list[Word]] = [[] for _ in pixels]
-    for start in range(0, size, 4):  # Registers hold the parameters of only four channels at a time.
-        epilogue = Epilogue(threads, layer, channel + start, min(size, 4))
+    for start in range(0, count, 4):  # Registers hold the parameters of only four channels at a time.
+        epilogue = Epilogue(threads, layer, channel + start, min(count, 4))
         for pixel, own, words in zip(pixels, others, results, strict=True):
-            words.append(epilogue.word(pixel.sums[start : start + 4], pixel.row_sum, [x[start // 4] for x in own]))
+            parts = (
+                loaded[start // 4 * dtype.itemsize :][: dtype.itemsize]
+                for loaded, dtype in zip(own, kinds[1:], strict=True)
+            )
+            values = [threads.unpack(part, dtype) for part, dtype in zip(parts, kinds[1:], strict=True)]
+            words += epilogue.words(pixel.sums[start : start + 4], pixel.row_sum, values)
     for pixel, words in zip(pixels, results, strict=True):
-        run.store(target + pixel.distance * channels, words, pixel.exists)
+        runs[0].store(at(y, layer.dtype, pixel), words, pixel.exists)

@@ -15,17 +15,20 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
+from jacl.arithmetic.values import larger, smaller
 from jacl.core import dtypes
 from jacl.core.window import Window
+from jacl.kernels.call import Call
 from jacl.kernels.gpu.depthwise import even_share
 from jacl.kernels.gpu.epilogue import Epilogue, padding_word
 from jacl.kernels.gpu.launch import Grid, launch
-from jacl.kernels.gpu.layer import Layer, MergedRounding
-from jacl.kernels.gpu.patches import STEP_PIECES, Patches
+from jacl.kernels.gpu.operands import Operands
+from jacl.kernels.gpu.patches import Patches
 from jacl.kernels.gpu.registers import Buffer, Where, Word
 from jacl.kernels.gpu.threads import WARP, Threads
 from jacl.kernels.gpu.tiles import multiply, split
-from jacl.kernels.problems import Convolution, IntegerWeights
+from jacl.kernels.parameters import Parameters
+from jacl.kernels.problems import Convolution
 
 # The first layer's weights stay in registers: one for every four terms of its sums.
 MOST_DEPTH = 160
@@ -37,25 +40,25 @@ _ENOUGH_WARPS = 1400
 _MOST_ROWS = 28
 
 
-def expanded_depthwise(
-    problems: tuple[Convolution, Convolution], inputs: Sequence[jax.Array], packed: Sequence[IntegerWeights]
-) -> jax.Array:
-    """Compute an ungrouped 8-bit layer and then a depthwise one. Later `inputs` are for the second one's steps."""
-    (x, *operands), (first, second), layers = inputs, problems, [Layer.of(weights) for weights in packed]
-    patches = Patches(first.window, x.shape, x.dtype == dtypes.UINT8, Patches.piece_for(first.window, x.shape[3]))
+def expanded_depthwise(calls: Sequence[Call[Convolution, Parameters]], inputs: Sequence[jax.Array]) -> jax.Array:
+    """Compute an ungrouped 8-bit layer and then a depthwise one. Later `inputs` are for the second one's epilogue."""
+    (x, *operands), (first, second) = inputs, (call.problem for call in calls)
+    layers, patches = (
+        [Operands.of(call.problem, call.packed) for call in calls],
+        Patches.over(first.window, x.shape, x.dtype),
+    )
     result = jax.ShapeDtypeStruct((x.shape[0], *second.window.output, layers[1].channels), layers[1].dtype)
     kernel = ExpandedDepthwise.choose(patches, second.window, layers[1].channels)
     kernel = dataclasses.replace(kernel, most_registers=_most_registers(kernel.patches, *layers))
     return launch(kernel, result, x, *layers, operands)
 
 
-def _most_registers(patches: Patches, first: Layer, second: Layer) -> int | None:
+def _most_registers(patches: Patches, first: Operands, second: Operands) -> int | None:
     """Return the limit that fits four or three warps to a scheduler, if the parameters leave enough room under it."""
     weight_words = patches.steps * patches.piece
-    is_merged = isinstance(first.rescale, MergedRounding) and isinstance(second.rescale, MergedRounding)
-    if weight_words > 16 or not is_merged:
+    if weight_words > 16 or not (first.is_merged and second.is_merged):
         return None
-    return 128 if weight_words <= 12 and second.byte_weights else 168
+    return 128 if weight_words <= 12 and second.fit_int8 else 168
 
 
 def suits(window: Window) -> bool:
@@ -80,7 +83,7 @@ class ExpandedDepthwise:
     @classmethod
     def choose(cls, patches: Patches, window: Window, channels: int) -> "ExpandedDepthwise":
         """Pick the layout with fewer warps. Then cut the rows, which repeats work, until the warps fill a GPU."""
-        if patches.image[3] % 16 == 0 and 4 * patches.depth <= 3 * patches.steps * STEP_PIECES * patches.piece:
+        if patches.image[3] % 16 == 0 and 4 * patches.depth <= 3 * patches.steps * patches.step_pieces * patches.piece:
             # A quarter of the registers for the weights would hold zeros.
             patches = dataclasses.replace(patches, piece=min(patches.piece, 8))
         height = window.output[0]
@@ -116,7 +119,7 @@ class ExpandedDepthwise:
         return Grid(self.warps, WARP, self.most_registers)
 
     def emit(
-        self, threads: Threads, y: Buffer, x: Buffer, first: Layer, second: Layer, operands: Sequence[Buffer]
+        self, threads: Threads, y: Buffer, x: Buffer, first: Operands, second: Operands, operands: Sequence[Buffer]
     ) -> None:
         place = _Place(self, threads)
         expansion = _Expansion(self, threads, place, x, first, padding_word(threads, second))
@@ -141,8 +144,9 @@ class ExpandedDepthwise:
             target, *sources = (array + (step * (width * self.channels) + first_offset) for array in (y, *operands))
             for (distance, exists), totals in zip(outputs, split(sums, len(outputs)), strict=True):
                 where = exists & row_exists
-                others = [threads.load(source + distance, 4, where)[0] for source in sources]
-                threads.store(target + distance, [epilogue.word(totals, 0, others)], 4, where)
+                words = (threads.load(source + distance, 4, where) for source in sources)
+                others = [threads.unpack(word, operand.dtype) for word, operand in zip(words, operands, strict=True)]
+                threads.store(target + distance, epilogue.words(totals, 0, others), 4, where)
             return [word for words in (*begun, upcoming) for word in words]
 
         first_inputs, next_inputs = [expansion.load(top + row) for row in range(lead)], load(0)
@@ -201,9 +205,9 @@ class _Expansion:
     """Computes rows of the first layer, padded with the word `padding`."""
 
     def __init__(
-        self, kernel: ExpandedDepthwise, threads: Threads, place: _Place, x: Buffer, layer: Layer, padding: Word
+        self, kernel: ExpandedDepthwise, threads: Threads, place: _Place, x: Buffer, layer: Operands, padding: Word
     ) -> None:
-        patches, weights = kernel.patches, Buffer.of(layer.weights)
+        patches, weights = kernel.patches, layer.weights
         self._threads, self._patches, self._x, self._layer, self._padding = threads, patches, x, layer, padding
         self._fill = padding_word(threads, layer)
         self._pieces = [patches.locate(threads, step, place.quarter) for step in range(patches.steps)]
@@ -226,7 +230,7 @@ class _Expansion:
     def load(self, row: Word) -> list[Word]:
         """Return this lane's inputs for a row. A row of the padding reads those of the nearest row."""
         patches, threads = self._patches, self._threads
-        row = threads.clamp(row, 0, patches.window.output[0] - 1)
+        row = smaller(larger(row, 0), patches.window.output[0] - 1)
         corners = [patches.corner(sample, row, column) for sample, column in self._sources]
         pieces = (patches.load(threads, self._x, at, piece, self._fill) for at in corners for piece in self._pieces)
         return [word for words in pieces for word in words]
@@ -238,7 +242,7 @@ class _Expansion:
         mask, words = threads.select(threads.within(row, self._patches.window.output[0]), self._mask, 0), []
         for channel in range(4):
             values = [self._epilogue.value(channel, *pair) for pair in zip(sums[channel], sums[-1], strict=True)]
-            word = threads.pack(values, self._layer.dtype) & mask | self._padding & ~mask
+            word = threads.pack(values, self._layer.dtype)[0] & mask | self._padding & ~mask
             words.append((word, threads.permute(word, threads.from_next_lane(word), 0x5432)))
         return words
 
@@ -246,10 +250,10 @@ class _Expansion:
 class _Taps:
     """The depthwise weights of four channels, laid out for windows that start at a word's first or second byte."""
 
-    def __init__(self, threads: Threads, layer: Layer, channel: Word, dtype: np.dtype, stride: int) -> None:
-        self._threads, self._dtype, self._are_bytes = threads, dtype, layer.byte_weights
+    def __init__(self, threads: Threads, layer: Operands, channel: Word, dtype: np.dtype, stride: int) -> None:
+        self._threads, self._dtype, self._are_bytes = threads, dtype, layer.fit_int8
         self.columns = range(0, 4, stride)
-        source = Buffer.of(layer.weights) + threads.minimum(channel, layer.channels - 4) * 4
+        source = layer.weights + smaller(channel, layer.channels - 4) * 4
         self._weights: dict[tuple[int, int, int], list[Word]] = {}
         for row in range(_TAPS):
             taps = [threads.load(source + (row * _TAPS + tap) * layer.channels * 4, 16) for tap in range(_TAPS)]
@@ -260,7 +264,7 @@ class _Taps:
     def _packed(self, weights: Sequence[Word]) -> list[Word]:
         """Return four weights as one word of int8, or as two words of int16."""
         if self._are_bytes:
-            return [self._threads.pack(weights, dtypes.INT8)]
+            return self._threads.pack(weights, dtypes.INT8)
         return [self._threads.permute(weights[at], weights[at + 1], 0x5410) for at in (0, 2)]
 
     def add(self, row: int, words: Sequence[tuple[Word, Word]], sums: Sequence[Word] = ()) -> list[Word]:

@@ -11,22 +11,29 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import Primitive
-from jax.interpreters import batching, mlir
+from jax.interpreters import mlir
 
+from jacl.core.batching import Mapped, over_copies
 from jacl.core.primitives import embed
+from jacl.kernels.bundle import Slice
 from jacl.kernels.gpu import custom_call
-from jacl.kernels.gpu.registers import Buffer, Wide, Word
+from jacl.kernels.gpu.registers import Buffer
 from jacl.kernels.gpu.threads import Threads
 
 _WIDEST_ACCESS = 16
 
 
 class Grid(NamedTuple):
-    """`most_registers` caps a thread's registers, so that more warps fit on a multiprocessor."""
+    """`most_registers` caps a thread's registers, so that more warps fit on a multiprocessor.
+
+    `shared_bytes` is the size of a block's dynamic shared memory, and `architecture` the oldest that the code runs on.
+    """
 
     blocks: int
     block_threads: int
     most_registers: int | None = None
+    shared_bytes: int = 0
+    architecture: str = "sm_80"
 
     @classmethod
     def of(cls, threads: int, block_threads: int = 128) -> "Grid":
@@ -34,7 +41,7 @@ class Grid(NamedTuple):
         return cls(-(-threads // block_threads), block_threads)
 
 
-class Kernel(Protocol):
+class Routine(Protocol):
     """A hashable description of a kernel, with all its shapes."""
 
     @property
@@ -49,7 +56,7 @@ class Kernel(Protocol):
 class Retiled(Protocol):
     """A kernel whose best tiles depend on how many copies of it run side by side."""
 
-    def repeated(self, count: int) -> Kernel:
+    def repeated(self, count: int) -> Routine:
         """Return the kernel for `count` times as many copies."""
 
 
@@ -62,134 +69,109 @@ class _Place(NamedTuple):
     dtype: np.dtype
 
 
-class _MappedAxis(NamedTuple):
-    """An axis that `vmap` added, and the bytes by which a step along it moves each operand and the result."""
+@dataclasses.dataclass(frozen=True)
+class _Launch:
+    """`structure` is that of the routine's arguments, and `places` holds their leaves. The result is the first.
 
-    length: int
+    `strides` are the bytes from one of the `copies` to the next, in each operand and in the result.
+    """
+
+    routine: Routine
+    structure: Any
+    places: tuple[_Place, ...]
+    copies: int
     strides: tuple[int, ...]
 
 
-@dataclasses.dataclass(frozen=True)
-class _Launch:
-    """`structure` is that of the kernel's arguments, and `places` holds their leaves. The result is the first."""
-
-    kernel: Kernel
-    structure: Any = dataclasses.field(repr=False)
-    places: tuple[_Place, ...] = dataclasses.field(repr=False)
-    axes: tuple[_MappedAxis, ...] = ()
-
-    @property
-    def result(self) -> jax.ShapeDtypeStruct:
-        place = self.places[0]
-        return jax.ShapeDtypeStruct((*(axis.length for axis in self.axes), *place.shape), place.dtype)
-
-
-def launch(kernel: Kernel, result: jax.ShapeDtypeStruct, *operands: object) -> jax.Array:
-    """Run a kernel on pytrees of arrays, and return its result.
-
-    All the NumPy arrays among them are joined into one constant of the program.
-    """
+def launch(routine: Routine, result: jax.ShapeDtypeStruct, *operands: object) -> jax.Array:
+    """Run a routine on pytrees of arrays, and return its result."""
     leaves, structure = jax.tree.flatten((result, *operands))
-    arrays = [leaf for leaf in leaves if isinstance(leaf, jax.Array)]
-    places, constants, taken = [], bytearray(), 0
-    for leaf in leaves[1:]:
-        if isinstance(leaf, jax.Array):
-            places.append(_Place(taken, 0, leaf.shape, leaf.dtype))
-            taken += 1
-        else:
-            values = np.asarray(leaf, np.int32 if isinstance(leaf, int) else None)
-            places.append(_Place(len(arrays), len(constants), values.shape, values.dtype))
-            constants += values.tobytes() + bytes(-values.nbytes % _WIDEST_ACCESS)
-    if constants:
-        arrays.append(embed(np.frombuffer(constants, np.int32)))
+    arrays, places = _place(leaves[1:])
     places.insert(0, _Place(len(arrays), 0, result.shape, np.dtype(result.dtype)))
-    return _launch_p.bind(*arrays, launch=_Launch(kernel, structure, tuple(places)))
+
+    def run(copies: int, mapped: Mapped, *arrays: jax.Array) -> jax.Array:
+        shape = jax.ShapeDtypeStruct((copies, *result.shape), result.dtype)
+        if 0 in shape.shape:
+            return jnp.zeros(shape.shape, shape.dtype)
+        arrays = tuple(_in_whole_words(array) if own else array for array, own in zip(arrays, mapped, strict=True))
+        strides = tuple(
+            _bytes_of_a_copy(array) * own for array, own in zip((*arrays, shape), (*mapped, True), strict=True)
+        )
+        own = routine.repeated(copies) if copies > 1 and isinstance(routine, Retiled) else routine
+        return _launch_p.bind(*arrays, launch=_Launch(own, structure, tuple(places), copies, strides))
+
+    return over_copies(run)(*arrays)
 
 
-def over_batch(function: Callable[..., jax.Array]) -> Callable[..., jax.Array]:
-    """Declare that the first axis of a function's arrays and of its result is a batch of independent samples.
+def _place(leaves: Sequence[Any]) -> tuple[list[jax.Array], list[_Place]]:
+    """Return the custom call's operands, and each leaf's place in them. All NumPy arrays become one constant."""
+    traced = [
+        leaf.buffer if isinstance(leaf, Slice) else leaf for leaf in leaves if isinstance(leaf, jax.Array | Slice)
+    ]
+    arrays, places, constants = {id(array): array for array in traced}, [], bytearray()
+    for leaf in leaves:
+        if isinstance(leaf, jax.Array | Slice):
+            array, start = (leaf.buffer, 4 * leaf.start) if isinstance(leaf, Slice) else (leaf, 0)
+            places.append(_Place(list(arrays).index(id(array)), start, leaf.shape, leaf.dtype))
+        else:
+            places.append(_Place(len(arrays), len(constants), leaf.shape, leaf.dtype))
+            constants += leaf.tobytes() + bytes(-leaf.nbytes % _WIDEST_ACCESS)
+    return [*arrays.values(), *([embed(np.frombuffer(constants, np.int32))] if constants else [])], places
 
-    `vmap` then makes that batch longer, which suits a kernel better than a run of blocks for each sample.
-    """
-    run = jax.custom_batching.custom_vmap(function)
 
-    @run.def_vmap
-    def run_merged(size: int, mapped: Sequence[bool], *arrays: jax.Array) -> tuple[jax.Array, bool]:
-        batches = [x if own else jnp.broadcast_to(x, (size, *x.shape)) for x, own in zip(arrays, mapped, strict=True)]
-        y = run(*(jax.lax.collapse(batch, 0, 2) for batch in batches))
-        return y.reshape(*batches[0].shape[:2], *y.shape[1:]), True
+def _in_whole_words(copies: jax.Array) -> jax.Array:
+    """Let each copy start at a whole word, as routines expect of their operands."""
+    missing = -_bytes_of_a_copy(copies) % 4 // copies.dtype.itemsize
+    return jnp.pad(jax.lax.collapse(copies[..., None], 1), [(0, 0), (0, missing)]) if missing else copies
 
-    return run
+
+def _bytes_of_a_copy(copies: Any) -> int:
+    return math.prod(copies.shape[1:]) * copies.dtype.itemsize
 
 
 @functools.lru_cache(maxsize=256)
 def _program(launch: _Launch) -> custom_call.Program:
-    """Write the PTX. Its name comes from its text, so that equal kernels are compiled once."""
-    grid, count = launch.kernel.grid, launch.places[0].operand + 1
+    """Write the PTX. Its name comes from its text, so that equal routines are compiled once."""
+    grid, count = launch.routine.grid, len(launch.strides)
     threads = Threads(grid.block_threads)
-    addresses = [threads.wide("ld.param.u64", f"[operand{position}]") for position in range(count)]
-    addresses = [threads.wide("cvta.to.global.u64", address) for address in addresses]
-    if launch.axes:
-        addresses = _at_own_sample(threads, addresses, launch.axes, grid.blocks)
+    addresses = [threads.value(np.int64, "ld.param.u64", f"[operand{position}]") for position in range(count)]
+    addresses = [threads.value(np.int64, "cvta.to.global.u64", address) for address in addresses]
+    if launch.copies > 1:  # Each copy has its own run of blocks.
+        copy, threads.block = (threads.block // grid.blocks).astype(np.int64), threads.block % grid.blocks
+        addresses = [
+            address + copy * stride if stride else address
+            for address, stride in zip(addresses, launch.strides, strict=True)
+        ]
     buffers = [Buffer("global", addresses[operand], *layout) for operand, *layout in launch.places]  # type: ignore[arg-type]
-    launch.kernel.emit(threads, *launch.structure.unflatten(buffers))
-
+    launch.routine.emit(threads, *launch.structure.unflatten(buffers))
     body = str(threads)
-    name = f"jacl_{type(launch.kernel).__name__}_{hashlib.sha256(body.encode()).hexdigest()[:12]}"
+    name = f"jacl_{type(launch.routine).__name__}_{hashlib.sha256(body.encode()).hexdigest()[:12]}"
     parameters = ", ".join(f".param .u64 operand{position}" for position in range(count))
     limit = f".maxnreg {grid.most_registers}" if grid.most_registers else f".maxntid {grid.block_threads}"
-    entry = f".visible .entry {name}({parameters}) {limit}"
-    source = f".version 7.0\n.target sm_80\n.address_size 64\n{entry}\n{{\n{body}\nret;\n}}\n"
-    blocks = grid.blocks * math.prod(axis.length for axis in launch.axes)
-    return custom_call.Program(name, source, blocks, grid.block_threads)
+    head = (
+        f".version {'7.0' if grid.architecture == 'sm_80' else '8.0'}\n.target {grid.architecture}\n.address_size 64\n"
+    )
+    shared = ".extern .shared .align 1024 .b8 scratch[];\n" if grid.shared_bytes else ""
+    source = f"{head}{shared}.visible .entry {name}({parameters}) {limit}\n{{\n{body}\nret;\n}}\n"
+    return custom_call.Program(name, source, grid.blocks * launch.copies, grid.block_threads, grid.shared_bytes)
 
 
-def _at_own_sample(threads: Threads, addresses: list[Wide], axes: Sequence[_MappedAxis], blocks: int) -> list[Wide]:
-    """Give each sample its own run of blocks, and return the addresses of this block's sample."""
-    sample: Word = threads.block // blocks
-    threads.block %= blocks
-    for axis in reversed(axes):
-        step, sample = sample % axis.length, sample // axis.length
-        addresses = [
-            threads.wide("mad.lo.s64", threads.join(step, 0), stride, address) if stride else address
-            for address, stride in zip(addresses, axis.strides, strict=True)
-        ]
-    return addresses
+def _result(launch: _Launch) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct((launch.copies, *launch.places[0].shape), launch.places[0].dtype)
 
 
 def _lower(*arrays: jax.Array, launch: _Launch) -> jax.Array:
-    if 0 in launch.result.shape:
-        return jnp.zeros(launch.result.shape, launch.result.dtype)
-    return custom_call.call(_program(launch), launch.result, *arrays)
-
-
-def _batch(arrays: Sequence[jax.Array], axes: Sequence[int | None], *, launch: _Launch) -> tuple[jax.Array, int]:
-    length = next(array.shape[axis] for array, axis in zip(arrays, axes, strict=True) if axis is not None)
-    moved = [array if axis is None else _samples(array, axis) for array, axis in zip(arrays, axes, strict=True)]
-    strides = [0 if axis is None else _bytes(x.shape[1:], x.dtype) for x, axis in zip(moved, axes, strict=True)]
-    added = _MappedAxis(length, (*strides, _bytes(launch.result.shape, launch.result.dtype)))
-    kernel = launch.kernel.repeated(length) if isinstance(launch.kernel, Retiled) else launch.kernel
-    return _launch_p.bind(*moved, launch=dataclasses.replace(launch, kernel=kernel, axes=(added, *launch.axes))), 0
-
-
-def _samples(array: jax.Array, axis: int) -> jax.Array:
-    """Put the mapped axis first, with each sample starting at a whole word, as kernels expect of their operands."""
-    array = jnp.moveaxis(array, axis, 0)
-    missing = -_bytes(array.shape[1:], array.dtype) % 4 // array.dtype.itemsize
-    return jnp.pad(jax.lax.collapse(array[..., None], 1), [(0, 0), (0, missing)]) if missing else array
-
-
-def _bytes(shape: Sequence[int], dtype: np.dtype) -> int:
-    return math.prod(shape) * dtype.itemsize
+    return custom_call.call(_program(launch), _result(launch), *arrays)
 
 
 def _infer(*arrays: jax.core.ShapedArray, launch: _Launch) -> jax.core.ShapedArray:
     """Inside `shard_map`, the result varies over the same devices as the first operand."""
-    sharding = arrays[0].sharding.update(spec=jax.P(*[None] * launch.result.ndim))
-    return arrays[0].update(shape=launch.result.shape, dtype=launch.result.dtype, sharding=sharding, weak_type=False)
+    result = _result(launch)
+    sharding = arrays[0].sharding.update(spec=jax.P(*[None] * result.ndim))
+    return arrays[0].update(shape=result.shape, dtype=result.dtype, sharding=sharding, weak_type=False)
 
 
+# `vmap` traces a launch for each of its levels. As a primitive, only the last has its PTX written.
 _launch_p = Primitive("jacl_launch")
 _launch_p.def_abstract_eval(_infer)
-batching.primitive_batchers[_launch_p] = _batch
 mlir.register_lowering(_launch_p, mlir.lower_fun(_lower, multiple_results=False))

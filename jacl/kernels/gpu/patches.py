@@ -9,11 +9,14 @@ import dataclasses
 import math
 from typing import NamedTuple
 
+import numpy as np
+
+from jacl.arithmetic.values import larger, smaller
+from jacl.core import dtypes
 from jacl.core.window import Window
 from jacl.kernels.gpu.registers import Buffer, Where, Word
 from jacl.kernels.gpu.threads import Threads
 
-STEP_PIECES = 4
 _SIGN_BITS = 0x80808080 - 2**32
 _ONES = 0x01010101
 
@@ -41,15 +44,23 @@ class Piece(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Patches:
-    """The windows over an NHWC image of 8-bit values, in pieces of `piece` bytes."""
+    """The windows over an NHWC image whose channels count bytes. A step takes `step_pieces` pieces of `piece` bytes."""
 
     window: Window
     image: tuple[int, ...]
-    unsigned: bool
+    dtype: np.dtype
     piece: int
+    step_pieces: int
+
+    @classmethod
+    def over(
+        cls, window: Window, shape: tuple[int, ...], dtype: np.dtype, piece: int | None = None, step_pieces: int = 4
+    ) -> "Patches":
+        size = shape[3] * dtype.itemsize
+        return cls(window, (*shape[:3], size), dtype, piece or cls._piece_for(window, size), step_pieces)
 
     @staticmethod
-    def piece_for(window: Window, channels: int) -> int:
+    def _piece_for(window: Window, channels: int) -> int:
         """Return the largest piece that the channels allow, and that gives at least three of four lanes work."""
         if channels % 4:
             segment = channels * _segment_taps(window, channels)
@@ -69,7 +80,7 @@ class Patches:
 
     @property
     def steps(self) -> int:
-        return -(-self._pieces // STEP_PIECES)
+        return -(-self._pieces // self.step_pieces)
 
     @property
     def _is_aligned(self) -> bool:
@@ -96,18 +107,18 @@ class Patches:
 
     def corner_of(self, threads: Threads, pixel: Word) -> Corner:
         """Return the corner of the `pixel`-th window. Pixels past the last repeat it."""
-        pixel, (height, width) = threads.minimum(pixel, self.pixels - 1), self.window.output
+        pixel, (height, width) = smaller(pixel, self.pixels - 1), self.window.output
         if self.window.visits_each_cell_of(self.image[1:3]):
             return Corner(pixel * self.image[3], 0, 0)
         row = pixel // width
         return self.corner(row // height, row % height, pixel % width)
 
     def locate(self, threads: Threads, step: Word, lane: Word) -> Piece:
-        """Return the piece that one of four lanes takes in a step."""
-        number, window = step * STEP_PIECES + lane, self.window
-        is_whole = self._pieces % STEP_PIECES == 0 or (isinstance(step, int) and step < self.steps - 1)
+        """Return the piece that a lane takes in a step."""
+        number, window = step * self.step_pieces + lane, self.window
+        is_whole = self._pieces % self.step_pieces == 0 or (isinstance(step, int) and step < self.steps - 1)
         exists = True if is_whole else threads.within(number, self._pieces)
-        number = number if is_whole else threads.minimum(number, self._pieces - 1)
+        number = number if is_whole else smaller(number, self._pieces - 1)
         if self._segment == self.depth:
             return Piece(0, 0, number * self.piece, number * self.piece, exists)
         segment, start = number // self._segment_pieces, number % self._segment_pieces * self.piece
@@ -120,9 +131,14 @@ class Patches:
         return corner.offset + ((piece.down * self.image[2] + piece.across) * self.image[3] + piece.start)
 
     def inside(self, threads: Threads, corner: Corner, piece: Piece) -> Where:
-        """Return whether a piece of one tap lies in the image, and not in its padding."""
-        return self._row_inside(threads, corner, piece) & (
-            threads.within(corner.column + piece.across, self.image[2]) if any(self.window.padding[1]) else True
+        """Return whether a piece of one tap lies in the image, and not in its padding.
+
+        A float that meets a weight of zero could be a NaN, so a piece of floats must also exist.
+        """
+        return (
+            self._row_inside(threads, corner, piece)
+            & (piece.exists if dtypes.is_float(self.dtype) else True)
+            & (threads.within(corner.column + piece.across, self.image[2]) if any(self.window.padding[1]) else True)
         )
 
     def _row_inside(self, threads: Threads, corner: Corner, piece: Piece) -> Where:
@@ -130,7 +146,7 @@ class Patches:
 
     def signed(self, words: list[Word]) -> list[Word]:
         """Return int8 values as they are, and uint8 values less 128."""
-        return [word ^ _SIGN_BITS for word in words] if self.unsigned else words
+        return [word ^ _SIGN_BITS for word in words] if self.dtype == dtypes.UINT8 else words
 
     def load(self, threads: Threads, x: Buffer, corner: Corner, piece: Piece, fill: Word) -> list[Word]:
         """Return a window's piece as signed bytes. Bytes past the end of its segment meet weights of zero."""
@@ -145,11 +161,13 @@ class Patches:
             if self.window.padding[1][0]:
                 masks = [mask & ~before for mask, before in zip(masks, self._masks(threads, first), strict=True)]
             words = [word & mask | fill & ~mask for word, mask in zip(words, masks, strict=True)]
+        if dtypes.is_float(self.dtype):
+            return [word & mask for word, mask in zip(words, self._term_masks(threads, piece), strict=True)]
         return self.signed(words)
 
     def load_weights(self, threads: Threads, weights: Buffer, channel: Word, piece: Piece) -> list[Word]:
         """Return a piece of one channel's weights, with zeros where it has no terms."""
-        offset = threads.minimum(channel, weights.shape[0] - 1) * self.depth + piece.term
+        offset = smaller(channel, weights.shape[0] - 1) * self.depth + piece.term
         if self._is_aligned:
             return threads.load(weights + offset, self.piece, piece.exists)
         words = load_unaligned(threads, weights, offset, min(self.piece, self._segment))
@@ -174,14 +192,14 @@ def load_unaligned(threads: Threads, array: Buffer, offset: Word, size: int) -> 
     first, words = offset & -4, []
     source = array + first
     for start in range(0, size + 3, 4):
-        words += threads.load(source + start, 4, threads.within(first + start, array.size))
+        words += threads.load(source + start, 4, threads.within(first + start, array.nbytes))
     words.append(0)
     return [threads.funnel_shift(words[at], words[at + 1], offset * 8) for at in range(-(-size // 4))]
 
 
 def _first_bytes(threads: Threads, count: Word) -> Word:
     """Return a word whose first `count` bytes are all ones. `count` may be negative, or more than four."""
-    return ~(-1 << 8 * threads.clamp(count, 0, 4))
+    return ~(-1 << 8 * smaller(larger(count, 0), 4))
 
 
 def _segment_taps(window: Window, channels: int) -> int:

@@ -1,20 +1,43 @@
-"""The values of a GPU thread, and the listing of PTX that Python's operators on them append to."""
+"""The GPU's back end of the scalar operations: a thread's values, whose operators append PTX to a listing."""
 
 import collections
+import contextlib
 import dataclasses
 import math
-from collections.abc import Callable
-from typing import Literal, TypeAlias
+from collections.abc import Iterator
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
+
+from jacl.arithmetic.parameters import Table
+from jacl.arithmetic.values import SATURATION, Arithmetic, Relation, Value
+from jacl.core import dtypes
 
 # A 32-bit integer: a thread's own, or one that is known when the kernel is written.
 Word: TypeAlias = "Register | int"
 # A thread's condition, or one that is known when the kernel is written.
-Where: TypeAlias = "Predicate | bool"
+Where: TypeAlias = "Register | bool"
 
-# These prefixes are not among LLVM's, so a listing can also be inline assembly.
 _REGISTER_TYPES = {"c": "pred", "w": "b32", "d": "b64"}
+_IDENTITIES = {"add": 0, "subtract": 0, "multiply": 1, "left": 0, "right": 0, "and": -1, "or": 0, "xor": 0}
+_NAMES = {"subtract": "sub", "multiply": "mul", "divide": "div", "remainder": "rem", "left": "shl", "right": "shr"}
+_ROUNDING_TERM = 1.5 * 2**23
+
+
+def type_name(dtype: np.dtype) -> str:
+    """Return PTX's name of a type.
+
+    >>> type_name(dtypes.UINT8), type_name(dtypes.INT32), type_name(dtypes.BFLOAT16)
+    ('u8', 's32', 'bf16')
+    """
+    if dtype in (dtypes.BOOL, dtypes.BFLOAT16):
+        return "pred" if dtype == dtypes.BOOL else "bf16"
+    return f"{'s' if dtype.kind == 'i' else dtype.kind}{8 * dtype.itemsize}"
+
+
+def _bits_name(dtype: np.dtype) -> str:
+    return "pred" if dtype == dtypes.BOOL else f"b{8 * dtype.itemsize}"
 
 
 class Listing:
@@ -23,18 +46,19 @@ class Listing:
     def __init__(self) -> None:
         self._lines: list[str] = []
         self._counts: collections.Counter[str] = collections.Counter()
+        self._computed: dict[tuple[str, ...], Register] = {}
 
     def __str__(self) -> str:
-        declarations = [f".reg .{kind} %{prefix}<{self._counts[prefix]}>;" for prefix, kind in self._kinds_in_use()]
-        return "\n".join(declarations + self._lines)
-
-    def _kinds_in_use(self) -> list[tuple[str, str]]:
-        return [(prefix, kind) for prefix, kind in _REGISTER_TYPES.items() if self._counts[prefix]]
+        used = ((prefix, kind) for prefix, kind in _REGISTER_TYPES.items() if self._counts[prefix])
+        return "\n".join([*(f".reg .{kind} %{prefix}<{self._counts[prefix]}>;" for prefix, kind in used), *self._lines])
 
     def new_name(self, prefix: str) -> str:
         """Return an unused name: "c" for a condition, "w" for a word, "d" for 64 bits, or "L" for a label."""
         self._counts[prefix] += 1
         return f"{'$' if prefix == 'L' else '%'}{prefix}{self._counts[prefix] - 1}"
+
+    def new_register(self, dtype: DTypeLike = np.int32) -> "Register":
+        return Register(self, self.new_name({1: "c", 4: "w", 8: "d"}[np.dtype(dtype).itemsize]), np.dtype(dtype))
 
     def line(self, text: str) -> None:
         """Append a label or a declaration."""
@@ -46,105 +70,176 @@ class Listing:
             guard = "" if where is True else f"@{where} "
             self._lines.append(f"{guard}{name} {', '.join(map(_spelled, operands))};")
 
+    def value(self, dtype: DTypeLike, name: str, *operands: object) -> "Register":
+        """Return the result of an instruction that depends on its operands alone. It is appended only once."""
+        key = name, *map(_spelled, operands)
+        if key not in self._computed:
+            self._computed[key] = self.new_register(dtype)
+            self.instruction(name, self._computed[key], *operands)
+        return self._computed[key].view(dtype)
+
     def word(self, name: str, *operands: object) -> "Register":
-        """Append an instruction, and return its 32-bit result."""
-        result = Register(self, self.new_name("w"))
-        self.instruction(name, result, *operands)
-        return result
+        return self.value(np.int32, name, *operands)
 
-    def wide(self, name: str, *operands: object) -> "Wide":
-        """Append an instruction, and return its 64-bit result."""
-        result = Wide(self.new_name("d"))
-        self.instruction(name, result, *operands)
-        return result
+    def variable(self, first: Word) -> "Register":
+        """Return a register of its own, which later instructions may write to."""
+        register = self.new_register(getattr(first, "dtype", np.int32))
+        self.instruction(f"mov.{_bits_name(register.dtype)}", register, first)
+        return register
 
-    def predicate(self, name: str, *operands: object) -> "Predicate":
-        """Append an instruction, and return its truth value."""
-        result = Predicate(self, self.new_name("c"))
-        self.instruction(name, result, *operands)
-        return result
+    @contextlib.contextmanager
+    def scope(self) -> Iterator[None]:
+        """Forget, after a loop or a branch, what was computed inside it."""
+        before = dict(self._computed)
+        yield
+        self._computed = before
+
+    def constant(self, number: float, dtype: DTypeLike) -> "Register":
+        """Return an immediate operand."""
+        stored = np.asarray(number).astype(dtype)
+        if stored.dtype.kind == "f":
+            text = ("0f" if stored.itemsize == 4 else "0d") + stored.tobytes()[::-1].hex()
+        else:
+            text = str(int(stored))
+        return Register(self, text, stored.dtype, stored)
 
 
 def _spelled(operand: object) -> str:
     return "{" + ",".join(map(str, operand)) + "}" if isinstance(operand, list) else str(operand)
 
 
-def _operator(name: str, identity: int | None, reflected: bool = False) -> Callable[["Register", Word], "Register"]:
-    def apply(register: "Register", other: Word) -> "Register":
-        if other == identity:
-            return register
-        return register.listing.word(name, *((other, register) if reflected else (register, other)))
-
-    return apply
-
-
 @dataclasses.dataclass(frozen=True, eq=False)
-class Register:
-    """A thread's int32, with Python's integer operators. They wrap. `//` and `%` take no negative values.
+class Register(Value):
+    """A thread's bool, or number of 32 or 64 bits. An immediate operand also has its `number`.
 
-    Shifts by 32 or more leave only zeros, or only the sign.
+    `//` and `%` by a Python number take no negative values. Shifts by the width or more leave only zeros or the sign.
     """
 
     listing: Listing
     name: str
+    dtype: np.dtype
+    number: np.ndarray | None = None
 
     def __str__(self) -> str:
         return self.name
 
-    __add__ = __radd__ = _operator("add.s32", 0)
-    __mul__ = __rmul__ = _operator("mul.lo.s32", 1)
-    __and__ = __rand__ = _operator("and.b32", -1)
-    __or__ = __ror__ = _operator("or.b32", 0)
-    __xor__ = __rxor__ = _operator("xor.b32", 0)
-    __sub__, __rsub__ = _operator("sub.s32", 0), _operator("sub.s32", None, reflected=True)
-    __lshift__, __rlshift__ = _operator("shl.b32", 0), _operator("shl.b32", None, reflected=True)
-    __rshift__, __rrshift__ = _operator("shr.s32", 0), _operator("shr.s32", None, reflected=True)
+    def _apply(self, name: str, *others: object, dtype: DTypeLike | None = None) -> Any:
+        return self.listing.value(dtype or self.dtype, f"{name}.{type_name(self.dtype)}", self, *others)
 
-    def __floordiv__(self, divisor: int) -> "Register":
+    def constant(self, number: float, dtype: DTypeLike) -> Any:
+        return self.listing.constant(number, dtype)
+
+    def combine(self, operation: Arithmetic, other: "Register") -> Any:
+        if self.is_float:
+            return self._apply(f"{_NAMES.get(operation, operation)}.rn", other)
+        if self.dtype == dtypes.BOOL and other.number is not None:
+            return self._with_known_truth(operation, bool(other.number))
+        if other.number is not None and other.number == _IDENTITIES.get(operation):
+            return self
+        if other.number is not None and operation in ("divide", "remainder") and self.dtype == dtypes.INT32:
+            return (self._quotient if operation == "divide" else self._remainder)(int(other.number))
+        name = _NAMES.get(operation, operation)
+        if operation in ("left", "right"):
+            other = other.astype(np.int32)
+        if operation in ("left", "and", "or", "xor"):
+            return self.listing.value(self.dtype, f"{name}.{_bits_name(self.dtype)}", self, other)
+        return self._apply("mul.lo" if operation == "multiply" else name, other)
+
+    def _with_known_truth(self, operation: Arithmetic, truth: bool) -> Where:
+        if operation == "xor":
+            return self._apply("not") if truth else self
+        return self if truth == (operation == "and") else truth
+
+    def _quotient(self, divisor: int) -> "Register":
         """Multiply by the reciprocal, rounded up, which is exact below 2**31. The assembler would not do so."""
         bits = (divisor - 1).bit_length()
         if divisor == 1 << bits:
             return self >> bits
         return self.listing.word("mul.hi.u32", self, -(-(2 ** (31 + bits)) // divisor)) >> (bits - 1)
 
-    def __mod__(self, divisor: int) -> Word:
+    def _remainder(self, divisor: int) -> Word:
         if divisor.bit_count() > 1:
             return self // divisor * -divisor + self
         return 0 if divisor == 1 else self & (divisor - 1)
 
-    def __invert__(self) -> "Register":
-        return self ^ -1
+    def compare(self, relation: Relation, other: "Register") -> Any:
+        return self._apply(f"setp.{relation}", other, dtype=bool)
 
+    def choose(self, chosen: "Register", otherwise: "Register") -> Any:
+        return chosen._apply("selp", otherwise, self)
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Wide:
-    """A thread's 64-bit value."""
+    def astype(self, dtype: DTypeLike) -> Any:
+        source, target = self.dtype, np.dtype(dtype)
+        if self.number is not None:
+            return self.constant(self.number, target)  # type: ignore[arg-type]
+        if source == dtypes.BOOL:
+            return self.choose(self.constant(1, target), self.constant(0, target))
+        if source.itemsize == target.itemsize and (source.kind == "f") == (target.kind == "f"):
+            return self.view(target)
+        is_exact = source.kind == target.kind and source.itemsize < target.itemsize
+        rounding = (
+            ".rzi" if self.is_float and target.kind != "f" else ".rn" if target.kind == "f" and not is_exact else ""
+        )
+        return self._apply(f"cvt{rounding}.{type_name(target)}", dtype=target)
 
-    name: str
+    def view(self, dtype: DTypeLike) -> Any:
+        if self.number is not None:
+            return self.constant(self.number.view(dtype), dtype)  # type: ignore[arg-type]
+        return self if self.dtype == dtype else Register(self.listing, self.name, np.dtype(dtype))
 
-    def __str__(self) -> str:
-        return self.name
+    def fused_multiply_add(self, factor: "Register", term: "Register") -> Any:
+        return self._apply("fma.rn", factor, term)
 
+    def nearest_integer(self) -> Any:
+        return self._apply("cvt.rni.s32", dtype=np.int32)
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Predicate:
-    """A thread's truth value, with the operators `&` and `~`."""
+    def leading_zeros(self) -> Any:
+        return self.listing.word("clz.b32", self)
 
-    listing: Listing
-    name: str
+    def look_up(self, table: Table) -> Any:
+        entries = table.entries
+        size = entries.dtype.itemsize
+        source, entry = (
+            entries + -table.first * size + self * size,
+            self.listing.new_register(entries.dtype if size == 4 else np.int32),
+        )
+        self.listing.instruction(f"ld.{source.space_for_loads}.{type_name(entries.dtype)}", entry, source)
+        return entry
 
-    def __str__(self) -> str:
-        return self.name
+    def minimum(self, other: Any) -> Any:
+        return self._apply("min.NaN" if self.dtype == dtypes.FLOAT32 else "min", self.like(other))
 
-    def __and__(self, other: Where) -> Where:
-        if isinstance(other, bool):
-            return self if other else False
-        return self.listing.predicate("and.pred", self, other)
+    def maximum(self, other: Any) -> Any:
+        return self._apply("max.NaN" if self.dtype == dtypes.FLOAT32 else "max", self.like(other))
 
-    __rand__ = __and__
+    def truncated(self) -> Any:
+        """The conversion saturates by itself, and integers are the cheaper to clamp."""
+        return self.astype(np.int32).clip(-int(SATURATION), int(SATURATION))
 
-    def __invert__(self) -> "Predicate":
-        return self.listing.predicate("not.pred", self)
+    def small_to_float32(self) -> Any:
+        """This is several times as fast as the instruction that converts."""
+        return (self + self.constant(_ROUNDING_TERM, np.float32).view(np.int32)).view(np.float32) - _ROUNDING_TERM
+
+    def less_where_negative(self, sign: "Register", amount: "Register") -> Any:
+        return (sign >> 31) * amount + self
+
+    def _wide_product(self, other: Any) -> "Register":
+        return self._apply("mul.wide", self.like(other), dtype=np.int64)
+
+    def high_word(self, other: Any, doublings: int = 0, plus: Any = 0) -> Any:
+        """A doubled product ends in zeros, so any bits there will do. A zero would be moved in for each value."""
+        low = self.like(other) & (2**doublings - 1) if doublings else self.like(0)
+        addend = self.listing.value(
+            np.int64, "mov.b64", [self.listing.word("mov.b32", half) for half in (low, self.like(plus))]
+        )
+        return (self << doublings).high_word_of_sum(other, addend)
+
+    def high_word_of_sum(self, other: Any, addend: "Register") -> Any:
+        """In this spelling it is one machine instruction."""
+        return ((self._wide_product(other) + addend).view(np.uint64) >> 32).astype(np.int32)
+
+    def high_multiply(self, other: Any) -> Any:
+        return ((self._wide_product(other) + 2**30) >> 31).astype(np.int32)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -152,7 +247,7 @@ class Pointer:
     """An address, to which `+` adds bytes. Adding an `int` is free: it becomes part of the load or the store."""
 
     space: Literal["global", "shared"]
-    base: Wide | Register
+    base: Register
     displacement: int
 
     def __str__(self) -> str:
@@ -161,9 +256,16 @@ class Pointer:
     def __add__(self, offset: Word) -> "Pointer":
         if isinstance(offset, int):
             return Pointer(self.space, self.base, self.displacement + offset)
-        if isinstance(self.base, Register):
+        if self.space == "shared":
             return Pointer(self.space, self.base + offset, self.displacement)
-        return Pointer(self.space, offset.listing.wide("mad.wide.s32", offset, 1, self.base), self.displacement)
+        return Pointer(
+            self.space, offset.listing.value(np.int64, "mad.wide.s32", offset, 1, self.base), self.displacement
+        )
+
+    @property
+    def space_for_loads(self) -> str:
+        """No kernel reads what it writes, so global loads may take the read-only path."""
+        return "global.nc" if self.space == "global" else "shared"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -173,12 +275,10 @@ class Buffer(Pointer):
     shape: tuple[int, ...]
     dtype: np.dtype
 
-    @staticmethod
-    def of(parameter: object) -> "Buffer":
-        """Return a leaf of a kernel's operands under its true type. Rules and layers declare their leaves as arrays."""
-        assert isinstance(parameter, Buffer)
-        return parameter
-
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize

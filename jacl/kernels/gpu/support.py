@@ -1,7 +1,6 @@
 """Whether this process can run the fused kernels."""
 
 import functools
-import importlib.util
 import warnings
 
 import jax
@@ -10,14 +9,18 @@ import numpy as np
 from jacl.arithmetic.rules.output_stage import OutputStage
 from jacl.arithmetic.rules.rescale import DoubleRounding
 from jacl.core import dtypes
+from jacl.core.explanation import Target
 from jacl.core.window import Window
+from jacl.kernels.call import Call
+from jacl.kernels.epilogue import apply_to_arrays
+from jacl.kernels.formats import Integers
 from jacl.kernels.gpu.depthwise import depthwise
-from jacl.kernels.problems import IntegerConvolution, IntegerWeights, ZeroPoints
+from jacl.kernels.layouts import Weights
+from jacl.kernels.parameters import Parameters
+from jacl.kernels.problems import Convolution
 from jacl.kernels.xla import integer
 
 _AMPERE, _HOPPER = (8, 0), (9, 0)
-# Mosaic GPU's interface still changes, so the one kernel that needs it runs only in the series that ran on an H100.
-MOSAIC_JAX_SERIES = (0, 11)
 
 
 @functools.cache
@@ -39,13 +42,9 @@ def refusal() -> str | None:
     return failed_check()
 
 
-def mosaic_refusal() -> str | None:
-    """Return why the large GEMM cannot be built, or None if it can."""
-    if set(capabilities()) != {_HOPPER}:
-        return "it needs a Hopper GPU"
-    if jax.__version_info__[:2] != MOSAIC_JAX_SERIES:
-        return f"it was run on jax {'.'.join(map(str, MOSAIC_JAX_SERIES))}, not on {jax.__version__}"
-    return None if importlib.util.find_spec("absl") else "Mosaic GPU needs absl-py: install the cuda extra"
+def has_warpgroups() -> bool:
+    """Tell whether every GPU has `wgmma`, which only Hopper does."""
+    return set(capabilities()) == {_HOPPER}
 
 
 @functools.cache
@@ -75,7 +74,13 @@ def _run_both() -> tuple[jax.Array, jax.Array]:
     x, weights = random.integers(-128, 128, (2, 1, 96, 8), np.int8), random.integers(-9, 9, (8, 1, 2, 1), np.int8)
     zero_point, low, high = (np.array(value, np.int32) for value in (3, -128, 127))
     stage = OutputStage(DoubleRounding.of(2**30 + 1, 2), zero_point, low, high, dtypes.INT8)
-    packed = IntegerWeights.pack(weights, None, ZeroPoints.of(5, 0, dtypes.INT8), stage, dtypes.INT8, depthwise=True)
-    problem = IntegerConvolution(window, groups=8, depthwise=True)
-    both = jax.jit(lambda x: (depthwise(problem, [x], packed), integer.depthwise(problem, x, packed)))
+    bytes_ = Integers(dtypes.INT8)
+    problem = Convolution(x=bytes_, w=bytes_, outputs=8, window=window, groups=8, depthwise=True)
+    packed = Parameters(Weights.in_order(weights), None, (stage,), np.array(5, np.int32)).portable(problem)
+
+    @jax.jit
+    def both(x: jax.Array) -> tuple[jax.Array, jax.Array]:
+        portable = apply_to_arrays(packed.epilogue, integer.depthwise(problem, x, packed))
+        return depthwise(Call(problem, (x,), packed, Target("cuda"), "auto")), portable
+
     return both(jax.device_put(x, check_device()))

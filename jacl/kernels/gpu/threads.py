@@ -1,17 +1,19 @@
-"""The instructions in which GPU kernels are written, one thread at a time. Each method appends PTX for sm_80.
+"""The instructions in which GPU kernels are written, one thread at a time. Each method appends PTX.
 
 >>> threads = Threads(block_threads=128)
->>> _ = threads.minimum(threads.thread * 3, 100)
+>>> _ = (threads.thread * 3).minimum(100)
 >>> str(threads).splitlines()[-2:]
 ['mul.lo.s32 %w2, %w0, 3;', 'min.s32 %w3, %w2, 100;']
 """
 
-from collections.abc import Callable, Sequence
-from typing import Literal
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from jacl.kernels.gpu.registers import Listing, Pointer, Register, Where, Wide, Word
+from jacl.core import dtypes
+from jacl.kernels.gpu.registers import Listing, Pointer, Register, Where, Word, type_name
 
 WARP = 32
 _ACCESS_TYPES = {1: "u8", 2: "u16", 4: "b32", 8: "v2.b32", 16: "v4.b32"}
@@ -19,6 +21,10 @@ _ACCESS_TYPES = {1: "u8", 2: "u16", 4: "b32", 8: "v2.b32", 16: "v4.b32"}
 
 def _sign(dtype: np.dtype) -> str:
     return "u" if dtype.kind == "u" else "s"
+
+
+def _product_types(dtype: np.dtype) -> tuple[str, str]:
+    return "f32" if dtypes.is_float(dtype) else "s32", type_name(dtype)
 
 
 class Threads(Listing):
@@ -31,37 +37,63 @@ class Threads(Listing):
 
     def __init__(self, block_threads: int) -> None:
         super().__init__()
-        self._block_threads = block_threads
+        self.block_threads = block_threads
         self._scalars: dict[Pointer, list[Word]] = {}
-        self.thread: Word = self.word("mov.u32", "%tid.x")
-        self.block: Word = self.word("mov.u32", "%ctaid.x")
+        self.thread = self.word("mov.u32", "%tid.x")
+        self.block: Any = self.word("mov.u32", "%ctaid.x")
 
-    def index(self) -> Word:
+    def index(self) -> Register:
         """Return this thread's number in the grid."""
-        return self.block * self._block_threads + self.thread
+        return self.block * self.block_threads + self.thread
 
-    def loop(self, count: int, body: Callable[[Word, list[Word]], list[Word]], carry: Sequence[Word]) -> list[Word]:
+    def loop(self, count: int, body: Callable[[Word, list[Any]], list[Any]], carry: Sequence[Word]) -> list[Any]:
         """Run `carry = body(step, carry)` for each of one or more steps, and return the last carry."""
         if count == 1:
             return body(0, list(carry))
-        step, *state = (self.word("mov.b32", word) for word in (0, *carry))
+        step, *state = map(self.variable, (0, *carry))
         label = self.new_name("L")
         self.line(f"{label}:")
         self.line('.pragma "nounroll";')
-        # The copies let the body return its carry in another order.
-        updates = [self.word("mov.b32", word) for word in (*body(step, list(state)), step + 1)]
-        for register, update in zip((*state, step), updates, strict=True):
-            self.instruction("mov.b32", register, update)
-        self.instruction("bra.uni", label, where=self.within(step, count))
+        with self.scope():
+            self._assign([*state, step], [*body(step, list(state)), step + 1])
+            self.instruction("bra.uni", label, where=self.value(bool, "setp.ne.s32", step, count))
         return list(state)
+
+    def branch(
+        self,
+        where: Register,
+        then: Callable[..., list[Any]],
+        otherwise: Callable[..., list[Any]],
+        carry: Sequence[Word],
+    ) -> list[Any]:
+        """Return `then(carry)` for the threads in which a condition holds, and `otherwise(carry)` for the others."""
+        state = [self.variable(word) for word in carry]
+        for skips, body in ((~where, then), (where, otherwise)):
+            label = self.new_name("L")
+            self.instruction("bra", label, where=skips)
+            with self.scope():
+                self._assign(state, body(list(state)))
+            self.line(f"{label}:")
+        return list(state)
+
+    def _assign(self, variables: Sequence[Register], values: Sequence[Word]) -> None:
+        """The copies let a value be another of the variables."""
+        for variable, copy in zip(variables, [self.variable(value) for value in values], strict=True):
+            self.instruction("mov.b32", variable, copy)
+
+    @contextlib.contextmanager
+    def scope(self) -> Iterator[None]:
+        scalars = dict(self._scalars)
+        with super().scope():
+            yield
+        self._scalars = scalars
 
     # Memory. Every access is aligned to its size.
 
     def load(self, source: Pointer, size: int, where: Where = True, fill: Word = 0) -> list[Word]:
         """Read 1, 2, 4, 8 or 16 bytes as words. Threads for which `where` fails get `fill` in each word."""
-        words = [self._new_word() if where is True else self.word("mov.b32", fill) for _ in range(-(-size // 4))]
-        space = "global.nc" if source.space == "global" else "shared"
-        self.instruction(f"ld.{space}.{_ACCESS_TYPES[size]}", words, source, where=where)
+        words = [self.new_register() if where is True else self.variable(fill) for _ in range(-(-size // 4))]
+        self.instruction(f"ld.{source.space_for_loads}.{_ACCESS_TYPES[size]}", words, source, where=where)
         return list(words)
 
     def load_scalar(self, source: Pointer, size: int) -> list[Word]:
@@ -70,9 +102,11 @@ class Threads(Listing):
             self._scalars[source] = self.load(source, size)
         return self._scalars[source]
 
-    def load_byte(self, source: Pointer, dtype: np.dtype) -> Word:
-        """Read an int8 or a uint8."""
-        return self.word(f"ld.global.nc.{_sign(dtype)}8", source)
+    def load_value(self, source: Pointer, dtype: np.dtype, where: Where = True) -> Register:
+        """Read one integer of up to 32 bits. Threads for which `where` fails get 0."""
+        value = self.new_register() if where is True else self.variable(0)
+        self.instruction(f"ld.{source.space_for_loads}.{type_name(dtype)}", value, source, where=where)
+        return value
 
     def store(self, target: Pointer, words: Sequence[Word], size: int, where: Where = True) -> None:
         """Write the first 1, 2, 4, 8 or 16 bytes of `words`."""
@@ -81,6 +115,10 @@ class Threads(Listing):
     def shared_memory(self, size: int) -> Pointer:
         """Reserve bytes that the threads of a block share. A kernel may do so once, for at most 48 KiB."""
         self.line(f".shared .align 128 .b8 scratch[{size}];")
+        return Pointer("shared", self.word("mov.u32", "scratch"), 0)
+
+    def dynamic_shared_memory(self) -> Pointer:
+        """Return the shared memory whose size the grid gives."""
         return Pointer("shared", self.word("mov.u32", "scratch"), 0)
 
     def barrier(self) -> None:
@@ -103,54 +141,17 @@ class Threads(Listing):
 
     def within(self, word: Word, length: int) -> Where:
         """Return whether `0 <= word < length`."""
-        return 0 <= word < length if isinstance(word, int) else self.predicate("setp.lt.u32", word, length)
+        return 0 <= word < length if isinstance(word, int) else self.value(bool, "setp.lt.u32", word, length)
 
     def select(self, where: Where, chosen: Word, otherwise: Word) -> Word:
         if isinstance(where, bool):
             return chosen if where else otherwise
-        return self.word("selp.b32", chosen, otherwise, where)
-
-    def minimum(self, first: Word, second: Word) -> Word:
-        if isinstance(first, int) and isinstance(second, int):
-            return min(first, second)
-        return self.word("min.s32", first, second)
-
-    def maximum(self, first: Word, second: Word) -> Word:
-        if isinstance(first, int) and isinstance(second, int):
-            return max(first, second)
-        return self.word("max.s32", first, second)
-
-    def clamp(self, word: Word, low: Word, high: Word) -> Word:
-        return self.minimum(self.maximum(word, low), high)
+        return where.select(chosen, otherwise)
 
     def copies(self, words: Sequence[Word]) -> list[Word]:
         """Return the same values in new registers. The grid has one row, but the assembler does not know that."""
         zero = self.word("mov.u32", "%ctaid.y")
         return [word ^ zero for word in words]
-
-    def shift_unsigned(self, word: Word, shift: Word) -> Word:
-        """Shift right, filling with zeros."""
-        return self.word("shr.u32", word, shift)
-
-    def leading_zeros(self, word: Word) -> Word:
-        return self.word("clz.b32", word)
-
-    def multiply_high(self, first: Word, second: Word, addend: Wide | int) -> Word:
-        """Return `(first * second + addend) >> 32`. In this spelling it is one machine instruction."""
-        total = self.wide("add.s64", self.wide("mul.wide.s32", first, second), addend)
-        return self.word("cvt.u32.u64", self.wide("shr.u64", total, 32))
-
-    def multiply_wide(self, first: Word, second: Word, addend: Wide | int) -> Wide:
-        """Return `first * second + addend` in 64 bits."""
-        return self.wide("mad.wide.s32", first, second, addend)
-
-    def join(self, low: Word, high: Word) -> Wide:
-        """Return the 64-bit value with these halves."""
-        return self.wide("mov.b64", self._held([low, high]))
-
-    def narrow(self, wide: Wide, shift: Word) -> Word:
-        """Return the low 32 bits of `wide >> shift`."""
-        return self.word("cvt.u32.u64", self.wide("shr.s64", wide, shift))
 
     # The four bytes of a word.
 
@@ -166,12 +167,42 @@ class Threads(Listing):
         """Return the word that starts at bit `shift % 32` of `low`, and continues in `high`."""
         return self.word("shf.r.wrap.b32", low, high, shift)
 
-    def pack(self, values: Sequence[Word], dtype: np.dtype) -> Word:
-        """Saturate two or four values to int8 or uint8, and return them as the bytes of a word."""
-        word: Word = 0
-        for start in reversed(range(0, len(values), 2)):
-            word = self.word(f"cvt.pack.sat.{_sign(dtype)}8.s32.b32", values[start + 1], values[start], word)
-        return word
+    def unpack(self, words: Sequence[Any], dtype: np.dtype) -> list[Register]:
+        """Return the values that some words hold, in the dtype in which rules see them."""
+        words = self._held(words)
+        if dtype.itemsize >= 4:
+            pairs = (self.value(dtype, "mov.b64", words[at : at + 2]) for at in range(0, len(words), 2))
+            return list(pairs) if dtype.itemsize == 8 else [word.view(dtype) for word in words]
+        if dtype.itemsize == 1:
+            return [self.byte(word, at, dtype) for word in words for at in range(4)]  # type: ignore[misc]
+        if dtype == dtypes.FLOAT16:
+            return [self.value(np.float32, "cvt.f32.f16", half) for word in words for half in (word, word >> 16)]
+        if dtype == dtypes.BFLOAT16:
+            return [half.view(np.float32) for word in words for half in (word << 16, word & -(2**16))]
+        selectors = (0x9910, 0xBB32) if dtype.kind == "i" else (0x4410, 0x4432)
+        return [self.permute(word, 0, selector) for word in words for selector in selectors]  # type: ignore[misc]
+
+    def pack(self, values: Sequence[Any], dtype: np.dtype) -> list[Word]:
+        """Return the words that hold some values as `dtype`. Integers saturate, and floats are rounded."""
+        if dtype.itemsize == 4:
+            return list(values)
+        values = self._held([*values, *[0] * (len(values) % 2)])
+        pairs = [(values[at + 1], values[at]) for at in range(0, len(values), 2)]
+        if dtypes.is_float(dtype):
+            return [self.word(f"cvt.rn.{type_name(dtype)}x2.f32", *pair) for pair in pairs]
+        name = f"cvt.pack.sat.{type_name(dtype)}.s32"
+        if dtype.itemsize == 2:
+            return [self.word(name, *pair) for pair in pairs]
+        uppers = [self.word(f"{name}.b32", *pair, 0) for pair in pairs[1::2]]
+        return [self.word(f"{name}.b32", *pair, upper) for pair, upper in zip(pairs[::2], [*uppers, 0], strict=False)]
+
+    def join(self, pieces: Sequence[Sequence[Word]], size: int) -> list[Word]:
+        """Return the words that hold pieces of `size` bytes, one after the other."""
+        words = [word for piece in pieces for word in piece]
+        for width, selector in ((1, 0x0040), (2, 0x5410)):
+            if size <= width and len(words) > 1:
+                words = [self.permute(low, high, selector) for low, high in zip(words[::2], words[1::2], strict=True)]
+        return words
 
     def dot4(self, weights: Word, values: Word, dtype: np.dtype, total: Word) -> Word:
         """Add to `total` the products of four int8 weights and four values of `dtype`."""
@@ -181,29 +212,13 @@ class Threads(Listing):
         """Add to `total` the products of two int16 weights and the lower (0) or upper (1) two values of `dtype`."""
         return self.word(f"dp2a.{('lo', 'hi')[half]}.s32.{_sign(dtype)}32", weights, values, total)
 
-    # Floats. A word holds the bits of a float32. Each step rounds to nearest, and none is fused with another.
-
-    def to_float32(self, word: Word) -> Word:
-        return self.word("cvt.rn.f32.s32", word)
-
-    def truncate(self, word: Word) -> Word:
-        """Convert to int32, towards zero and saturating."""
-        return self.word("cvt.rzi.s32.f32", word)
-
-    def float32(self, name: Literal["add", "sub", "mul", "div", "max"], first: Word, second: Word) -> Word:
-        return self.word("max.f32" if name == "max" else f"{name}.rn.f32", *self._held([first, second]))
-
-    def scale_in_float64(self, word: Word, factor: Wide) -> Word:
-        """Multiply an integer by a float64, and truncate to int32, saturating."""
-        return self.word("cvt.rzi.s32.f64", self.wide("mul.rn.f64", self.wide("cvt.rn.f64.s32", word), factor))
-
     # Whole warps.
 
-    def exchange(self, word: Word, distance: int) -> Word:
+    def exchange(self, word: Word, distance: int) -> Register:
         """Return the word of the lane whose number is this lane's XOR `distance`."""
         return self.word("shfl.sync.bfly.b32", word, distance, WARP - 1, -1)
 
-    def from_lane(self, word: Word, lane: Word) -> Word:
+    def from_lane(self, word: Word, lane: Word) -> Register:
         """Return the word of another lane of the warp."""
         return self.word("shfl.sync.idx.b32", word, lane, WARP - 1, -1)
 
@@ -213,25 +228,54 @@ class Threads(Listing):
 
     def load_matrices(self, row: Pointer) -> list[Word]:
         """PTX's `ldmatrix`: lane `8 * i + g` names 16 bytes, whose `q`-th word is result `i` of lane `4 * g + q`."""
-        words = [self._new_word() for _ in range(4)]
+        words = [self.new_register() for _ in range(4)]
         self.instruction("ldmatrix.sync.aligned.m8n8.x4.shared.b16", words, row)
         return list(words)
 
-    def multiply_tiles(self, a: Sequence[Word], b: Sequence[Word], sums: Sequence[Word]) -> list[Word]:
-        """A warp's int8 `mma` of a 16-row tile by an 8-column tile, added to `sums`.
+    def multiply_tiles(self, a: Sequence[Word], b: Sequence[Word], sums: Sequence[Word], dtype: np.dtype) -> list[Word]:
+        """A warp's `mma` of a 16-row tile by an 8-column tile, added to `sums`.
 
         Lane `4 * g + q` gives the `q`-th quarter of the depth: in `a`, one or two words each of rows `g` and
         `g + 8`, alternating; in `b`, as many of column `g`. It holds the sums of columns `2 * q` and `2 * q + 1`,
         for row `g` and then for row `g + 8`.
         """
-        results = [self._new_word() for _ in range(4)]
-        name = f"mma.sync.aligned.m16n8k{16 * len(b)}.row.col.s32.s8.s8.s32"
+        results = [self.new_register() for _ in range(4)]
+        total, factor = _product_types(dtype)
+        name = f"mma.sync.aligned.m16n8k{16 * len(b) // dtype.itemsize}.row.col.{total}.{factor}.{factor}.{total}"
         self.instruction(name, results, self._held(a), self._held(b), self._held(sums))
         return list(results)
 
-    def _new_word(self) -> Register:
-        return Register(self, self.new_name("w"))
+    # Warpgroups of four warps, on Hopper.
+
+    def publish_shared_memory(self) -> None:
+        """Make this thread's writes visible to `wgmma`, once a barrier has passed."""
+        self.instruction("fence.proxy.async.shared::cta")
+
+    def multiply_in_warpgroup(self, rows: Pointer, columns: Pointer, dtype: np.dtype, sums: Sequence[Register]) -> None:
+        """Start to add the product of 64 rows and `2 * len(sums)` columns, of 128 swizzled bytes each, to variables.
+
+        Each warp holds 16 of the rows, and `sums` lists the four words of `multiply_tiles` for every 8 columns.
+        """
+        total, factor = _product_types(dtype)
+        name = f"wgmma.mma_async.sync.aligned.m64n{2 * len(sums)}k{32 // dtype.itemsize}.{total}.{factor}.{factor}"
+        options = (1, 1, 1, 0, 0) if dtypes.is_float(dtype) else (1,)
+        pairs = [(self._descriptor(rows + at), self._descriptor(columns + at)) for at in range(0, 128, 32)]
+        self.instruction("wgmma.fence.sync.aligned")
+        for pair in pairs:
+            self.instruction(name, list(sums), *pair, *options)
+        self.instruction("wgmma.commit_group.sync.aligned")
+
+    def _descriptor(self, start: Pointer) -> Register:
+        """Describe rows of 128 swizzled bytes, in groups of eight."""
+        low = (start.base >> 4) + (start.displacement // 16 + 2**16)
+        return self.value(np.int64, "mov.b64", self._held([low, 2**30 + 1024 // 16]))
+
+    def await_products(self, pending: int) -> None:
+        """Wait until only this warp's last `pending` calls of `multiply_in_warpgroup` may be unfinished."""
+        self.instruction("wgmma.wait_group.sync.aligned", pending)
 
     def _held(self, words: Sequence[Word]) -> list[Register]:
         """Put constants into registers, for the instructions that take no others."""
-        return [self.word("mov.b32", word) if isinstance(word, int) else word for word in words]
+        return [
+            self.word("mov.b32", word) if isinstance(word, int) or word.number is not None else word for word in words
+        ]

@@ -3,8 +3,11 @@
 import dataclasses
 from collections.abc import Sequence
 
+import numpy as np
+
+from jacl.core import dtypes
 from jacl.kernels.gpu.epilogue import PixelSums, finish
-from jacl.kernels.gpu.layer import Layer
+from jacl.kernels.gpu.operands import Operands
 from jacl.kernels.gpu.registers import Buffer, Word
 from jacl.kernels.gpu.threads import WARP, Threads
 
@@ -25,14 +28,14 @@ class Tile:
         """Return the channel that a column of the product must hold, for each lane to get consecutive channels."""
         return column % 8 // 2 * (self.channels // 4) + column // 8 * 2 + column % 2
 
-    def zeros(self, layer: Layer) -> list[Word]:
+    def zeros(self, layer: Operands) -> list[Word]:
         """Return a lane's first sums. Weights with a zero point add a last group of columns, for the rows' sums."""
         return [0] * (self.pixels // 8 * (self.channels // 4 + (0 if layer.offset is None else 2)))
 
     def finish(
         self,
         threads: Threads,
-        layer: Layer,
+        layer: Operands,
         y: Buffer,
         operands: Sequence[Buffer],
         corner: tuple[Word, Word],
@@ -42,9 +45,9 @@ class Tile:
         lane, run, rows = threads.thread % WARP, self.channels // 4, split(sums, self.pixels // 8)
         pixel, count = corner[0] + lane // 4, y.size // layer.channels
         # A tile that starts at a pixel has them all, if the pixels fill whole tiles.
-        is_whole = count % self.pixels == 0 and threads.within(pixel, count)
+        steps = [0 if count % self.pixels == 0 else 8 * at for at in range(len(rows))]
         pixels = [
-            PixelSums(8 * at, is_whole or threads.within(pixel + 8 * at, count), row[:run], row[-1])
+            PixelSums(8 * at, threads.within(pixel + steps[at], count), row[:run], row[-1])
             for at, row in enumerate(rows)
         ]
         finish(threads, layer, y, operands, (pixel, corner[1] + lane % 4 * run), pixels)
@@ -55,7 +58,9 @@ def is_small(pixels: int, channels: int) -> bool:
     return pixels * channels <= _SMALL_PRODUCT
 
 
-def multiply(threads: Threads, rows: list[list[Word]], columns: list[list[Word]], sums: list[Word]) -> list[Word]:
+def multiply(
+    threads: Threads, rows: list[list[Word]], columns: list[list[Word]], sums: list[Word], dtype: np.dtype = dtypes.INT8
+) -> list[Word]:
     """Add `rows @ columns` to `sums`, which lists a lane's two words for each group of 8 columns, row by row.
 
     Each of `rows` and of `columns` is a lane's words of one of 8 rows or columns. There is an even number of `rows`.
@@ -68,7 +73,7 @@ def multiply(threads: Threads, rows: list[list[Word]], columns: list[list[Word]]
             for index, column in enumerate(columns):
                 own = slice(2 * index, 2 * index + 2)
                 totals = by_row[upper][own] + by_row[upper + 1][own]
-                totals = threads.multiply_tiles(a, column[start : start + 2], totals)
+                totals = threads.multiply_tiles(a, column[start : start + 2], totals, dtype)
                 by_row[upper][own], by_row[upper + 1][own] = totals[:2], totals[2:]
     return [word for row in by_row for word in row]
 

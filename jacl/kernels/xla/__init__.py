@@ -1,1 +1,1 @@
-"""Formulations in plain XLA operations. They serve every device, derivatives and export."""
+"""Kernels in plain XLA operations. They serve every device, derivatives and export."""

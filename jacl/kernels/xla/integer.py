@@ -1,7 +1,5 @@
-"""The quantized contraction in plain XLA: a signed 8-bit dot, an offset contribution, an output stage."""
+"""The quantized contraction in plain XLA: a signed 8-bit dot and an offset contribution, which give int32 sums."""
 
-import dataclasses
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -12,59 +10,43 @@ from jax import lax
 from jacl.core.primitives import materialize
 from jacl.core.window import Window
 from jacl.kernels.offsets import add_offset_contribution, signed, signed_zero_point
-from jacl.kernels.problems import Convolution, IntegerWeights, WideWeights
+from jacl.kernels.parameters import Parameters
+from jacl.kernels.problems import Convolution
 from jacl.kernels.xla.windows import fold_taps, pad_image, patches, per_channel, repeat_channels
 
 # XLA's GPU dots return wrong sums for many int8 depths that are no multiple of 4.
 _SAFE_DEPTH_MULTIPLE = 32
 
 
-def depthwise(problem: Convolution, x: jax.Array, packed: IntegerWeights) -> jax.Array:
+def depthwise(problem: Convolution, x: jax.Array, packed: Parameters) -> jax.Array:
     """Sum shifted multiply-adds. XLA's grouped convolution is slow on CPUs and wrong on GPUs."""
-    padded = repeat_channels(pad_image(x, problem.window, packed.x_zero_point), packed.weights.shape[-1])
-    weights = materialize(packed.weights)  # One array reads faster than a constant for each tap.
+    padded = repeat_channels(pad_image(x, problem.window, packed.x_zero_point), problem.outputs)
+    weights = materialize(packed.weights.buffer)  # One array reads faster than a constant for each tap.
 
     def step(total: jax.Array, cells: jax.Array, row: Any, column: int) -> jax.Array:
         return total + cells.astype(np.int32) * per_channel(weights[row, column])
 
-    return finish(fold_taps(step, per_channel(packed.bias), padded, problem.window), packed)
+    return fold_taps(step, per_channel(packed.folded_bias), padded, problem.window)
 
 
-def im2col(problem: Convolution, x: jax.Array, packed: IntegerWeights) -> jax.Array:
+def im2col(problem: Convolution, x: jax.Array, packed: Parameters) -> jax.Array:
     """Gather each window into a row, and take one dot."""
     rows = patches(signed_and_padded(x, problem.window, packed), problem.window, problem.groups)
-    return finish(dot(rows, packed.weights, packed.offset) + per_channel(packed.bias), packed)
+    return dot(rows, packed.weights.buffer, packed.offset) + per_channel(packed.folded_bias)
 
 
-def tap_dots(problem: Convolution, x: jax.Array, packed: IntegerWeights) -> jax.Array:
+def tap_dots(problem: Convolution, x: jax.Array, packed: Parameters) -> jax.Array:
     """Take one dot for each tap, which needs no buffer of patches."""
 
     def step(total: jax.Array, cells: jax.Array, row: Any, column: int) -> jax.Array:
-        rows = materialize(cells).reshape(*cells.shape[:3], problem.groups, packed.weights.shape[3])
-        return total + dot(rows, packed.weights[:, row, column], packed.offset)
+        rows = materialize(cells).reshape(*cells.shape[:3], problem.groups, packed.layout.shape[3])
+        return total + dot(rows, packed.weights.buffer[:, row, column], packed.offset)
 
     padded = signed_and_padded(x, problem.window, packed)
-    return finish(fold_taps(step, per_channel(packed.bias), padded, problem.window), packed)
+    return fold_taps(step, per_channel(packed.folded_bias), padded, problem.window)
 
 
-def by_bytes(narrow: Callable[[jax.Array, IntegerWeights], jax.Array], x: jax.Array, packed: WideWeights) -> jax.Array:
-    """Convolve int16 values as `256 * high byte + low byte`: two 8-bit convolutions, joined in int64."""
-    low = narrow(x.astype(np.uint8), packed.narrow)
-    unbiased = dataclasses.replace(packed.narrow, bias=jnp.zeros_like(packed.narrow.bias))
-    high = narrow((x >> 8).astype(np.int8), unbiased)
-    with jax.enable_x64(True):
-        accumulators = (high.astype(np.int64) << 8) + low.astype(np.int64)
-        if packed.bias_words is not None:
-            accumulators += per_channel(lax.bitcast_convert_type(packed.bias_words, np.int64))
-    return accumulators if packed.stage is None else packed.stage(accumulators)
-
-
-def finish(accumulators: jax.Array, packed: IntegerWeights) -> jax.Array:
-    """Apply the output stage, if there is one."""
-    return accumulators if packed.stage is None else packed.stage(accumulators)
-
-
-def signed_and_padded(x: jax.Array, window: Window, packed: IntegerWeights, dtype: Any = np.int8) -> jax.Array:
+def signed_and_padded(x: jax.Array, window: Window, packed: Parameters, dtype: Any = np.int8) -> jax.Array:
     """Return `signed(x)` as `dtype`, padded with its zero point."""
     return pad_image(signed(x).astype(dtype), window, signed_zero_point(packed.x_zero_point, x.dtype))
 

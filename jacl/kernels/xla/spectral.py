@@ -9,7 +9,8 @@ from jax import lax
 
 from jacl.core import dtypes
 from jacl.core.sharding import reshape
-from jacl.kernels.problems import FloatConvolution, PlainWeights
+from jacl.kernels.parameters import Parameters
+from jacl.kernels.problems import Convolution
 from jacl.kernels.xla import fourier
 from jacl.kernels.xla.floating import finish
 from jacl.kernels.xla.windows import pad_image
@@ -18,7 +19,7 @@ LONGEST_WINOGRAD_KERNEL = 7
 _POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)
 
 
-def winograd(problem: FloatConvolution, x: jax.Array, packed: PlainWeights) -> jax.Array:
+def winograd(problem: Convolution, x: jax.Array, packed: Parameters) -> jax.Array:
     """Compute tiles of up to 4x4 outputs as `A.T @ ((G @ w @ G.T) * (B.T @ x @ B)) @ A`, for stride 1."""
     wide, window = dtypes.accumulator(x.dtype), problem.window
     einsum = functools.partial(jnp.einsum, precision=problem.precision)
@@ -28,7 +29,7 @@ def winograd(problem: FloatConvolution, x: jax.Array, packed: PlainWeights) -> j
     tiles = pad_image(x.astype(wide), window, 0)
     tiles = _tiles(_tiles(tiles, 2, columns_out.shape, window.output[1]), 2, rows_out.shape, window.output[0])
     spectrum = einsum("pr,qc,rcnhwk->pqnhwk", rows_in, columns_in, tiles)
-    weights = einsum("pr,qc,rcko->pqko", rows_kernel, columns_kernel, packed.weights.astype(wide))
+    weights = einsum("pr,qc,rcko->pqko", rows_kernel, columns_kernel, packed.weights.hwio.astype(wide))
     products = einsum("pqnhwk,pqko->pqnhwo", spectrum, weights)
     sums = einsum("rp,cq,pqnhwo->nhrwco", rows_out, columns_out, products)
     batch, tile_rows, height, tile_columns, width, outputs = sums.shape
@@ -56,14 +57,14 @@ def _tiles(x: jax.Array, axis: int, transform_shape: tuple[int, ...], length: in
     return jnp.stack([lax.slice_in_dim(padded, start, start + reach, step, axis) for start in range(span)])
 
 
-def fft(problem: FloatConvolution, x: jax.Array, packed: PlainWeights, *, by_dots: bool = False) -> jax.Array:
+def fft(problem: Convolution, x: jax.Array, packed: Parameters, *, by_dots: bool = False) -> jax.Array:
     """Multiply the image's spectrum by the conjugate of the kernel's. A stride drops outputs afterwards."""
     wide, window, groups = dtypes.accumulator(x.dtype), problem.window, problem.groups
     image = pad_image(x.astype(wide), window, 0)
     size = _smooth(image.shape[1]), _smooth(image.shape[2])
     forward, backward = (_forward_by_dots, _backward_by_dots) if by_dots else (jnp.fft.rfft2, jnp.fft.irfft2)
     gaps = [(0, 0, step - 1) for step in (*window.dilation, 1, 1)]
-    kernel = forward(lax.pad(packed.weights.astype(wide), wide.type(0), gaps), size, (0, 1)).conj()
+    kernel = forward(lax.pad(packed.weights.hwio.astype(wide), wide.type(0), gaps), size, (0, 1)).conj()
     spectrum = forward(image, size, (1, 2))
     depth, outputs = kernel.shape[2:]
     spectrum = spectrum.reshape(*spectrum.shape[:3], groups, depth)

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jacl.arithmetic.rules.affine import Affine, dequantize_values
+from jacl.arithmetic.array_values import evaluate
+from jacl.arithmetic.rules.affine import Affine, Dequantize
 from jacl.core import dtypes, types
 from jacl.core.config import Config, Count, Flag, Real, config, read_positive, real, several
 from jacl.core.errors import require
@@ -99,7 +100,7 @@ def _postprocess(
 ) -> Detections:
     pairs = zip((encodings, scores, anchors), affines, strict=True)
     encodings, scores, anchors = (
-        array if affine is None else dequantize_values(array, affine) for array, affine in pairs
+        array if affine is None else evaluate(Dequantize(affine), array) for array, affine in pairs
     )
     moves, anchors = encodings[..., :4] / np.array([[config.scales]], np.float32), anchors[None]
     centres = moves[..., :2] * anchors[..., 2:] + anchors[..., :2]

@@ -7,18 +7,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jacl.arithmetic.parameters import Rule
 from jacl.arithmetic.rules import binary
-from jacl.arithmetic.rules.output_stage import activate, clamp, stored_range
+from jacl.arithmetic.rules.elementwise import Plain
+from jacl.arithmetic.rules.output_stage import Clamped, activate
 from jacl.arithmetic.steps import integers
 from jacl.core import dtypes, types
 from jacl.core.config import Activation, Config, DType, Output, Overflow, Positive, activation_range, config
 from jacl.core.errors import require
 from jacl.core.operator import Operator, named, operator
 from jacl.core.plan import Plan, compiled
-from jacl.core.primitives import materialize
 from jacl.core.spec import Spec, broadcast_shapes, require_like, require_single_scale, require_symmetric, result_like
 from jacl.kernels import operations as problems
-from jacl.kernels.dispatch import describe_plan, dispatch_plan
+from jacl.kernels.dispatch import describe_plan, map_plan
 from jacl.profiles import Profile, operations, profile_named
 
 _ON_FLOATS: Mapping[str, Callable[[jax.Array, jax.Array], jax.Array]] = {
@@ -90,21 +91,21 @@ def _plan(name: str, a: Spec, b: Spec, config: ElementwiseConfig, scale: float =
     require(config.overflow == "saturate", "overflow", config.overflow, "only plain integers wrap")
     if a.quantization is None:
         plan = Plan(output, compiled(_combine_floats, name=name, activation=config.activation, scale=scale))
-        fields = {"name": name, "bounds": activation_range(config.activation)}
-        return describe_plan(plan, problems.FloatBinary, [a, b], **fields) if scale == 1 else plan
+        if scale != 1 or not Plain.has(name):
+            return plan
+        return describe_plan(plan, problems.Map, [a, b], (Clamped.to(output, Plain(name), config.activation),))
     for argument, spec in (("a", a), ("b", b), ("output", output)):
         require_symmetric(argument, spec)
         if name in ("add", "subtract", "multiply", "divide"):
             require_single_scale(argument, spec)
-    bounds = stored_range(output, config.activation)
     if name in ("minimum", "maximum") and a.quantization == b.quantization == output.quantization:
-        return Plan(output, compiled(_compare_stored, name=name), bounds)
-    factor = -1.0 if name == "subtract" else scale
-    rule = _rule(name, binary.Operands.of(a, b, output, factor), config.profile)
-    return dispatch_plan(Plan(output, compiled(_combine_quantized), (rule, *bounds)), problems.Binary, [a, b])
+        return map_plan(output, Clamped.to(output, Plain(name), config.activation), [a, b])
+    rule = _rule(name, binary.Operands.of(a, b, output, -1.0 if name == "subtract" else scale), config.profile)
+    # XLA would compute a whole chain of residual sums again in each consumer.
+    return map_plan(output, Clamped.to(output, rule, config.activation), [a, b], materializes=True)
 
 
-def _rule(name: str, operands: binary.Operands, profile: str) -> binary.Rule:
+def _rule(name: str, operands: binary.Operands, profile: str) -> Rule:
     if name in ("minimum", "maximum"):  # Only ACL takes operands whose quantizations differ.
         with np.errstate(over="ignore"):
             return binary.RealOperation.of(operands, name)
@@ -140,15 +141,6 @@ def _combine_integers(
 ) -> jax.Array:
     result = integers.combine(*jnp.broadcast_arrays(a, b), name=name, dtype=dtype, saturate=saturate, scale=scale)
     return jnp.clip(result, *map(result.dtype.type, bounds))
-
-
-def _combine_quantized(a: jax.Array, b: jax.Array, rule: binary.Rule, low: jax.Array, high: jax.Array) -> jax.Array:
-    result = clamp(rule(*jnp.broadcast_arrays(a, b)), low, high).astype(a.dtype)
-    return materialize(result)  # Otherwise XLA recomputes a whole chain of residual sums in each consumer.
-
-
-def _compare_stored(a: jax.Array, b: jax.Array, low: jax.Array, high: jax.Array, *, name: str) -> jax.Array:
-    return clamp(_ON_FLOATS[name](*jnp.broadcast_arrays(a, b)).astype(np.int32), low, high).astype(a.dtype)
 
 
 @operator(types.NUMBERS, rounding=("multiply",))

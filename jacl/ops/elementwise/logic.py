@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jacl.arithmetic.array_values import evaluate
 from jacl.arithmetic.rules.binary import Comparable
 from jacl.core import dtypes, types
 from jacl.core.config import Config, EmptyConfig, config
@@ -39,7 +40,7 @@ def _apply(*arrays: jax.Array, name: str, dtype: np.dtype) -> jax.Array:
 
 
 def _compare_quantized(a: jax.Array, b: jax.Array, first: Comparable, second: Comparable, *, name: str) -> jax.Array:
-    return _apply(first(a), second(b), name=name, dtype=dtypes.BOOL)
+    return _apply(evaluate(first, a), evaluate(second, b), name=name, dtype=dtypes.BOOL)
 
 
 def _comparison(name: str, operation: operations.ComparisonOperation, doc: str) -> Operator:

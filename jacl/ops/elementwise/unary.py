@@ -6,10 +6,11 @@ from typing import Annotated
 
 import jax
 
-from jacl.arithmetic.rules.rescale import in_whole_vectors_of_a_sample, sample_size, vector_or_tail
+from jacl.arithmetic.parameters import InVectors, Table
+from jacl.arithmetic.rules.elementwise import LookUp, LookUpByPosition, Plain
+from jacl.arithmetic.rules.output_stage import Clamped
 from jacl.arithmetic.rules.tables import ByPosition, Tabulation, natural_output, tabulate
 from jacl.arithmetic.steps.functions import Function
-from jacl.arithmetic.steps.lookup import translate
 from jacl.core import dtypes, types
 from jacl.core.config import ACTIVATION_RANGES, Config, Output, choice, config, interval, optional, read_float, real
 from jacl.core.errors import require
@@ -17,7 +18,7 @@ from jacl.core.operator import Operator, named, operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, require_symmetric, result_like
 from jacl.kernels import operations as problems
-from jacl.kernels.dispatch import describe_plan, dispatch_plan
+from jacl.kernels.dispatch import describe_plan, map_plan
 from jacl.profiles import Profile, operations, profile_named
 
 # kind: the defaults of the parameters that it takes
@@ -137,24 +138,19 @@ def activation(x: Spec, *, config: ActivationConfig = ActivationConfig()) -> Pla
 def _plan(x: Spec, function: Function, config: ActivationConfig | UnaryConfig) -> Plan:
     if x.quantization is None:
         plan = Plan(result_like(x, config.output), compiled(_evaluate, function=function))
-        bounds = function.alpha, function.beta
-        return describe_plan(plan, problems.FloatClamp, [x], bounds=bounds) if function.name == "clamp" else plan
+        if function.name != "clamp":
+            return plan
+        return describe_plan(plan, problems.Map, [x], (Clamped.to(x, Plain(), (function.alpha, function.beta)),))
     output = result_like(x, config.output or natural_output(function, x.dtype))
     require_symmetric("x", x)
     require_symmetric("output", output)
     job = Tabulation.of(function, x, output)
     formula = profile_named(config.profile).rule(_OPERATIONS[function.name], job)
-    table = tabulate(formula, job)
-    if isinstance(formula, ByPosition) and sample_size(x.shape) % formula.lanes:
-        return Plan(
-            output, compiled(_translate_by_position, lanes=formula.lanes), (table, tabulate(formula.scalar, job))
-        )
-    return dispatch_plan(Plan(output, compiled(translate), (table,)), problems.Table, [x])
-
-
-def _translate_by_position(x: jax.Array, vector: jax.Array, scalar: jax.Array, *, lanes: int) -> jax.Array:
-    is_vector = in_whole_vectors_of_a_sample(x.shape, lanes)
-    return vector_or_tail(is_vector, translate(x, vector), translate(x, scalar))
+    table = Table.of_stored_values(tabulate(formula, job), x.dtype)
+    if isinstance(formula, ByPosition) and (is_vector := InVectors.of(x.shape, formula.lanes)):
+        tail = Table.of_stored_values(tabulate(formula.scalar, job), x.dtype)
+        return map_plan(output, Clamped(LookUpByPosition(table, tail, is_vector), x.dtype), [x])
+    return map_plan(output, LookUp(table), [x])
 
 
 def _evaluate(x: jax.Array, *, function: Function) -> jax.Array:

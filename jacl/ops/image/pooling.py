@@ -4,16 +4,17 @@ import dataclasses
 import functools
 import math
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jacl.arithmetic.array_values import evaluate
 from jacl.arithmetic.arrays import Operand
-from jacl.arithmetic.rules.output_stage import activate, clamp, stored_range
-from jacl.arithmetic.rules.pooling import Pooling, pooling_rule
+from jacl.arithmetic.rules.output_stage import Clamped, activate
+from jacl.arithmetic.rules.pooling import FloatPooling, pooling_rule
 from jacl.core import dtypes, types
 from jacl.core.config import (
     Activation,
@@ -25,7 +26,6 @@ from jacl.core.config import (
     Padding,
     Padding3d,
     Pair,
-    activation_range,
     choice,
     config,
     integer,
@@ -39,7 +39,7 @@ from jacl.core.primitives import materialize
 from jacl.core.spec import Spec, require_shape, require_single_scale, result_like
 from jacl.core.window import ImageLayout, Window
 from jacl.kernels import operations as problems
-from jacl.kernels.dispatch import dispatch_plan
+from jacl.kernels.dispatch import describe_plan, dispatch_plan
 from jacl.kernels.xla.extremes import keeping_nan
 from jacl.kernels.xla.sliding import lowest, overlaps_heavily, window_maxima, window_sums
 from jacl.kernels.xla.sums import sum_in_int32
@@ -226,27 +226,27 @@ def pool3d(x: Spec, *, config: Pool3dConfig = Pool3dConfig()) -> Plan:
 
 def _plan(x: Spec, config: Pool2dConfig | Pool3dConfig) -> Plan:
     pool, shape = _Pool.of(x, config)
-    output = result_like(x, config.output, shape)
+    output, fields = result_like(x, config.output, shape), _kernel_fields(pool)
     if x.quantization is None:
         plan = Plan(output, compiled(_pool_floats, pool=pool, activation=config.activation))
-        return _with_kernel(plan, x, pool, activation_range(config.activation))
+        rule = Clamped.to(output, FloatPooling(), config.activation)
+        return describe_plan(plan, problems.Pool, [x], (rule,), **fields) if fields else plan
     require(config.kind != "l2", "kind", config.kind, "it is for floats")
     most, size = 2**31 // (dtypes.span(x.dtype) + 1), pool.window.size
     cells = (pool.window if config.count_padding else pool.trimmed).taps
     require(config.kind == "max" or cells < most, "window", size, f"int32 sums allow under {most} cells")
-    rule = pooling_rule(x, output)
-    plan = Plan(output, compiled(_pool_quantized, pool=pool), (*stored_range(output, config.activation), rule))
-    return _with_kernel(plan, x, pool, None)
+    rule = Clamped.to(output, pooling_rule(x, output), config.activation)
+    plan = Plan(output, compiled(_pool_quantized, pool=pool), (rule,))
+    return dispatch_plan(plan, problems.Pool, [x], **fields) if fields else plan
 
 
-def _with_kernel(plan: Plan, x: Spec, pool: _Pool, bounds: tuple[float, float] | None) -> Plan:
+def _kernel_fields(pool: _Pool) -> dict[str, Any] | None:
+    """Describe the pooling to generated kernels, which visit every tap of every window, if it suits them."""
     if pool.kind == "l2" or len(pool.image) != 2 or not pool.layout.is_that_of_kernels:
-        return plan
-    is_mostly_padding = pool.window.taps > max(4 * pool.trimmed.taps, _FEW_TAPS)
-    if is_mostly_padding or overlaps_heavily(pool.window):  # Generated kernels visit every tap of every window.
-        return plan
-    fields = {"window": pool.window, "kind": pool.kind, "count_padding": pool.count_padding, "bounds": bounds}
-    return dispatch_plan(plan, problems.Pool, [x], **fields)
+        return None
+    if pool.window.taps > max(4 * pool.trimmed.taps, _FEW_TAPS) or overlaps_heavily(pool.window):
+        return None
+    return {"window": pool.window, "kind": pool.kind, "count_padding": pool.count_padding}
 
 
 def _pool_floats(x: jax.Array, *, pool: _Pool, activation: Activation) -> jax.Array:
@@ -263,14 +263,12 @@ def _root(squares: jax.Array) -> jax.Array:
     return jnp.where(is_zero, squares, jnp.sqrt(jnp.where(is_zero, 1, squares)))
 
 
-def _pool_quantized(x: jax.Array, low: jax.Array, high: jax.Array, rule: Pooling, *, pool: _Pool) -> jax.Array:
+def _pool_quantized(x: jax.Array, rule: Clamped, *, pool: _Pool) -> jax.Array:
     image = pool.layout.to_kernel(x)
-    counts = np.ones((), np.int32) if pool.kind == "max" else pool.counts(dtypes.INT32)
     if pool.kind == "max":
-        totals = pool.reduce(materialize(image)).astype(np.int32)
-    else:
-        totals = sum_in_int32(image, pool.axes) if pool.is_global else pool.reduce(image.astype(np.int32))
-    return pool.layout.to_user(clamp(rule(totals, counts), low, high).astype(x.dtype))
+        return pool.layout.to_user(evaluate(rule, pool.reduce(materialize(image))))
+    totals = sum_in_int32(image, pool.axes) if pool.is_global else pool.reduce(image.astype(np.int32))
+    return pool.layout.to_user(evaluate(rule, totals, pool.counts(dtypes.INT32)))
 
 
 @operator(types.REAL, returns=jax.Array)

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jacl.arithmetic.rules.affine import Affine
+from jacl.arithmetic.array_values import evaluate
+from jacl.arithmetic.rules.affine import Affine, Dequantize
 from jacl.arithmetic.rules.real_values import Affines, affines_of, on_real_values
 from jacl.arithmetic.rules.regions import MOST_SAMPLES, aligned_bin_weights, pooled_bin_cells
 from jacl.core import types
@@ -87,7 +88,7 @@ def _pooled(
     config: RoiPoolConfig,
 ) -> jax.Array:
     rois = lax.stop_gradient(rois)
-    corners = rois[:, 1:].astype(np.float32) if of_rois is None else of_rois.real(rois[:, 1:]).narrow()
+    corners = rois[:, 1:].astype(np.float32) if of_rois is None else evaluate(Dequantize(of_rois), rois[:, 1:])
 
     def pool_one(region: tuple[jax.Array, jax.Array]) -> jax.Array:
         image = lax.dynamic_index_in_dim(layout.to_kernel(x), region[0], keepdims=False)

@@ -1,11 +1,13 @@
 """Resizing images."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jacl.arithmetic.array_values import evaluate
 from jacl.arithmetic.rules.interpolation import (
     Blend,
     Interpolation,
@@ -13,7 +15,7 @@ from jacl.arithmetic.rules.interpolation import (
     interpolate_floats,
     interpolate_real_values,
 )
-from jacl.arithmetic.rules.output_stage import clamp
+from jacl.arithmetic.rules.output_stage import Clamped
 from jacl.arithmetic.rules.sampling import Axis, Samples, area_average
 from jacl.core import dtypes, types
 from jacl.core.config import Config, Flag, Layout, Output, Pair, Scalar, choice, config
@@ -24,7 +26,7 @@ from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, require_single_scale, result_like
 from jacl.core.window import ImageLayout
 from jacl.kernels import operations as problems
-from jacl.kernels.dispatch import dispatch_plan
+from jacl.kernels.dispatch import describe_plan, dispatch_plan
 from jacl.ops.movement.pad import fill_value
 from jacl.profiles import Profile, operations, profile_named
 
@@ -89,12 +91,17 @@ def resize(x: Spec, *, config: ResizeConfig) -> Plan:
     return DeferredPlan(output, lambda: _plan_bilinear(resizing, layout, border, config))
 
 
+def _offer(resizing: Resizing) -> Callable[..., Plan]:
+    """Floats take a generated kernel only inside a model. Alone, XLA fuses them with their neighbours."""
+    return describe_plan if dtypes.is_float(resizing.dtype) else dispatch_plan
+
+
 def _plan_nearest(resizing: Resizing, layout: ImageLayout) -> Plan:
     rows, columns = resizing.rows.nearest(), resizing.columns.nearest()
     plan = Plan(resizing.output, compiled(_nearest, layout=layout), (rows, columns))
     if not layout.is_that_of_kernels:
         return plan
-    return dispatch_plan(plan, problems.Nearest, [resizing.x], source_rows=tuple(rows.tolist()))
+    return _offer(resizing)(plan, problems.Nearest, [resizing.x], source_rows=tuple(rows.tolist()))
 
 
 def _plan_bilinear(resizing: Resizing, layout: ImageLayout, border: np.ndarray | None, config: ResizeConfig) -> Plan:
@@ -103,7 +110,7 @@ def _plan_bilinear(resizing: Resizing, layout: ImageLayout, border: np.ndarray |
     plan = Plan(resizing.output, compiled(_bilinear, layout=layout), (border, rows, columns, rule.blend))
     if border is not None or not layout.is_that_of_kernels:
         return plan
-    return dispatch_plan(plan, problems.Bilinear, [resizing.x], source_rows=tuple(map(tuple, rows.tolist())))
+    return _offer(resizing)(plan, problems.Bilinear, [resizing.x], source_rows=tuple(map(tuple, rows.tolist())))
 
 
 def _interpolation(resizing: Resizing, config: ResizeConfig) -> Interpolation:
@@ -139,8 +146,11 @@ def _bilinear(
     image = layout.to_kernel(x) if border is None else _bordered(layout.to_kernel(x), border)
     is_float = dtypes.is_float(x.dtype)
     sides = [_take(image.astype(dtypes.accumulator(x.dtype)) if is_float else image, side, 2) for side in columns]
-    blended = blend(*(_take(side, row, 1) for row in rows for side in sides))
-    return layout.to_user((blended if is_float else clamp(blended, *dtypes.limits(x.dtype))).astype(x.dtype))
+    corners = [_take(side, row, 1) for row in rows for side in sides]
+    if is_float:
+        weights = jax.tree.map(lambda weight: weight.astype(corners[0].dtype), blend)
+        return layout.to_user(weights(*corners).astype(x.dtype))
+    return layout.to_user(evaluate(Clamped(blend, x.dtype), *corners))
 
 
 def _area(

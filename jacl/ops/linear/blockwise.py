@@ -1,18 +1,17 @@
 """A dynamic-range fully connected layer whose weights have a scale for each block of inputs."""
 
 import jax
-import numpy as np
 
-from jacl.arithmetic.rules.dynamic_range import SampleQuantizer
-from jacl.arithmetic.rules.output_stage import activate
 from jacl.core import dtypes
 from jacl.core.config import Activation, Config, config
 from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, require_plain, require_shape
-from jacl.ops.linear.layer import RowLayout
-from jacl.ops.linear.matrix import fully_connected
+from jacl.kernels import formats
+from jacl.kernels.problems import Contraction
+from jacl.ops.linear.layer_shape import LayerShape, RowLayout
+from jacl.ops.linear.planning import contract
 from jacl.profiles import Profile, operations, profile_named
 from jacl.profiles.facts import DynamicRangeContraction
 
@@ -64,21 +63,14 @@ def blockwise_fully_connected(
     )
     rule = profile_named(config.profile).rule(operations.DYNAMIC_RANGE, facts)
     output = x._replace(shape=(*x.shape[:-1], w.shape[0]))
-    return Plan(output, compiled(_multiply, rule=rule, activation=config.activation))
+    layout = RowLayout(x.shape[:-1])
+    layer = LayerShape("fully_connected", layout, "OI", output.shape, layout.window)
+    blocks = formats.Blocks(w.dtype, w.shape[1] // scales.shape[1])
+    problem = layer.problem(formats.DynamicRange(x.dtype, rule), blocks, w, activation=config.activation)
+    return Plan(output, compiled(_multiply, layer=layer, problem=problem))
 
 
 def _multiply(
-    x: jax.Array,
-    w: jax.Array,
-    scales: jax.Array,
-    bias: jax.Array | None,
-    *,
-    rule: SampleQuantizer,
-    activation: Activation,
+    x: jax.Array, w: jax.Array, scales: jax.Array, bias: jax.Array | None, *, layer: LayerShape, problem: Contraction
 ) -> jax.Array:
-    layout = RowLayout(x.shape[:-1])
-    values, row_scales, zero_points = rule(layout.to_kernel(x))
-    blocks = w.astype(np.float32).reshape(*scales.shape, -1) * scales.astype(np.float32)[..., None]
-    steps = (values.astype(np.int32) - zero_points).astype(np.float32)
-    y = fully_connected(steps, blocks.reshape(w.shape)) * row_scales
-    return layout.to_user(activate(y if bias is None else y + bias[None, None, None], activation))
+    return contract(x, w, bias, {"scales": scales}, layer=layer, problem=problem)

@@ -8,30 +8,23 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from jacl.arithmetic.rules.output_stage import OutputStage, stored_range
+from jacl.arithmetic.arrays import as_int32
+from jacl.arithmetic.rules.elementwise import Plain
+from jacl.arithmetic.rules.output_stage import Clamped
 from jacl.arithmetic.rules.rescale import Wrapped
 from jacl.core import dtypes
 from jacl.core.errors import require
 from jacl.core.plan import compiled
 from jacl.core.quantization import FixedPoint
 from jacl.core.spec import Spec, output_spec, per_tensor, quantization_of, require_plain, require_symmetric
-from jacl.kernels.problems import (
-    Convolution,
-    FixedPointConvolution,
-    FloatConvolution,
-    IntegerConvolution,
-    IntegerWeights,
-    PlainWeights,
-    WideConvolution,
-    WideWeights,
-    ZeroPoints,
-)
+from jacl.kernels import formats
+from jacl.kernels.parameters import offset_of
 from jacl.ops.linear.dynamic_range import plan_dynamic_range
-from jacl.ops.linear.layer import Layer, LayerConfig, ohwi_shape
-from jacl.ops.linear.weighted import WeightedPlan, concrete
+from jacl.ops.linear.layer_shape import LayerConfig, LayerShape
+from jacl.ops.linear.planning import assemble, contract
+from jacl.ops.linear.weighted import WeightedPlan
 from jacl.profiles import operations, profile_named
 from jacl.profiles.facts import QuantizedContraction
 
@@ -46,10 +39,10 @@ _INT32_OPERATIONS = {
 }
 
 
-def plan_layer(layer: Layer, x: Spec, w: Spec, bias: Spec | None, config: LayerConfig) -> WeightedPlan:
+def plan_layer(layer: LayerShape, x: Spec, w: Spec, bias: Spec | None, config: LayerConfig) -> WeightedPlan:
     """Check the operands' types against each other, and plan the arithmetic that they call for."""
     require(0 not in w.shape, layer.names[1], w, "it must not be empty")
-    outputs = ohwi_shape(w.shape, layer.weight_layout)[0]
+    outputs = layer.weights(w.shape).shape[0]
     if bias is not None:
         require(bias.shape == (outputs,), "bias", bias, f"it must have one value for each of {outputs} outputs")
     accumulator, is_wide = getattr(config, "accumulator", None), x.quantization is not None and x.dtype == dtypes.INT16
@@ -58,7 +51,7 @@ def plan_layer(layer: Layer, x: Spec, w: Spec, bias: Spec | None, config: LayerC
     require(is_allowed, "accumulator", accumulator, "only int16 values have a choice, of int32 or int64")
     if x.quantization is None and w.quantization is None:
         return _plan_float(layer, x, w, bias, config)
-    method = layer.convolution.method
+    method = layer.method
     require(method not in ("winograd", "fft"), "method", method, "it would not be exact on quantized values")
     if isinstance(x.quantization, FixedPoint):
         return _plan_fixed_point(layer, x, w, bias, config)
@@ -68,31 +61,30 @@ def plan_layer(layer: Layer, x: Spec, w: Spec, bias: Spec | None, config: LayerC
     return (plan_dynamic_range if x.quantization is None else _plan_quantized)(layer, x, w, bias, config)
 
 
-def _plan_float(layer: Layer, x: Spec, w: Spec, bias: Spec | None, config: LayerConfig) -> WeightedPlan:
+def _plan_float(layer: LayerShape, x: Spec, w: Spec, bias: Spec | None, config: LayerConfig) -> WeightedPlan:
     require_plain(layer.names[1], w, [x.dtype])
     if bias is not None:
         require_plain("bias", bias, list(dict.fromkeys([x.dtype, dtypes.accumulator(x.dtype)])))
     require(config.output is None, "output", config.output, "floats in give floats out: quantize the result")
     bias_first = profile_named(config.profile).float_sums_start_from_bias
-    problem = FloatConvolution(
-        **vars(layer.convolution), precision=config.precision, activation=config.activation, bias_first=bias_first
-    )
-    return _plan(layer, problem, x, Spec(layer.output_shape, x.dtype))
+    fields = {"precision": config.precision, "activation": config.activation, "bias_first": bias_first}
+    problem = layer.problem(formats.Floats(x.dtype), formats.Floats(w.dtype), w, **fields)
+    return assemble(layer, problem, x, Spec(layer.output_shape, x.dtype))
 
 
-def _plan_fixed_point(layer: Layer, x: Spec, w: Spec, bias: Spec | None, config: LayerConfig) -> WeightedPlan:
+def _plan_fixed_point(layer: LayerShape, x: Spec, w: Spec, bias: Spec | None, config: LayerConfig) -> WeightedPlan:
     assert isinstance(x.quantization, FixedPoint)
     rule = f"it must be {x.dtype} with {x.quantization}, like {layer.names[0]}"
     for name, operand in ((layer.names[1], w), ("bias", bias)):
         require(operand is None or operand[1:] == x[1:], name, operand, rule)
     require(config.output in (None, x.quantization), "output", config.output, f"the result keeps {x.quantization}")
     output = x._replace(shape=layer.output_shape)
-    low, high = map(int, stored_range(output, config.activation))
-    problem = FixedPointConvolution(**vars(layer.convolution), position=x.quantization.position, bounds=(low, high))
-    return _plan(layer, problem, x, output)
+    format = formats.FixedPoint(x.dtype, x.quantization.position)
+    epilogue = (Clamped.to(output, Plain(), config.activation),)
+    return assemble(layer, layer.problem(format, format, w), x, output, lambda weights, bias: {"epilogue": epilogue})
 
 
-def _plan_quantized(layer: Layer, x: Spec, w: Spec, bias: Spec | None, config: LayerConfig) -> WeightedPlan:
+def _plan_quantized(layer: LayerShape, x: Spec, w: Spec, bias: Spec | None, config: LayerConfig) -> WeightedPlan:
     x_quantization, w_quantization = per_tensor(layer.names[0], x), quantization_of(layer.names[1], w)
     wide = x.dtype == dtypes.INT16
     both_wide = wide and w.dtype == dtypes.INT16 and layer.kind != "convolution"
@@ -101,33 +93,36 @@ def _plan_quantized(layer: Layer, x: Spec, w: Spec, bias: Spec | None, config: L
         require_plain("bias", bias, [dtypes.INT32, dtypes.INT64] if wide else [dtypes.INT32])
     if wide:
         _check_wide(layer, x, w, config)
-    problem = (WideConvolution if wide else IntegerConvolution)(**vars(layer.convolution))
-    zeros = None if both_wide else ZeroPoints.of(x_quantization.zero_point, w_quantization.zero_point, w.dtype)
-    plan = _plan_unpacked if both_wide else _plan
+    problem = layer.problem(formats.Integers(x.dtype), formats.Integers(w.dtype), w)
+    zeros = {
+        "x_zero_point": as_int32(x_quantization.zero_point),
+        "offset": offset_of(w_quantization.zero_point, w.dtype),
+    }
     if config.output is None:
         require(config.activation is None, "activation", config.activation, "accumulators take none: set output")
         accumulators = Spec(layer.output_shape, dtypes.INT64 if wide else dtypes.INT32)
-        return plan(layer, problem, x, accumulators, lambda weights, bias: (zeros, None))
+        return assemble(layer, problem, x, accumulators, lambda weights, bias: zeros)
 
     output = output_spec(layer.output_shape, x.dtype, config.output)
     wraps = getattr(config, "accumulator", None) == "int32" and not both_wide
     operation = (_INT32_OPERATIONS if wraps else _OPERATIONS)["matmul" if both_wide else layer.kind]
-    geometry = problem.window, ohwi_shape(w.shape, layer.weight_layout)[0], problem.groups, layer.is_depthwise_operator
+    geometry = layer.window, problem.outputs, layer.groups, layer.is_depthwise_operator
 
-    def operands(weights: Any, bias_values: Any) -> tuple[Any, ...]:
+    def fields(weights: Any, bias_values: Any) -> dict[str, Any]:
         bound = None if wide else _bound(layer, x, w, bias, weights, bias_values)
         facts = QuantizedContraction(x, w, output, config.activation, bound, layer.transposition, *geometry)
         stage = profile_named(config.profile).rule(operation, facts)
-        return zeros, dataclasses.replace(stage, rescale=Wrapped(stage.rescale)) if wraps else stage
+        stage = dataclasses.replace(stage, rescale=Wrapped(stage.rescale)) if wraps else stage
+        return zeros | {"epilogue": (stage if weights is None else stage.without_idle_bounds(),)}
 
-    return plan(layer, problem, x, output, operands)
+    return assemble(layer, problem, x, output, fields)
 
 
-def _check_wide(layer: Layer, x: Spec, w: Spec, config: LayerConfig) -> None:
+def _check_wide(layer: LayerShape, x: Spec, w: Spec, config: LayerConfig) -> None:
     require_symmetric(layer.names[0], x)
     is_symmetric = w.dtype != dtypes.INT16 or not np.any(quantization_of(layer.names[1], w).zero_point)
     require(is_symmetric, layer.names[1], w, "int16 values must have zero point 0")
-    depth, most = layer.depth(w), 2**31 // (255 * min(_reach(w), 255))
+    depth, most = layer.weights(w.shape).depth, 2**31 // (255 * min(_reach(w), 255))
     require(depth < most, "the number of terms in a sum", depth, f"16-bit layers allow fewer than {most}")
     rule = "the accumulators of int16 values are int64: set output, or turn x64 on"
     require(config.output is not None or jax.enable_x64.value, "output", None, rule)
@@ -141,81 +136,17 @@ def _reach(spec: Spec) -> int:
 
 
 def _bound(
-    layer: Layer, x: Spec, w: Spec, bias: Spec | None, weights: np.ndarray | jax.Array | None, bias_values: Any
+    layer: LayerShape, x: Spec, w: Spec, bias: Spec | None, weights: np.ndarray | jax.Array | None, bias_values: Any
 ) -> int | np.ndarray | None:
     """Prove a limit on `abs(accumulator)`: from the values if they are known, or from the shapes."""
     if not isinstance(weights, np.ndarray):
-        return layer.depth(w) * _reach(x) * _reach(w) if bias is None else None
+        return layer.weights(w.shape).depth * _reach(x) * _reach(w) if bias is None else None
     zero_point = np.reshape(quantization_of("w", w).zero_point, (-1, 1, 1, 1)).astype(np.int16)
-    sums = np.abs(layer.to_ohwi(weights) - zero_point).sum((1, 2, 3), dtype=np.int64)
+    sums = np.abs(layer.weights(w.shape).unpack(weights) - zero_point).sum((1, 2, 3), dtype=np.int64)
     return sums * _reach(x) + (0 if bias_values is None else np.abs(bias_values.astype(np.int64)))
 
 
-def _plan(
-    layer: Layer,
-    problem: Convolution,
-    x: Spec,
-    output: Spec,
-    operands: Callable[[Any, Any], tuple[Any, ...]] = lambda weights, bias: (),
-) -> WeightedPlan:
-    """Assemble a plan. `operands(weights, bias)` gives what is packed beside them, from their values or None."""
-
-    def pack(weights: Any, bias: Any) -> Any:
-        weights, bias = concrete(weights, bias)
-        with np.errstate(over="ignore"):  # Sums wrap, as they do in the runtimes.
-            return _pack(layer, problem, x.dtype, weights, bias, *operands(weights, bias))
-
-    compute = compiled(_contract, layer=layer, problem=problem)
-    apply = compiled(_contract_prepared, layer=layer, problem=problem)
-    return WeightedPlan(output, compute, operands(None, None), layer.task(problem, x), pack=pack, apply=apply)
-
-
-def _plan_unpacked(
-    layer: Layer, problem: Convolution, x: Spec, output: Spec, operands: Callable[[Any, Any], tuple[Any, ...]]
-) -> WeightedPlan:
-    """Assemble the plan of a layer with int16 weights, which are split into bytes on each call."""
-    compute, fixed = compiled(_contract, layer=layer, problem=problem), operands(None, None)
-    return WeightedPlan(
-        output, compute, fixed, pack=lambda w, bias: (w, bias, *fixed), apply=lambda x, packed: compute(x, *packed)
-    )
-
-
-def _pack(layer: Layer, problem: Convolution, x_dtype: np.dtype, w: Any, bias: Any, *operands: Any) -> Any:
-    ohwi = layer.to_ohwi(w)
-    if isinstance(problem, IntegerConvolution):
-        return IntegerWeights.pack(ohwi, bias, operands[0], operands[1], x_dtype, problem.depthwise)
-    if isinstance(problem, WideConvolution):
-        if bias is not None and bias.ndim == 1:  # Sign-extend an int32 bias to a pair of words.
-            bias = (np if isinstance(bias, np.ndarray) else jnp).stack([bias, bias >> 31], -1)
-        return WideWeights.pack(ohwi, bias, operands[0], operands[1], problem.depthwise)
-    return PlainWeights.pack(ohwi, bias)
-
-
-def _contract(x: jax.Array, w: Any, bias: Any, *operands: Any, layer: Layer, problem: Convolution) -> jax.Array:
-    if isinstance(problem, WideConvolution) and w.dtype == dtypes.INT16:
-        return _contract_by_weight_bytes(x, w, bias, operands[1], layer, problem)
-    return layer.run(problem, x, _pack(layer, problem, x.dtype, w, bias, *operands))
-
-
-def _contract_by_weight_bytes(
-    x: jax.Array, w: jax.Array, bias: Any, stage: OutputStage | None, layer: Layer, problem: Convolution
-) -> jax.Array:
-    """Multiply by int16 weights as `256 * high byte + low byte`."""
-    high, low = (
-        _contract(x, part, term, ZeroPoints.of(0, 0, part.dtype), None, layer=layer, problem=problem)
-        for part, term in (((w >> 8).astype(np.int8), None), (w.astype(np.uint8), bias))
-    )
-    with jax.enable_x64(True):
-        accumulators = (high << 8) + low
-    return accumulators if stage is None else stage(accumulators)
-
-
-def _contract_prepared(x: jax.Array, packed: Any, *, layer: Layer, problem: Convolution) -> jax.Array:
-    return layer.run(problem, x, packed)
-
-
-def integer_product(layer: Layer, wild_offset: bool) -> Callable[..., jax.Array]:
-    """Return the jitted `(x, w, bias, ZeroPoints, stage)` of an 8-bit layer, for plain arrays."""
-    return compiled(
-        _contract, layer=layer, problem=IntegerConvolution(**vars(layer.convolution), wild_offset=wild_offset)
-    )
+def integer_product(layer: LayerShape, x: Spec, w: Spec) -> Callable[..., jax.Array]:
+    """Return the jitted `(x, w, bias, fields of Parameters)` of an 8-bit layer, for plain arrays."""
+    problem = layer.problem(formats.Integers(x.dtype), formats.Integers(w.dtype), w._replace(shape=w.shape[-2:]))
+    return compiled(contract, layer=layer, problem=problem)

@@ -25,11 +25,10 @@ from jacl.core.errors import require
 from jacl.core.quantization import with_axis
 from jacl.core.spec import Spec
 from jacl.core.window import ImageLayout, Window
-from jacl.kernels.problems import Convolution
 from jacl.kernels.xla.windows import side_by_side, tap_positions
 from jacl.ops.linear.as_conv2d import NHWC, channels_last_weights, rearranged_plan, stored_zero
 from jacl.ops.linear.contraction import plan_layer
-from jacl.ops.linear.layer import Layer
+from jacl.ops.linear.layer_shape import LayerShape
 from jacl.ops.linear.weighted import WeightedPlan, weighted_operator
 from jacl.profiles import Profile
 
@@ -83,8 +82,9 @@ def conv3d(x: Spec, w: Spec, bias: Spec | None = None, *, config: Conv3dConfig =
     per_channel = w.quantization is not None and w.quantization.axis is not None
     quantization = with_axis(w.quantization, -4) if w.quantization and per_channel else w.quantization
     inner_w = Spec((outputs, *size[1:], size[0] * channels), w.dtype, quantization)
-    layer = Layer("convolution", Convolution(planes), NHWC, "OHWI", (batch * window.output[0], *planes.output, outputs))
-    inner, shape = plan_layer(layer, x, inner_w, bias, config), layout.user_shape((batch, *window.output, outputs))
+    layer = LayerShape("convolution", NHWC, "OHWI", (batch * window.output[0], *planes.output, outputs), planes)
+    images = x._replace(shape=(layer.output_shape[0], *volume[1:], size[0] * channels))
+    inner, shape = plan_layer(layer, images, inner_w, bias, config), layout.user_shape((batch, *window.output, outputs))
     return rearranged_plan(inner, _Planes(layout, order, window), shape, stored_zero(x))
 
 

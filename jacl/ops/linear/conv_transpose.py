@@ -30,11 +30,10 @@ from jacl.core.quantization import Quantization
 from jacl.core.sharding import reshape
 from jacl.core.spec import Spec
 from jacl.core.window import ImageLayout, Window
-from jacl.kernels.problems import Convolution
 from jacl.ops.linear.as_conv2d import NHWC, channels_last_weights, rearranged_plan, stored_zero
 from jacl.ops.linear.contraction import plan_layer
 from jacl.ops.linear.float_phases import plan_by_kernel_shape
-from jacl.ops.linear.layer import Layer
+from jacl.ops.linear.layer_shape import LayerShape
 from jacl.ops.linear.weighted import WeightedPlan, weighted_operator
 from jacl.profiles import Profile
 from jacl.profiles.facts import Transposition
@@ -102,7 +101,8 @@ def conv_transpose2d(
     has_gaps = config.padding == "same" and any(np.less(w.shape[1:3], stride))
     start, size = zip(*crops, strict=True)
     transposition = Transposition(tuple(stride), start, size, has_gaps)
-    layer = Layer("convolution", Convolution(window), NHWC, "OHWI", inner_shape, transposition=transposition)
+    layer = LayerShape("convolution", NHWC, "OHWI", inner_shape, window, transposition=transposition)
+    x = x._replace(shape=layout.kernel_shape(x.shape))
     if w.quantization is None:
         inner = plan_by_kernel_shape(layer, x, inner_w, inner_bias, config, kernel=w.shape[1:3])
     else:

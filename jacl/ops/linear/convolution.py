@@ -22,10 +22,10 @@ from jacl.core.config import (
 from jacl.core.errors import require
 from jacl.core.spec import Spec
 from jacl.core.window import ImageLayout, Window
-from jacl.kernels.problems import Convolution
+from jacl.kernels.layouts import Plain
 from jacl.kernels.xla.spectral import LONGEST_WINOGRAD_KERNEL
 from jacl.ops.linear.contraction import plan_layer
-from jacl.ops.linear.layer import Layer, ohwi_shape
+from jacl.ops.linear.layer_shape import LayerShape
 from jacl.ops.linear.weighted import WeightedPlan, weighted_operator
 from jacl.profiles import Profile
 
@@ -113,12 +113,12 @@ def depthwise_conv2d(
     return plan_layer(layer, x, w, bias, config)
 
 
-def _layer(x: Spec, w: Spec, weight_layout: str, groups: int, config: Conv2dConfig) -> Layer:
+def _layer(x: Spec, w: Spec, weight_layout: str, groups: int, config: Conv2dConfig) -> LayerShape:
     layout = ImageLayout.of(x, config.layout)
     batch, height, width, channels = layout.kernel_shape(x.shape)
     require(w.ndim == len(weight_layout), "w", w, f"it must have rank {len(weight_layout)} ({weight_layout})")
     require(0 not in w.shape, "w", w, "it must not be empty")
-    outputs, rows, columns, depth = ohwi_shape(w.shape, weight_layout)
+    outputs, rows, columns, depth = Plain.of(w.shape, weight_layout).shape
     require(channels % groups == 0, "groups", groups, f"it must divide the {channels} channels of x")
     rule = f"as {weight_layout} it must have {channels // groups} input channels, to match x ({x}, {config.layout})"
     require(depth * groups == channels, "w", w, rule)
@@ -131,6 +131,5 @@ def _layer(x: Spec, w: Spec, weight_layout: str, groups: int, config: Conv2dConf
         is_plain = window.stride == window.dilation == (1, 1) and groups == 1
         rule = f"it takes kernels of up to {LONGEST_WINOGRAD_KERNEL} cells a side, without stride, dilation or groups"
         require(is_plain and max(window.size) <= LONGEST_WINOGRAD_KERNEL, "method", config.method, rule)
-    convolution = Convolution(window, groups, depthwise=depth == 1 and groups > 1, method=config.method)
     output_shape = layout.user_shape((batch, *window.output, outputs))
-    return Layer("convolution", convolution, layout, weight_layout, output_shape)
+    return LayerShape("convolution", layout, weight_layout, output_shape, window, groups, config.method)

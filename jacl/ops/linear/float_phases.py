@@ -19,7 +19,7 @@ from jacl.core.config import Activation
 from jacl.core.plan import compiled
 from jacl.core.spec import Spec
 from jacl.ops.linear.contraction import plan_layer
-from jacl.ops.linear.layer import Layer, LayerConfig
+from jacl.ops.linear.layer_shape import LayerConfig, LayerShape
 from jacl.ops.linear.weighted import WeightedPlan
 
 
@@ -47,7 +47,7 @@ class _Part:
 
 
 def plan_by_kernel_shape(
-    layer: Layer, x: Spec, w: Spec, bias: Spec | None, config: LayerConfig, kernel: tuple[int, ...]
+    layer: LayerShape, x: Spec, w: Spec, bias: Spec | None, config: LayerConfig, kernel: tuple[int, ...]
 ) -> WeightedPlan:
     """Plan the plain `layer` of a transposed convolution whose own kernel has the size `kernel`."""
     assert layer.transposition is not None
@@ -74,18 +74,18 @@ def plan_by_kernel_shape(
 
 
 def _plan_part(
-    part: _Part, layer: Layer, x: Spec, w: Spec, bias: Spec | None, config: LayerConfig
+    part: _Part, layer: LayerShape, x: Spec, w: Spec, bias: Spec | None, config: LayerConfig
 ) -> WeightedPlan | None:
     """Return None for phases that no tap reaches."""
-    window, outputs = layer.convolution.window, w.shape[0] // (part.stride[0] * part.stride[1]) * part.phases
+    window, outputs = layer.window, w.shape[0] // (part.stride[0] * part.stride[1]) * part.phases
     size = tuple(taps - missing for taps, missing in zip(window.size, part.missing, strict=True))
     if 0 in size:
         return None
     padding = tuple(
         (before - missing, after) for (before, after), missing in zip(window.padding, part.missing, strict=True)
     )
-    convolution = dataclasses.replace(layer.convolution, window=dataclasses.replace(window, size=size, padding=padding))
-    own = dataclasses.replace(layer, convolution=convolution, output_shape=(*layer.output_shape[:3], outputs))
+    window = dataclasses.replace(window, size=size, padding=padding)
+    own = dataclasses.replace(layer, window=window, output_shape=(*layer.output_shape[:3], outputs))
     return plan_layer(
         own, x, w._replace(shape=(outputs, *size, w.shape[3])), bias and bias._replace(shape=(outputs,)), config
     )

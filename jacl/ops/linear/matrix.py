@@ -5,6 +5,7 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 
+from jacl.arithmetic.arrays import as_int32
 from jacl.arithmetic.rules.output_stage import activate
 from jacl.core import dtypes, types
 from jacl.core.annotations import DependsOnConfig
@@ -13,9 +14,9 @@ from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, broadcast_shapes, require_plain
-from jacl.kernels.problems import Convolution, ZeroPoints
+from jacl.kernels.parameters import offset_of
 from jacl.ops.linear.contraction import integer_product, plan_layer
-from jacl.ops.linear.layer import Layer, RowLayout
+from jacl.ops.linear.layer_shape import LayerShape, RowLayout
 from jacl.ops.linear.weighted import WeightedPlan, weighted_operator
 from jacl.profiles import Profile
 
@@ -117,7 +118,7 @@ def fully_connected(
     require(w.ndim == 2, "w", w, "it must have rank 2: [outputs, inputs]")
     require(x.shape[-1:] == w.shape[1:], "x", x, f"its last axis must match the {w.shape[1]} inputs of w")
     layout = RowLayout(x.shape[:-1])
-    layer = Layer("fully_connected", Convolution(layout.window), layout, "OI", (*layout.leading, w.shape[0]))
+    layer = LayerShape("fully_connected", layout, "OI", (*layout.leading, w.shape[0]), layout.window)
     return plan_layer(layer, x, w, bias, config)
 
 
@@ -183,14 +184,12 @@ def gemmlowp(a: Spec, b: Spec, *, config: GemmlowpConfig = GemmlowpConfig()) -> 
     """
     require_plain("b", b, dtypes.BYTES)
     layer, batch = _product_layer(a, b, transpose_a=False, transpose_b=False)
-    zeros = ZeroPoints.of(-config.a_offset, -config.b_offset, b.dtype)
-    low, high = dtypes.limits(b.dtype)
-    product = integer_product(layer, wild_offset=not low <= -config.b_offset <= high)
-    compute = compiled(_batched_product, product=product, batch=batch, transpose_a=False)
-    return Plan(Spec((*batch, *layer.output_shape), dtypes.INT32), compute, (zeros, None))
+    compute = compiled(_batched_product, product=integer_product(layer, a, b), batch=batch, transpose_a=False)
+    fields = {"x_zero_point": as_int32(-config.a_offset), "offset": offset_of(-config.b_offset, b.dtype)}
+    return Plan(Spec((*batch, *layer.output_shape), dtypes.INT32), compute, (fields,))
 
 
-def _product_layer(a: Spec, b: Spec, transpose_a: bool, transpose_b: bool) -> tuple[Layer, tuple[int, ...]]:
+def _product_layer(a: Spec, b: Spec, transpose_a: bool, transpose_b: bool) -> tuple[LayerShape, tuple[int, ...]]:
     """Return the layer that multiplies by one matrix of `b`, and the batch shape over which it is mapped."""
     for name, operand in (("a", a), ("b", b)):
         require(operand.ndim >= 2, name, operand, "it must have rank 2 or more")
@@ -202,7 +201,7 @@ def _product_layer(a: Spec, b: Spec, transpose_a: bool, transpose_b: bool) -> tu
     # A single matrix b serves all rows of a at once.
     layout, mapped = (RowLayout((*batch, rows)), ()) if b.ndim == 2 else (RowLayout((rows,)), batch)
     shape = (*layout.leading, columns)
-    return Layer("matmul", Convolution(layout.window), layout, "OI" if transpose_b else "IO", shape, ("a", "b")), mapped
+    return LayerShape("matmul", layout, "OI" if transpose_b else "IO", shape, layout.window, names=("a", "b")), mapped
 
 
 def _batched_product(

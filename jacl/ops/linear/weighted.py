@@ -1,5 +1,6 @@
 """Operators with weights and a bias, which can be prepared once."""
 
+import contextlib
 import dataclasses
 import inspect
 from collections.abc import Callable, Sequence
@@ -43,8 +44,8 @@ class _Preparation(NamedTuple):
 class PreparedWeights:
     """Weights and bias in the form that kernels read: a pytree made by an operator's `prepare`.
 
-    It serves any batch size, image size and device. It is no storage format: its leaves may change from
-    one release to the next.
+    It is packed for one device, and serves any batch size and image size. Another device unpacks it on each call. It
+    is no storage format: its leaves may change from one release to the next.
     """
 
     _packed: Any
@@ -64,24 +65,24 @@ class WeightedOperator(Operator):
     def prepare(self, x: Any, w: Any, bias: Any = None, **kwargs: Any) -> PreparedWeights:
         """Do once the work that depends on the weights and the bias alone.
 
-        Pass the result in place of `w`, with no bias and the same config. `x` may be a spec: only its
-        dtype and quantization are fixed. Outside jit, the weights' values also prove bounds on the
-        accumulators, which permit faster kernels.
+        Pass the result in place of `w`, with no bias and the same config. `x` may be a spec: only its dtype and
+        quantization are fixed, and its shape and device say what to pack for. Outside jit, the weights' values also
+        prove bounds on the accumulators, which permit faster kernels.
         """
         arguments = self._bind((x, w, bias), kwargs)
         with naming(f"{self.__name__}.prepare"):
             require(not isinstance(w, PreparedWeights), "w", w, "it is prepared already")
         plan = self._plan(arguments)
         assert isinstance(plan, WeightedPlan)
-        _, weights, bias_values = self._values(arguments)
+        values, weights, bias_values = self._values(arguments)
         given = spec_of("x", x)
         bias_spec = None if bias is None else spec_of("bias", bias)
         preparation = _Preparation(
             self.__name__, arguments["config"], given.dtype, given.quantization, self._describe("w", w), bias_spec
         )
-        # Copies keep the result apart from NumPy arrays that the caller may change later.
-        packed = jax.tree.map(_on_device, plan.pack(weights, bias_values))
-        return PreparedWeights(packed, preparation)
+        with _for_device_of(values):
+            packed = plan.pack(weights, bias_values)
+        return PreparedWeights(jax.tree.map(_on_device, packed), preparation)
 
     def _public_type(self, parameter: inspect.Parameter) -> TypeForm:
         kind = super()._public_type(parameter)
@@ -143,5 +144,15 @@ def _as_words(bias: Any) -> Any:
     return jax.lax.bitcast_convert_type(bias, np.int32) if isinstance(bias, jax.Array) else split_words(bias)
 
 
+def _for_device_of(x: Any) -> contextlib.AbstractContextManager[object]:
+    is_placed = isinstance(x, jax.Array) and not isinstance(x, jax.core.Tracer) and x.committed
+    return (
+        jax.default_device(min(x.sharding.addressable_devices, key=lambda d: d.id))
+        if is_placed
+        else contextlib.nullcontext()
+    )
+
+
 def _on_device(leaf: Any) -> jax.Array:
+    """The copy keeps the result apart from NumPy arrays that the caller may change later."""
     return leaf if isinstance(leaf, jax.Array) else jax.device_put(np.array(leaf, order="C"))

@@ -11,6 +11,8 @@ from jacl.core.plan import Plan, compiled
 from jacl.core.sharding import reshape
 from jacl.core.spec import Spec, require_single_scale
 from jacl.core.window import ImageLayout
+from jacl.kernels import operations as problems
+from jacl.kernels.dispatch import dispatch_plan
 from jacl.ops.movement.pad import fill_value
 from jacl.ops.movement.shape import reshaped, transposed
 
@@ -250,7 +252,8 @@ def vector_to_tensor(x: Spec, *, config: VectorToTensorConfig) -> Plan:
         return Plan(planes, compiled(jax.lax.reshape, new_sizes=planes.shape))
     order = (*range(x.ndim - 1), x.ndim, x.ndim + 1, x.ndim - 1)
     output = transposed(planes, order)
-    return Plan(output, compiled(shuffle_axes, split=planes.shape, order=order, merged=output.shape))
+    plan = Plan(output, compiled(shuffle_axes, split=planes.shape, order=order, merged=output.shape))
+    return dispatch_plan(plan, problems.Transpose, [x], shape=planes.shape, order=order)
 
 
 def shuffle_axes(x: jax.Array, *, split: tuple[int, ...], order: tuple[int, ...], merged: tuple[int, ...]) -> jax.Array:

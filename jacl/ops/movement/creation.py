@@ -7,7 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
 
-from jacl.arithmetic.rules.affine import Affine, quantize_by_division, quantize_on_host
+from jacl.arithmetic.array_values import evaluate
+from jacl.arithmetic.rules.affine import Affine, Quantize, quantize_on_host
+from jacl.arithmetic.rules.output_stage import Clamped
 from jacl.arithmetic.steps.ranges import range_length
 from jacl.core import dtypes, types
 from jacl.core.annotations import DependsOnConfig
@@ -106,4 +108,4 @@ def _arange(affine: Affine | None, *, start: float, step: float, count: int, dty
         return first + jnp.arange(count, dtype=np.int32).astype(dtype) * stride
     with jax.enable_x64(True):
         values = (start + jnp.arange(count, dtype=np.float64) * step).astype(dtype if affine is None else np.float32)
-    return values if affine is None else quantize_by_division(values, affine, dtype)
+    return values if affine is None else evaluate(Clamped(Quantize(affine, divides=True), dtype), values)

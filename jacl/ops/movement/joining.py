@@ -6,7 +6,9 @@ from typing import Annotated, Any
 import jax
 import jax.numpy as jnp
 
-from jacl.arithmetic.rules.requantize import Conversion, Requantization
+from jacl.arithmetic.array_values import evaluate
+from jacl.arithmetic.rules.output_stage import Clamped
+from jacl.arithmetic.rules.requantize import Conversion
 from jacl.core import types
 from jacl.core.annotations import LikeInput
 from jacl.core.config import Config, Int32, Output, config, integer, is_sequence, sequence
@@ -105,15 +107,15 @@ def _plan_join(arrays: tuple[Spec, ...], axis: int, config: ConcatenateConfig, s
     return Plan(output, compiled(_join, axis=axis, stacks=stacks), (rules,))
 
 
-def _rule(x: Spec, output: Spec, profile: str) -> Requantization | None:
+def _rule(x: Spec, output: Spec, profile: str) -> Clamped | None:
     if x.quantization == output.quantization:
         return None
     types.require_type("an array with another quantization", x, types.QUANTIZED)
-    return profile_named(profile).rule(operations.CONCATENATE, Conversion(x, output))
+    return Clamped(profile_named(profile).rule(operations.CONCATENATE, Conversion(x, output)), output.dtype)
 
 
-def _join(arrays: Sequence[jax.Array], rules: Sequence[Requantization | None], *, axis: int, stacks: bool) -> jax.Array:
-    moved = [x if rule is None else rule(x) for x, rule in zip(arrays, rules, strict=True)]
+def _join(arrays: Sequence[jax.Array], rules: Sequence[Clamped | None], *, axis: int, stacks: bool) -> jax.Array:
+    moved = [x if rule is None else evaluate(rule, x) for x, rule in zip(arrays, rules, strict=True)]
     return jnp.stack(moved, axis) if stacks else jnp.concatenate(moved, axis)
 
 

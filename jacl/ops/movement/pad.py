@@ -15,7 +15,7 @@ from jacl.core.operator import operator
 from jacl.core.plan import KernelTask, Plan, compiled
 from jacl.core.spec import Spec
 from jacl.kernels.dispatch import dispatch
-from jacl.kernels.xla.padding import Padding
+from jacl.kernels.padding import Padding
 
 
 def _read_widths(name: str, value: Any) -> tuple[tuple[int, int], ...]:

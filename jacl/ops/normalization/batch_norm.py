@@ -3,9 +3,10 @@
 import jax
 from jax import lax
 
+from jacl.arithmetic.array_values import evaluate
 from jacl.arithmetic.rules.affine import Affine
 from jacl.arithmetic.rules.batch_norm import AddMulAdd, ChannelNormalization
-from jacl.arithmetic.rules.output_stage import activate, stored_range
+from jacl.arithmetic.rules.output_stage import Clamped, activate
 from jacl.core import dtypes, types
 from jacl.core.annotations import LikeInput
 from jacl.core.config import Activation, Config, Int32, Layout, Output, config
@@ -196,17 +197,17 @@ def normalize_channels(
     axis = _channel_axis(x, config.layout)
     _check_vectors(x, axis, mean=mean, stddev=stddev)
     output = result_like(x, config.output)
-    rule = None if x.quantization is None else ChannelNormalization(*map(Affine.for_array, (x, mean, stddev, output)))
+    rule = x.quantization and Clamped(ChannelNormalization(*map(Affine.for_array, (x, mean, stddev, output))), x.dtype)
     return Plan(output, compiled(_normalize_channels, axis=axis), (rule,))
 
 
 def _normalize_channels(
-    x: jax.Array, mean: jax.Array, stddev: jax.Array, rule: ChannelNormalization | None, *, axis: int
+    x: jax.Array, mean: jax.Array, stddev: jax.Array, rule: Clamped | None, *, axis: int
 ) -> jax.Array:
     mean, stddev = _along(mean, x, axis), _along(stddev, x, axis)
     if rule is None:
         return ((x.astype(mean.dtype) - mean) / stddev).astype(x.dtype)
-    return rule(x, mean, stddev)
+    return evaluate(rule, x, mean, stddev)
 
 
 @operator((*types.FLOATS, *types.BYTES), returns=tuple[LikeInput, LikeInput])
@@ -226,8 +227,9 @@ def add_mul_add(a: Spec, b: Spec, scale: Spec, offset: Spec, *, config: AddMulAd
     if a.quantization is None:
         return Plan(outputs, compiled(_add_mul_add, activation=config.activation))
     of_a, of_b, of_scale, of_offset, of_sum, of_result = map(Affine.for_array, (a, b, scale, offset, *outputs))
-    rule = AddMulAdd(of_a, of_b, of_scale, of_offset, of_sum, of_result, *stored_range(outputs[1], config.activation))
-    return Plan(outputs, compiled(_add_mul_add_quantized), (rule,))
+    total = Clamped.to(outputs[0], AddMulAdd(of_a, of_b, of_sum))
+    result = Clamped.to(outputs[1], AddMulAdd(of_a, of_b, of_result, of_scale, of_offset), config.activation)
+    return Plan(outputs, compiled(_add_mul_add_quantized), (total, result))
 
 
 def _add_mul_add(
@@ -239,6 +241,6 @@ def _add_mul_add(
 
 
 def _add_mul_add_quantized(
-    a: jax.Array, b: jax.Array, scale: jax.Array, offset: jax.Array, rule: AddMulAdd
+    a: jax.Array, b: jax.Array, scale: jax.Array, offset: jax.Array, total: Clamped, result: Clamped
 ) -> tuple[jax.Array, jax.Array]:
-    return rule(a, b, scale, offset)
+    return evaluate(total, a, b), evaluate(result, a, b, scale, offset)

@@ -1,14 +1,15 @@
 """Conversions between floats and quantized values, and between quantizations."""
 
-from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jacl.arithmetic.rules.affine import Affine, dequantize_values, quantize_by_division
-from jacl.arithmetic.rules.requantize import Conversion, Requantization
+from jacl.arithmetic.array_values import evaluate
+from jacl.arithmetic.rules.affine import Affine, Dequantize, quantize_by_division
+from jacl.arithmetic.rules.output_stage import Clamped
+from jacl.arithmetic.rules.requantize import Conversion
 from jacl.core import dtypes, types
 from jacl.core.config import Config, config, read_dtype
 from jacl.core.errors import require
@@ -16,8 +17,7 @@ from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.quantization import FixedPoint, Quantization, QuantizedArray, fit
 from jacl.core.spec import Spec
-from jacl.kernels import operations as problems
-from jacl.kernels.dispatch import describe_plan
+from jacl.kernels.dispatch import map_plan
 from jacl.profiles import Profile, operations, profile_named
 
 _NARROW_FLOATS = ("float32", "float16", "bfloat16")
@@ -69,8 +69,7 @@ def _target(x: Spec, quantization: Quantization, dtype: np.dtype) -> Spec:
 def _plan_quantize(x: Spec, quantization: Quantization, dtype: np.dtype, config: QuantizeConfig) -> Plan:
     output, is_fixed_point = _target(x, quantization, dtype), isinstance(quantization, FixedPoint)
     rule = quantize_by_division if is_fixed_point else profile_named(config.profile).rule(operations.QUANTIZE, output)
-    plan = Plan(output, compiled(rule, dtype=dtype), (Affine.for_array(output),))
-    return describe_plan(plan, problems.Quantize, [x], rule=rule)
+    return map_plan(output, Clamped(rule(output), dtype), [x])
 
 
 @operator((*_STORED, "qint4", *_NARROW_FLOATS), returns=jax.Array)
@@ -83,8 +82,7 @@ def dequantize(x: Spec, *, config: QuantizeConfig = QuantizeConfig()) -> Plan:
     """
     if x.quantization is None:
         return Plan(Spec(x.shape, dtypes.FLOAT32), compiled(jax.lax.convert_element_type, new_dtype=dtypes.FLOAT32))
-    plan = Plan(Spec(x.shape, dtypes.FLOAT32), compiled(dequantize_values), (Affine.for_array(x),))
-    return describe_plan(plan, problems.Dequantize, [x])
+    return map_plan(Spec(x.shape, dtypes.FLOAT32), Clamped(Dequantize(Affine.for_array(x)), dtypes.FLOAT32), [x])
 
 
 @operator((*_STORED, *_NARROW_FLOATS), rounding=("requantize",), static=_TARGET, returns=QuantizedArray)
@@ -105,11 +103,7 @@ def requantize(
     widens = dtype == dtypes.INT32
     output = Spec(x.shape, dtype, fit(quantization, x.shape, dtype)) if widens else _target(x, quantization, dtype)
     rule = profile_named(config.profile).rule(operations.REQUANTIZE, Conversion(x, output))
-    return describe_plan(Plan(output, compiled(_requantize), (rule,)), problems.Requantize, [x])
-
-
-def _requantize(x: jax.Array, rule: Requantization) -> jax.Array:
-    return rule(x)
+    return map_plan(output, Clamped(rule, dtype), [x])
 
 
 @operator(_NARROW_FLOATS, rounding=("quantize",), static=_TARGET)
@@ -128,14 +122,13 @@ def fake_quantize(
     ([0.5, 63.5], [1.0, 0.0])
     """
     plan = _plan_quantize(x, quantization, dtype, config)
-    return Plan(x, compiled(_fake_quantize, quantize=plan.compute, dtype=dtype), plan.operands)
+    assert plan.kernel is not None
+    return Plan(x, compiled(_fake_quantize), (*plan.kernel.packed, Dequantize(Affine.for_array(plan.output))))
 
 
-def _fake_quantize(
-    x: jax.Array, affine: Affine, *, quantize: Callable[[jax.Array, Affine], jax.Array], dtype: np.dtype
-) -> jax.Array:
-    snapped = dequantize_values(quantize(jax.lax.stop_gradient(x), affine), affine)
-    low, high = (dequantize_values(jnp.full_like(x, limit, dtype), affine) for limit in dtypes.limits(dtype))
+def _fake_quantize(x: jax.Array, quantize: Clamped, dequantize: Dequantize) -> jax.Array:
+    snapped = evaluate(dequantize, evaluate(quantize, jax.lax.stop_gradient(x)))
+    low, high = (evaluate(dequantize, jnp.full_like(x, limit, np.int32)) for limit in dtypes.limits(quantize.dtype))
     wide = x.astype(np.float32)
     return _with_slope(wide, snapped, (low <= wide) & (wide <= high)).astype(x.dtype)
 

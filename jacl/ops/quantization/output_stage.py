@@ -1,13 +1,13 @@
 """ACL's output stages, on plain arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import jax
 import numpy as np
 from jax.typing import DTypeLike
 
-from jacl.arithmetic.rules.output_stage import OutputStage
+from jacl.arithmetic.rules.output_stage import AfterBias, Clamped, OutputStage, Stored
 from jacl.arithmetic.rules.rescale import FloatScaling, IntegerScaling, double_rounding
 from jacl.core import dtypes, types
 from jacl.core.config import (
@@ -25,9 +25,9 @@ from jacl.core.config import (
 from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
-from jacl.core.pytree import pytree
 from jacl.core.quantization import along_axis
 from jacl.core.spec import Spec, axis_of, require_plain
+from jacl.kernels.dispatch import map_plan
 
 
 @config
@@ -77,15 +77,16 @@ def output_stage(acc: Spec, bias: Spec | None = None, *, config: OutputStageConf
         require(
             bias.shape == (acc.shape[axis],), "bias", bias, f"axis {config.axis} of acc has length {acc.shape[axis]}"
         )
-    compute = compiled(_output_stage, axis=axis)
     if acc.dtype == dtypes.INT32:
         stage = (_float_stage if config.kind == "float" else _stage)(config, acc.shape[axis], axis)
-        return Plan(Spec(acc.shape, stage.dtype), compute, (stage,))
+        inputs = [acc] if bias is None else [acc, bias._replace(shape=(*bias.shape, *[1] * (-1 - axis)))]
+        plan = map_plan(Spec(acc.shape, stage.dtype), stage if bias is None else AfterBias(stage), inputs)
+        return Plan(plan.output, compiled(_rescale, apply=plan.compute, axis=axis), plan.operands)
     for name in ("multiplier", "shift", "offset", "bounds", "kind", "scale"):
         value = getattr(config, name)
         require(value == getattr(OutputStageConfig, name), name, value, f"acc is {acc.dtype}, which is not rescaled")
     require(config.dtype is None or config.dtype == acc.dtype, "dtype", config.dtype, f"floats stay {acc.dtype}")
-    return Plan(acc, compute, (None,))
+    return Plan(acc, compiled(_add_bias, axis=axis))
 
 
 def _per_channel(config: OutputStageConfig, name: str, channels: int, axis: int) -> np.ndarray:
@@ -107,7 +108,7 @@ def _stored_as(config: OutputStageConfig) -> tuple[np.ndarray, np.ndarray, np.dt
     return np.asarray(max(bounds[0], low), np.int32), np.asarray(min(bounds[1], high), np.int32), dtype
 
 
-def _float_stage(config: OutputStageConfig, channels: int, axis: int) -> "OutputStage | _Dequantizing":
+def _float_stage(config: OutputStageConfig, channels: int, axis: int) -> Stored:
     for name in ("multiplier", "shift"):
         require(not getattr(config, name), name, getattr(config, name), "the float kind takes a scale in its place")
     scaling = FloatScaling(
@@ -116,16 +117,7 @@ def _float_stage(config: OutputStageConfig, channels: int, axis: int) -> "Output
     if config.dtype is None or config.dtype != dtypes.FLOAT32:
         return OutputStage(scaling, np.zeros((), np.int32), *_stored_as(config))
     require(config.bounds is None, "bounds", config.bounds, "a float32 result takes none")
-    return _Dequantizing(scaling)
-
-
-@pytree
-class _Dequantizing:
-    scaling: FloatScaling
-    dtype = dtypes.FLOAT32
-
-    def __call__(self, accumulators: jax.Array) -> jax.Array:
-        return self.scaling.real(accumulators).narrow()
+    return Clamped(jax.tree_util.Partial(FloatScaling.real, scaling), dtypes.FLOAT32)
 
 
 def _stage(config: OutputStageConfig, channels: int, axis: int) -> OutputStage:
@@ -144,7 +136,11 @@ def _stage(config: OutputStageConfig, channels: int, axis: int) -> OutputStage:
     return OutputStage(IntegerScaling(offset, multiplier, shift), np.zeros((), np.int32), smallest, largest, dtype)
 
 
-def _output_stage(acc: jax.Array, bias: jax.Array | None, stage: OutputStage | None, *, axis: int) -> jax.Array:
-    if bias is not None:
-        acc = acc + jax.lax.broadcast_in_dim(bias, acc.shape, [acc.ndim + axis])
-    return acc if stage is None else stage(acc)
+def _rescale(
+    acc: jax.Array, bias: jax.Array | None, stage: Stored, *, apply: Callable[..., jax.Array], axis: int
+) -> jax.Array:
+    return apply(acc, stage) if bias is None else apply(acc, bias.reshape(-1, *[1] * (-1 - axis)), stage)
+
+
+def _add_bias(acc: jax.Array, bias: jax.Array | None, *, axis: int) -> jax.Array:
+    return acc if bias is None else acc + jax.lax.broadcast_in_dim(bias, acc.shape, [acc.ndim + axis])

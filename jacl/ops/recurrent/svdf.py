@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jacl.arithmetic.array_values import evaluate
 from jacl.arithmetic.rules.output_stage import OutputStage, activate
 from jacl.arithmetic.steps.multipliers import product_multiplier
 from jacl.core import dtypes, types
@@ -94,7 +95,7 @@ def _svdf(
     config: SvdfConfig,
 ) -> tuple[jax.Array, jax.Array]:
     newest = fully_connected(specs[0].wrap(x), specs[1].wrap(feature), config=options)
-    newest = newest if stages is None else stages[0](newest)
+    newest = newest if stages is None else evaluate(stages[0], newest)
     memory = jnp.concatenate([state.reshape(x.shape[0], *time.shape)[..., 1:], newest[..., None]], -1)
     if stages is None:
         wide = dtypes.accumulator(x.dtype)
@@ -104,5 +105,5 @@ def _svdf(
     grouped = x.shape[0], len(time) // config.rank, config.rank * time.shape[1]
     products = reshape(terms * time[None].astype(wide), grouped)
     sums = products.sum(-1, wide) + (0 if bias is None else bias[None].astype(wide))
-    y = activate(sums, config.activation).astype(x.dtype) if stages is None else stages[1](sums)
+    y = activate(sums, config.activation).astype(x.dtype) if stages is None else evaluate(stages[1], sums)
     return y, memory.reshape(state.shape)

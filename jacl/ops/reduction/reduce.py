@@ -11,7 +11,7 @@ import numpy as np
 from jax.typing import DTypeLike
 
 from jacl.arithmetic.rules.nan_search import largest_number
-from jacl.arithmetic.rules.reduction import GuardedTotal, Reduction, Terms
+from jacl.arithmetic.rules.reduction import FloatTotal, GuardedTotal, Reduction, Terms
 from jacl.arithmetic.steps.integers import truncated_mean
 from jacl.core import dtypes, types
 from jacl.core.config import Axes, Config, Flag, Int32, Output, choice, config, read_dtype
@@ -77,7 +77,10 @@ def _plan(name: str, x: Spec, config: ReduceConfig) -> Plan:
     if x.quantization is None or name in ("min", "max"):
         require(output.quantization == x.quantization, "output", config.output, f"the {name}imum keeps that of x")
         plan = Plan(output, compiled(_reduce_plain, name=name, axes=axes, keepdims=config.keepdims))
-        return describe_plan(plan, problems.FloatMean, [x], axes=axes) if name == "mean" else plan
+        if name not in ("mean", "sum") or not dtypes.is_float(x.dtype):
+            return plan
+        divisor = np.asarray(count if name == "mean" else 1, np.float32)
+        return describe_plan(plan, problems.Sum, [x], (FloatTotal(divisor),), axes=axes)
     terms = Terms(x, output, axes, average=name == "mean")
     if name != "prod":
         most = 2**31 // (dtypes.span(x.dtype) + 1) * 2
@@ -89,7 +92,7 @@ def _plan(name: str, x: Spec, config: ReduceConfig) -> Plan:
         return Plan(output, compute, (rule,))
     if terms.may_overflow:
         return Plan(output, compute, (GuardedTotal.of(terms, rule),))
-    return dispatch_plan(Plan(output, compute, (rule,)), problems.Total, [x], axes=axes)
+    return dispatch_plan(Plan(output, compute, (rule,)), problems.Sum, [x], axes=axes)
 
 
 def _reduce_plain(x: jax.Array, *, name: str, axes: tuple[int, ...], keepdims: bool) -> jax.Array:

@@ -2,9 +2,9 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from jacl.arithmetic.rules.output_stage import clamp
-from jacl.arithmetic.rules.softmax import Logits, Softmax
+from jacl.arithmetic.rules.softmax import Logits, Softmax, apply_to_rows
 from jacl.core import dtypes, types
 from jacl.core.config import Config, Int32, Output, Real, config
 from jacl.core.errors import require
@@ -84,17 +84,19 @@ def _plan(name: str, x: Spec, config: SoftmaxConfig) -> Plan:
     rule = profile_named(config.profile).rule(
         operations.LOG_SOFTMAX if logits.logarithmic else operations.SOFTMAX, logits
     )
-    compute = compiled(_of_integers, axis=axis, zero_point=output.zero_point)
-    plan = Plan(x._replace(quantization=output), compute, (rule,))
-    if logits.logarithmic or axis != x.ndim - 1:
-        return plan
-    return dispatch_plan(plan, problems.Softmax, [x], zero_point=output.zero_point)
+    return plan_rows(x, x._replace(quantization=output), rule, output.zero_point, axis)
+
+
+def plan_rows(x: Spec, output: Spec, rule: Softmax, zero_point: int, axis: int) -> Plan:
+    """Return the plan that applies a rule along an axis, and adds a zero point."""
+    plan = Plan(output, compiled(_of_integers, axis=axis, zero_point=zero_point, dtype=output.dtype), (rule,))
+    return dispatch_plan(plan, problems.Softmax, [x], zero_point=zero_point) if axis == x.ndim - 1 else plan
 
 
 def _of_floats(x: jax.Array, *, name: str, beta: float, axis: int) -> jax.Array:
     return getattr(jax.nn, name)(x.astype(dtypes.accumulator(x.dtype)) * beta, axis).astype(x.dtype)
 
 
-def _of_integers(x: jax.Array, rule: Softmax, *, axis: int, zero_point: int) -> jax.Array:
-    steps = rule(jnp.moveaxis(x, axis, -1))
-    return jnp.moveaxis(clamp(steps + zero_point, *dtypes.limits(x.dtype)).astype(x.dtype), -1, axis)
+def _of_integers(x: jax.Array, rule: Softmax, *, axis: int, zero_point: int, dtype: np.dtype) -> jax.Array:
+    steps = apply_to_rows(rule, jnp.moveaxis(x, axis, -1))
+    return jnp.moveaxis(jnp.clip(steps + zero_point, *dtypes.limits(dtype)).astype(dtype), -1, axis)

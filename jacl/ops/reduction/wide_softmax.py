@@ -1,18 +1,14 @@
 """The softmax of 8-bit values with an int16 result."""
 
-import jax
-import numpy as np
-
-from jacl.arithmetic.rules.output_stage import clamp
-from jacl.arithmetic.rules.softmax import Logits, Softmax
-from jacl.arithmetic.rules.wide_softmax import widened
+from jacl.arithmetic.rules.softmax import Logits, widened
 from jacl.core import dtypes, types
 from jacl.core.config import Config, Output, Real, config
 from jacl.core.errors import require
 from jacl.core.operator import operator
-from jacl.core.plan import Plan, compiled
+from jacl.core.plan import Plan
 from jacl.core.quantization import Quantization
 from jacl.core.spec import Spec, output_spec, per_tensor
+from jacl.ops.reduction.softmax import plan_rows
 from jacl.profiles import Profile, operations, profile_named
 
 
@@ -44,10 +40,5 @@ def wide_softmax(x: Spec, *, config: WideSoftmaxConfig = WideSoftmaxConfig()) ->
     require(x.ndim > 0 and x.shape[-1] != 0, "x", x, "its last axis must not be empty")
     quantization = config.output or Quantization(2**-16, -(2**15))
     logits = Logits(x.dtype, per_tensor("x", x).scale, config.beta, logarithmic=False)
-    rule = widened(profile_named(config.profile).rule(operations.SOFTMAX, logits), logits, quantization)
-    return Plan(output_spec(x.shape, dtypes.INT16, quantization), compiled(_normalize), (rule,))
-
-
-def _normalize(x: jax.Array, rule: Softmax) -> jax.Array:
-    stored = rule(x)
-    return clamp(stored, *dtypes.limits(dtypes.INT16)).astype(np.int16)
+    rule, zero_point = widened(profile_named(config.profile).rule(operations.SOFTMAX, logits), logits, quantization)
+    return plan_rows(x, output_spec(x.shape, dtypes.INT16, quantization), rule, zero_point, x.ndim - 1)

@@ -55,7 +55,7 @@ def test_kernels_are_those_that_run():
         absorbed_pad, convolution = report_of(padded_convolution())["layers"]
         layers = report_of(digits.PATH.read_bytes())["layers"]
     assert (absorbed_pad["kernels"], convolution["kernels"]) == ([], ["im2col"])
-    by_hand = ["im2col", *["depthwise", "im2col"] * 3, "xla", "im2col", "xla"]
+    by_hand = ["im2col", *["depthwise", "im2col"] * 3, "xla", "dot", "xla"]
     assert [layer["kernels"] for layer in layers] == [[name] for name in by_hand]
 
 

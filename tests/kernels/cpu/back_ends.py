@@ -1,13 +1,16 @@
 """The back ends that tests run: those of this CPU, and every other one with plain IR in place of its instructions."""
 
+import jax.numpy as jnp
 import numpy as np
 
 from jacl.kernels.cpu.function import Function
 from jacl.kernels.cpu.instruction_sets.base import InstructionSet
 from jacl.kernels.cpu.instruction_sets.host import INSTRUCTION_SETS, available_instruction_sets
+from jacl.kernels.cpu.routines import amx
 
 NATIVE = available_instruction_sets()
 _TRAITS = ("lanes", "registers", "loaded_words", "short_product", "byte_product", "matrix_product", "has_tiles")
+_TRAITS += ("bfloat16_product", "has_saturating_words")
 
 
 class Emulated(InstructionSet):
@@ -31,31 +34,36 @@ BACK_ENDS = {isa.name: isa for isa in (*NATIVE, *EMULATED)}
 
 def emulate_tiles(monkeypatch, isa):
     """Keep AMX's tile registers on the stack, as Intel's manual defines the instructions that kernels use."""
-    run = Function.run
+    run, configure, shapes = Function.run, amx.configure_tiles, {}
+    values_of = {"llvm.x86.tdpbusd": np.uint8, "llvm.x86.tdpbssd": np.int8, "llvm.x86.tdpbf16ps": jnp.bfloat16}
+
+    def configured(function, pixels, words):
+        shapes[function] = [(pixels, 64)] * 4 + [(pixels, 4 * words)] * 2 + [(words, 64)] * 2
+        function.tile_memory = function.stack(8 * 1024)
+        configure(function, pixels, words)
+
+    def multiply(function, name, tiles):
+        product = isa.bfloat16_product if "bf16" in name else isa.byte_product
+        sums, values, weights = (function.tile_memory + 1024 * tile for tile in tiles)
+        for row in function.range(0, shapes[function][tiles[0]][0]):
+            for word in function.range(0, shapes[function][tiles[2]][0]):
+                pixel = (values + 64 * row + 4 * word).load(np.int32).broadcast(16).view(values_of[name])
+                operands = pixel, (weights + 64 * word).load(product.weights, 16 * product.group)
+                (sums + 64 * row).store(isa.multiply_add(product, (sums + 64 * row).load(product.sums, 16), *operands))
 
     def emulated(function, name, *arguments):
-        if name == "llvm.x86.ldtilecfg":
-            function.tile_memory = function.stack(8 * 1024)
-        elif name in ("llvm.x86.tdpbusd", "llvm.x86.tdpbssd"):
-            sums, values, weights = (function.tile_memory + 1024 * int(tile.name) for tile in arguments)
-            for row in function.range(0, 16):
-                for word in function.range(0, 16):
-                    pixel = (
-                        (values + 64 * row + 4 * word)
-                        .load(np.int32)
-                        .broadcast(16)
-                        .view("u1" if "bus" in name else "i1")
-                    )
-                    operands = (sums + 64 * row).load(np.int32, 16), pixel, (weights + 64 * word).load(np.int8, 64)
-                    (sums + 64 * row).store(isa.multiply_add(isa.byte_product, *operands))
+        if name in values_of:
+            multiply(function, name, [int(tile.name) for tile in arguments])
         elif name in ("llvm.x86.tileloadd64", "llvm.x86.tilestored64"):
             tile, memory, pitch = arguments
-            for row in function.range(0, 16):
+            rows, width = shapes[function][int(tile.name)]
+            for row in function.range(0, rows):
                 ends = [memory + pitch * row, function.tile_memory + 1024 * int(tile.name) + 64 * row]
                 source, target = ends if "load" in name else ends[::-1]
-                target.store(source.load(np.uint8, 64))
-        elif name != "llvm.x86.tilerelease":
+                target.store(source.load(np.uint8, width))
+        elif name not in ("llvm.x86.tilerelease", "llvm.x86.ldtilecfg"):
             run(function, name, *arguments)
 
     if isinstance(isa, Emulated):
         monkeypatch.setattr(Function, "run", emulated)
+        monkeypatch.setattr(amx, "configure_tiles", configured)

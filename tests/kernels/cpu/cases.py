@@ -3,13 +3,17 @@
 import dataclasses
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 import jacl
 from jacl.core.explanation import Target
 from jacl.core.spec import values_of
+from jacl.kernels.bundle import opened
 from jacl.kernels.call import Call
-from jacl.kernels.cpu import formulation
+from jacl.kernels.cpu import kernel
+from jacl.kernels.layouts import Plain, Weights
+from jacl.kernels.parameters import Parameters
 from jacl.profiles import PROFILES
 from tests.support import arrays
 
@@ -23,21 +27,44 @@ class Case:
     config: object
 
     def __post_init__(self):
-        if isinstance(self.operator, jacl.WeightedOperator):
-            self.arguments = self.arguments[0], self.operator.prepare(*self.arguments, config=self.config)
         self.plan = self.operator._plan(self.operator._bind(self.arguments, {"config": self.config}))
         self.inputs = [np.asarray(values_of(x)) for x in self.arguments[: len(self.plan.kernel.input_shapes)]]
 
+    def _call(self, packed):
+        inputs = tuple(x.reshape(shape) for x, shape in zip(self.inputs, self.plan.kernel.input_shapes, strict=True))
+        return Call(self.plan.kernel.problem, inputs, packed, Target("cpu"), "auto")
+
     @property
     def call(self):
-        task, last = self.plan.kernel, self.arguments[-1]
-        packed = last._packed if isinstance(last, jacl.PreparedWeights) else task.packed
-        inputs = tuple(x.reshape(shape) for x, shape in zip(self.inputs, task.input_shapes, strict=True))
-        return Call(task.problem, inputs, jax.tree.map(np.asarray, packed), Target("cpu"), "auto")
+        """The call as a model makes it: its weights are prepared, and all its parameters are known."""
+        if not isinstance(self.operator, jacl.WeightedOperator):
+            return self._call(self.plan.kernel.packed)
+        prepared = self.operator.prepare(*self.arguments, config=self.config)
+        return self._call(opened(jax.tree.map(np.asarray, prepared._packed)))
+
+    @property
+    def traced_call(self):
+        """The call as a user's jit makes it: on the weights as they are, with no parameter on the host."""
+        packed = self.plan.kernel.packed
+        if isinstance(self.operator, jacl.WeightedOperator):
+            w, bias = (*(values_of(array) for array in self.arguments[1:]), None)[:2]
+            order = "OI" if w.ndim == 2 else self.config.weight_layout or "OHWI"
+            fields = opened(self.plan.operands[0]) if self.plan.operands else {}
+            packed = Parameters(Weights(w, Plain.of(w.shape, order)), bias, **fields)
+        return self._call(jax.device_put(packed, jax.devices("cpu")[0]))
 
     def portable(self):
         with jacl.use_backend("xla"), jax.default_device(jax.devices("cpu")[0]):
             return self.operator(*self.arguments, config=self.config)
+
+
+def _transposed(array, order):
+    if not isinstance(array, jacl.QuantizedArray):
+        return array.transpose(order).copy()
+    quantization = array.quantization
+    if quantization.axis is not None:
+        quantization = jacl.Quantization(quantization.scale, quantization.zero_point, order.index(0))
+    return jacl.QuantizedArray(np.asarray(array.values).transpose(order).copy(), quantization)
 
 
 class Maker:
@@ -63,12 +90,17 @@ class Maker:
         return self.pick(None, None, "relu", "relu6")
 
     def layer(self, operator, x_shape, w_shape, numbers, **fields):
-        """`numbers` is "integer", "float" or "dynamic"."""
+        """`numbers` is "integer", "float", "half", "fixed" or "dynamic"."""
+        if numbers == "fixed":
+            return self.fixed_point_layer(operator, x_shape, w_shape, **fields)
         x, depth = self.values(x_shape, numbers != "integer"), np.prod(w_shape[1:])
         fields |= {"profile": self.profile, "activation": self.activation()}
         bias = self.pick(None, self.values(w_shape[0], True))
-        if numbers == "float":
-            w = self.values(w_shape, True) / np.float32(np.sqrt(depth))
+        if numbers in ("float", "half"):
+            dtype = self.pick(np.float16, jnp.bfloat16) if numbers == "half" else np.float32
+            x, w = x.astype(dtype), (self.values(w_shape, True) / np.float32(np.sqrt(depth))).astype(dtype)
+            bias = bias if bias is None else bias.astype(self.pick(dtype, np.float32))
+            x.flat[self.between(0, x.size - 1)] = self.pick(1, 1, np.nan, np.inf)
         elif numbers == "dynamic":
             scales = self.pick(0.01, self.random.uniform(0.005, 0.01, w_shape[0])) / np.sqrt(depth)
             w = jacl.QuantizedArray(arrays.integers(self.random, w_shape, np.int8), jacl.Quantization(scales, axis=0))
@@ -79,6 +111,27 @@ class Maker:
             bias, fields["output"] = arrays.layer_bias(self.random, w_shape[0], x.dtype), None
             if self.pick(True, True, True, False) or fields["activation"]:
                 fields["output"] = arrays.layer_output(self.random, x, w, depth)
+        return self.arranged(operator, x, w, bias, **fields)
+
+    def fixed_point_layer(self, operator, x_shape, w_shape, **fields):
+        """Small values never saturate a sum, and those of the whole range often do."""
+        dtype = self.pick(np.int8, np.int16)
+        format, shift = jacl.FixedPoint(self.between(1, 8 * dtype().itemsize - 2)), self.pick(0, 4 * dtype().itemsize)
+        x, w, bias = (
+            jacl.QuantizedArray(arrays.integers(self.random, shape, dtype) >> shift, format)
+            for shape in (x_shape, w_shape, w_shape[:1])
+        )
+        return self.arranged(operator, x, w, self.pick(bias, None), activation=self.activation(), **fields)
+
+    def arranged(self, operator, x, w, bias, **fields):
+        """Give a convolution's image and weights any of their layouts."""
+        if operator is jacl.conv2d:
+            fields |= {"layout": self.pick("NHWC", "NHWC", "NCHW"), "weight_layout": self.pick("OHWI", "OIHW", "HWIO")}
+            orders = [
+                [whole.index(axis) for axis in fields[name]]
+                for whole, name in (("NHWC", "layout"), ("OHWI", "weight_layout"))
+            ]
+            x, w = (_transposed(array, order) for array, order in zip((x, w), orders, strict=True))
         return Case(operator, (x, w, bias), operator.config_type(**fields))
 
     def convolution(self, numbers, channels, outputs, groups):
@@ -88,10 +141,32 @@ class Maker:
         image = [(taps - 1) * step + 1 + more for taps, step, more in zip(size, dilation, extra, strict=True)]
         fields = {"stride": self.pick(1, 1, 2, (1, 3), (5, 1)), "dilation": dilation, "groups": groups}
         fields |= {"padding": self.pick("same", "valid", ((2, 0), (1, 12))), "ceil_mode": self.pick(False, False, True)}
-        return self.layer(jacl.conv2d, (1, *image, channels), (outputs, *size, channels // groups), numbers, **fields)
+        batch = 1 if numbers == "dynamic" or channels == outputs == groups else self.pick(1, 1, 3)
+        return self.layer(
+            jacl.conv2d, (batch, *image, channels), (outputs, *size, channels // groups), numbers, **fields
+        )
 
     def dense(self, numbers):
         return self.convolution(numbers, self.pick(*CHANNELS, 32, 64), self.pick(*CHANNELS, 32), 1)
+
+    def small_tiles(self, numbers):
+        image, channels = (self.between(1, 2), self.between(7, 13), self.between(7, 13)), self.pick(24, 33, 64)
+        padding = self.pick("same", "valid", ((2, 0), (1, 3)))
+        return self.layer(
+            jacl.conv2d, (*image, channels), (self.pick(24, 33, 70), 3, 3, channels), numbers, padding=padding
+        )
+
+    def large_weights(self, numbers):
+        depth, rows = self.pick(1000, 1024, 1201), self.pick(1, 7, 40, 1100)
+        return self.layer(
+            jacl.fully_connected, (rows, depth), (self.pick(70, 400) if rows < 99 else 20, depth), numbers
+        )
+
+    def to_image(self, numbers):
+        height, channels = self.pick(1, 2, 3, 7, 19, 70), self.pick(*CHANNELS[1:])
+        x = self.values((self.between(1, 2), 3 * height * channels), True)
+        x = (x * 30).astype(self.pick(np.float32, np.float16) if numbers == "float" else self.pick(np.int8, np.int16))
+        return Case(jacl.vector_to_tensor, (x,), jacl.VectorToTensorConfig(height=height, width=3))
 
     def grouped(self, numbers):
         groups = self.pick(2, 3)
@@ -172,16 +247,18 @@ class Maker:
 
 
 _LAYERS = ("dense", "grouped", "depthwise", "product")
-_OTHERS = ("binary", "unary", "conversion", "pad", "pool", "narrow_pool", "total", "resize")
-KINDS = [(name, numbers) for name in _LAYERS for numbers in ("integer", "float", "dynamic")]
+_OTHERS = ("binary", "unary", "conversion", "pad", "pool", "narrow_pool", "total", "resize", "to_image")
+KINDS = [(name, numbers) for name in _LAYERS for numbers in ("integer", "float", "half", "fixed", "dynamic")]
+KINDS += [
+    ("small_tiles", "float"),
+    ("small_tiles", "half"),
+    *(("large_weights", numbers) for numbers in ("integer", "float", "half")),
+]
 KINDS += [(name, numbers) for name in _OTHERS for numbers in ("integer", "float")]
 KINDS += [("argmax", "integer"), ("softmax", "integer")]
 
 
 def random_case(name, numbers, seed):
-    """Return the first case of a seed's sequence whose rounding rule the generated kernels have."""
-    for attempt in range(20):
-        case = getattr(Maker([seed, attempt, *(name + numbers).encode()]), name)(numbers)
-        if formulation.refusal(case.call) is None:
-            return case
-    raise AssertionError(f"the generated kernels refuse every {name} of {numbers}: {formulation.refusal(case.call)}")
+    case = getattr(Maker([seed, *(name + numbers).encode()]), name)(numbers)
+    assert kernel.refusal(case.call) is None
+    return case

@@ -34,33 +34,39 @@ def guarded(content, at_start, slack=0):
 
 
 def run_in_pieces(network, inputs, random, at_start):
-    """Compute each stage in random steps. A step sees only the bytes that its layer says it reads and writes."""
+    """Compute each stage in random steps. A step sees only the bytes that its routine says it reads and writes."""
     arrays = {Input(position): as_bytes(array) for position, array in enumerate(inputs)}
-    digests = compiler.compile_kernels(network.isa, [generate(stage) for stage in network.stages])
-    for stage, digest in zip(network.stages, digests, strict=True):
-        layer, kernel, pieces = stage.layer, _KERNEL(compiler.loader().addresses[digest]), []
-        constants = [guarded(as_bytes(leaf), at_start) for leaf in jax.tree.leaves(layer.constants)]
-        for start, stop in _random_steps(layer, random):
-            spans = layer.reads(start, stop)
+    code, starts = compiler.compile_kernels(network.isa, [generate(stage) for stage in network.stages])
+    code = guarded(np.frombuffer(code, np.uint8), at_start=True)
+    assert _PROTECT(("mprotect", ctypes.CDLL(None)))(code.ctypes.data, len(code), mmap.PROT_READ | mmap.PROT_EXEC) == 0
+    for stage, offset in zip(network.stages, starts, strict=True):
+        routine, kernel, pieces = stage.routine, _KERNEL(code.ctypes.data + offset), []
+        constants = [guarded(as_bytes(leaf), at_start) for leaf in jax.tree.leaves(routine.constants)]
+        scattered = guarded(np.full(routine.scattered_bytes, POISON, np.uint8), at_start)
+        for start, stop in _random_steps(routine, random):
+            spans = routine.reads(start, stop)
             parts = [
-                guarded(arrays[source][span.start : span.stop], at_start, layer.overread * (position == 0))
+                guarded(arrays[source][span.start : span.stop], at_start, routine.overread * (position == 0))
                 for position, (source, span) in enumerate(zip(stage.inputs, spans, strict=True))
             ]
             assert [len(part) for part in parts] == [len(span) for span in spans]
-            pieces.append(guarded(np.full((stop - start) * layer.row_bytes, POISON, np.uint8), at_start))
-            addresses = [pieces[-1].ctypes.data - start * layer.row_bytes]
+            pieces.append(guarded(np.full((stop - start) * routine.row_bytes, POISON, np.uint8), at_start))
+            scratch = guarded(np.full(routine.scratch_bytes, POISON, np.uint8), at_start)
+            addresses = [
+                scattered.ctypes.data if len(scattered) else pieces[-1].ctypes.data - start * routine.row_bytes
+            ]
             addresses += [part.ctypes.data - span.start for part, span in zip(parts, spans, strict=True)]
-            addresses += [constant.ctypes.data for constant in constants]
+            addresses += [constant.ctypes.data for constant in (*constants, scratch)]
             kernel((ctypes.c_int64 * len(addresses))(*addresses), start, stop)
-        arrays[stage] = np.concatenate(pieces)
+        arrays[stage] = scattered if len(scattered) else np.concatenate(pieces)
     return arrays[network.stages[-1]]
 
 
-def _random_steps(layer, random):
+def _random_steps(routine, random):
     start = 0
-    while start < layer.rows:
-        stop = start + layer.tile_rows + int(random.integers(0, layer.rows))
-        stop = layer.rows if layer.rows - stop < layer.tile_rows else stop
+    while start < routine.rows:
+        stop = start + routine.tile_rows + int(random.integers(0, routine.rows))
+        stop = routine.rows if routine.rows - stop < routine.tile_rows else stop
         yield start, stop
         start = stop
 

@@ -3,6 +3,7 @@
 import concurrent.futures
 import functools
 import os
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+from jax.experimental import serialize_executable
 
 import jacl
 from jacl.kernels.cpu.instruction_sets import host
@@ -74,7 +76,7 @@ def test_a_transformation_keeps_one_generated_call_with_traced_weights(name):
 def test_a_batched_product_is_one_generated_call():
     a, b = (arrays.quantized(RANDOM, shape, np.int8) for shape in ((2, 3, 9, 20), (2, 3, 20, 11)))
     product = functools.partial(jacl.matmul, config=jacl.MatmulConfig())
-    assert jacl.matmul.explain(a, b, platform="cpu").kernel == "cpu_convolution"
+    assert jacl.matmul.explain(a, b, platform="cpu").kernel == "cpu_matmul"
     assert generated_calls(product, a, b) == 1
     assert_same(product(a, b), (reference.centred(a) @ reference.centred(b)).astype(np.int32))
 
@@ -89,11 +91,11 @@ def test_derivatives_and_export_take_the_portable_path():
 def test_a_model_is_one_call_and_a_new_batch_size_generates_no_kernel():
     model = jacl.load_tflite(digits.PATH)
     assert_same(model(digits.IMAGES[:1]), digits.SCORES[:1])
-    known = set(compiler.loader().addresses)
+    compiled = compiler._remembered.cache_info().misses
     for size in (2, 37, len(digits.IMAGES)):
         assert generated_calls(model, digits.IMAGES[:size]) == 1
         assert_same(model(digits.IMAGES[:size]), digits.SCORES[:size])
-    assert set(compiler.loader().addresses) == known
+    assert compiler._remembered.cache_info().misses == compiled
 
 
 def test_many_threads_at_once_finish_with_the_right_bytes(monkeypatch):
@@ -175,3 +177,36 @@ def test_the_persistent_cache_serves_another_process_but_not_another_cpu(tmp_pat
         subprocess.check_output([sys.executable, "-c", CACHED_RUN, cpu], **options) for cpu in ("own", "own", other)
     ]
     assert "".join(hits).split() == ["False", "True", "False"]
+
+
+MOVED_RUN = """
+import pickle, sys, numpy as np, jax, jacl
+from jax.experimental import serialize_executable
+jacl.fully_connected(np.ones((1, 2), np.float32), np.ones((1, 2), np.float32))
+run = serialize_executable.deserialize_and_load(*pickle.load(sys.stdin.buffer), execution_devices=jax.devices()[:1])
+print(run(np.ones((1, 3, 3, 2), np.float32), np.ones((1, 3, 3, 2), np.float32)).item())
+"""
+
+
+def test_an_executable_takes_its_kernels_to_another_process():
+    x = np.ones((1, 3, 3, 2), np.float32)
+    moved = pickle.dumps(serialize_executable.serialize(jax.jit(jacl.conv2d).lower(x, x).compile()))
+    options = {"env": os.environ | {"JAX_PLATFORMS": "cpu"}, "input": moved}
+    assert float(subprocess.check_output([sys.executable, "-c", MOVED_RUN], **options)) == 18
+
+
+FAR_APART = """
+import mmap, numpy as np, jacl
+pages = [mmap.mmap(-1, 4096) for _ in range(4)]
+between, kept = mmap.mmap(-1, 2**32, prot=0), []
+for width, page in enumerate(pages, 8):
+    kept += [mmap.mmap(-1, size) for size in (65536, 4096) for _ in range(500)]
+    page.close()
+    x = jacl.QuantizedArray(np.ones((9, width), np.int8), jacl.Quantization(1.0))
+    y = jacl.fully_connected(x, x, config=jacl.FullyConnectedConfig(output=x.quantization))
+    assert (np.asarray(y.values) == width).all()
+"""
+
+
+def test_kernels_load_into_free_pages_on_both_sides_of_a_large_mapping():
+    subprocess.run([sys.executable, "-c", FAR_APART], check=True, env=os.environ | {"JAX_PLATFORMS": "cpu"})

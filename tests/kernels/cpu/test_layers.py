@@ -3,9 +3,11 @@
 import functools
 import os
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from jacl.core import dtypes
 from jacl.core.spec import values_of
 from jacl.kernels.cpu.instruction_sets.host import host_instruction_set
 from jacl.kernels.cpu.lowering import LOWERINGS
@@ -40,13 +42,16 @@ def case_and_result(name, numbers, seed):
 def test_equals_the_portable_path(name, numbers, seed, isa, monkeypatch):
     emulate_tiles(monkeypatch, isa)
     case, expected = case_and_result(name, numbers, seed)
-    call, network = case.call, Network(isa, packs_on_each_call=seed % 2 == 1)
+    call, network = case.traced_call if seed % 2 else case.call, Network(isa)
     with np.errstate(over="ignore"):
         LOWERINGS[type(call.problem)].add(network, call, [Input(at) for at in range(len(call.inputs))])
     for at_start in (False, True):
         result = run_in_pieces(network, call.inputs, np.random.default_rng([seed, at_start]), at_start)
         actual = result.view(expected.dtype).reshape(expected.shape)
-        if expected.dtype == np.float32:
-            np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-5)
+        if dtypes.is_float(expected.dtype):
+            tolerance = max(float(jnp.finfo(expected.dtype).eps), 1e-5)
+            np.testing.assert_allclose(
+                actual.astype(np.float32), expected.astype(np.float32), rtol=tolerance, atol=1e-5
+            )
         else:
             np.testing.assert_array_equal(actual, expected)

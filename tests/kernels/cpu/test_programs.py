@@ -1,18 +1,23 @@
 """Random networks through the schedule, the sliding windows and the runtime, against the portable path."""
 
+import ctypes
+import mmap
 import os
+import re
+import sys
+from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
 
 import jacl
-from jacl.kernels.cpu import formulation
-from jacl.kernels.cpu.instruction_sets.host import host_instruction_set
-from jacl.kernels.cpu.layers import dense, layer
+from jacl.kernels.cpu import kernel
+from jacl.kernels.cpu.instruction_sets.host import INSTRUCTION_SETS, host_instruction_set
 from jacl.kernels.cpu.lowering import LOWERINGS
-from jacl.kernels.cpu.program import launch, schedule
+from jacl.kernels.cpu.program import compiler, launch, schedule
 from jacl.kernels.cpu.program.network import Input
+from jacl.kernels.cpu.routines import dense, routine
 from tests.kernels.cpu.cases import Case, Maker
 from tests.kernels.cpu.guarded import call_handler
 from tests.support import arrays
@@ -51,7 +56,7 @@ def next_case(make, earlier):
 
 def random_program(seed):
     """Return a program, its input, and the portable path's values of its outputs: the last array, and another."""
-    make, network = Maker(seed), formulation.new_network(packs_on_each_call=False)
+    make, network = Maker(seed), kernel.new_network()
     values = [make.values((1, make.between(30, 60), make.between(3, 12), make.pick(3, 8, 20)))]
     sources = {id(values[0]): Input(0)}
     for _ in range(7):
@@ -68,8 +73,9 @@ def random_program(seed):
 @pytest.fixture
 def small_cache(monkeypatch):
     """Make small arrays slide through windows, and worth several threads."""
-    monkeypatch.setattr(layer, "STEP_BYTES", 600)
-    monkeypatch.setattr(dense, "_PIXELS_THAT_HIDE_WEIGHTS", 1)
+    monkeypatch.setattr(routine, "STEP_BYTES", 600)
+    monkeypatch.setattr(dense, "PIXELS_THAT_HIDE_WEIGHTS", 1)
+    monkeypatch.setattr(dense, "CACHED_BYTES", 2000)
     monkeypatch.setattr(schedule, "_CACHED_BYTES", 2000)
     monkeypatch.setattr(schedule, "_LEAST_BAND_COST", 1)
     monkeypatch.setattr(launch, "_LEAST_THREAD_COST", 1)
@@ -90,10 +96,35 @@ def test_a_network_equals_the_portable_path_on_any_number_of_threads(seed, small
                 np.testing.assert_array_equal(np.ravel(actual).view(wanted.dtype), np.tile(wanted.ravel(), samples))
 
 
-def test_a_tape_with_an_unknown_kernel_is_an_error():
+def test_a_tape_for_another_cpu_is_an_error():
     program, x, expected = random_program(0)
     words, scratch = program.tape(1, [0] * 4)
-    words[len(launch.Header._fields) + 1] ^= 1 << 40
+    words[launch.Header._fields.index("features")] = compiler.feature_bits(INSTRUCTION_SETS)
     _, errors = call_handler([words, x, program.constants], [*(y.nbytes for y in expected), scratch], False)
     assert len(errors) == 1
-    assert "has not generated the CPU kernels" in errors[0]
+    assert "generated for another CPU" in errors[0]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's list of mappings")
+def test_only_the_latest_programs_stay_mapped():
+    """Each call has a digest of its own, as if its code were new."""
+    program, x, expected = random_program(0)
+    words, scratch = program.tape(1, [0] * 4)
+    code_bytes, before = words[launch.Header._fields.index("code_bytes")], executable_bytes()
+    for number in range(3000):
+        words[launch.Header._fields.index("digest")] = number
+        results, _ = call_handler([words, x, program.constants], [*(y.nbytes for y in expected), scratch], False)
+    assert results[0].tobytes() == expected[0].tobytes()
+    assert executable_bytes() - before <= 1024 * (code_bytes + mmap.PAGESIZE)
+
+
+def executable_bytes():
+    spans = re.findall(r"^(\w+)-(\w+) r-x", Path("/proc/self/maps").read_text(), re.MULTILINE)
+    return sum(int(end, 16) - int(start, 16) for start, end in spans)
+
+
+def test_the_handler_reports_its_own_version_of_the_interface():
+    metadata, extension, frame = ((ctypes.c_int64 * 32)() for _ in range(3))
+    extension[3], frame[1] = ctypes.addressof(metadata), ctypes.addressof(extension)
+    ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(compiler.loader().handler)(frame)
+    assert np.frombuffer(metadata, np.int32)[6:8].tolist() == [0, 3]

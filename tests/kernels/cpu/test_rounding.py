@@ -42,7 +42,7 @@ def layer_around_thresholds(random, output, dtype, activation, largest_shift):
 def test_rounds_twice_at_the_thresholds(isa, zero_point, activation, output_scale, largest_shift):
     random, output = np.random.default_rng(zero_point + 128), jacl.Quantization(output_scale, zero_point)
     case, expected = layer_around_thresholds(random, output, np.int8, activation, largest_shift)
-    network = Network(isa, packs_on_each_call=False)
+    network = Network(isa)
     LOWERINGS[type(case.call.problem)].add(network, case.call, [Input(0)])
     result = run_in_pieces(network, case.call.inputs, random, at_start=True)
     np.testing.assert_array_equal(result.view(np.int8).reshape(expected.shape), expected)

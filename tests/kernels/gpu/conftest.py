@@ -46,7 +46,7 @@ def _emulate(program, result, *operands):
 def _assemble(programs, folder):
     for program in set(programs):
         (folder / "kernel.ptx").write_text(program.source)
-        for architecture in ARCHITECTURES:
+        for architecture in ["sm_90a"] if ".target sm_90a" in program.source else ARCHITECTURES:
             command = [os.environ["JACL_PTXAS"], f"-arch={architecture}", "--warning-as-error", "kernel.ptx"]
             subprocess.run(command, cwd=folder, check=True)
 
@@ -67,6 +67,18 @@ def emulator(monkeypatch, tmp_path):
     jax.clear_caches()
     if "JACL_PTXAS" in os.environ:
         _assemble(gpu.programs, tmp_path)
+
+
+@pytest.fixture(params=["emulator", pytest.param("card", marks=pytest.mark.gpu)])
+def hopper(request, monkeypatch):
+    """A GPU with `wgmma`, on which even small layers use it."""
+    gpu = request.getfixturevalue(request.param)
+    monkeypatch.setattr(tiles, "_SMALL_PRODUCT", 0)
+    if not gpu.is_real:
+        monkeypatch.setattr(support, "capabilities", lambda: ((9, 0),))
+    elif not support.has_warpgroups():
+        pytest.skip("needs a Hopper GPU")
+    return gpu
 
 
 @pytest.fixture

@@ -7,16 +7,18 @@ import jax
 import numpy as np
 
 import jacl
+from jacl.core.explanation import Target
+from jacl.kernels.call import Call
 from tests.support import arrays, reference
 
 # The row of the selection table for each kind of layer.
 KERNELS = {
     "depthwise": "gpu_depthwise",
-    "convolution": "gpu_convolution",
-    "gemm": "gpu_convolution",
-    "deep_convolution": "gpu_staged_convolution",
-    "deep_gemm": "gpu_staged_convolution",
-    "large_gemm": "gpu_large_gemm",
+    "convolution": "gpu_direct_gemm",
+    "gemm": "gpu_direct_gemm",
+    "deep_convolution": "gpu_staged_gemm",
+    "deep_gemm": "gpu_staged_gemm",
+    "large_gemm": "gpu_warpgroup_gemm",
 }
 
 
@@ -43,10 +45,14 @@ class Layer:
     def kernel(self):
         return self.operator.explain(*self.arguments, config=self.config, platform="cuda").kernel
 
-    def task(self):
-        """Return the problem, and the parameters in NumPy, as a model gives them to a kernel."""
-        plan = self.operator._plan(self.operator._bind((self.x, self.weights), {"config": self.config}))
-        return plan.kernel, jax.tree.map(np.asarray, self.weights._packed)
+    def call(self):
+        """Return the call with its parameters in NumPy, as a model makes it."""
+        task = self.operator._plan(self.operator._bind((self.x, self.weights), {"config": self.config})).kernel
+        packed, x = (
+            jax.tree.map(np.asarray, self.weights._packed).open(),
+            np.reshape(self.x.values, task.input_shapes[0]),
+        )
+        return Call(task.problem, (x,), packed, Target("cuda"), "auto")
 
     def expected(self):
         x, w = reference.centred(self.x), reference.centred(self.w)

@@ -8,13 +8,10 @@ import numpy as np
 import pytest
 
 import jacl
-from jacl.core.explanation import Target
 from jacl.kernels import selection
-from jacl.kernels.call import Call
 from jacl.kernels.gpu.expanded_depthwise import expanded_depthwise
-from jacl.kernels.gpu.layer import Layer, MergedRounding
-from tests.kernels.gpu.layers import KERNELS, Chooser, random_block, random_layer
-from tests.kernels.gpu.layers import Layer as RandomLayer
+from jacl.kernels.gpu.operands import Operands
+from tests.kernels.gpu.layers import KERNELS, Chooser, Layer, random_block, random_layer
 from tests.support import arrays, reference
 from tests.support.arrays import assert_same
 from tests.support.tiers import tiered
@@ -25,12 +22,8 @@ SMALL_KINDS = [kind for kind in KERNELS if kind != "large_gemm"]
 
 def with_known_parameters(layer):
     """Run a layer as a model does, whose kernels see the parameters' values."""
-    task, packed = layer.task()
-
-    def run(x):
-        return selection.run(Call(task.problem, (x.reshape(task.input_shapes[0]),), packed, Target("cuda"), "auto"))
-
-    return jax.jit(run)(layer.x.values)
+    call = layer.call()
+    return jax.jit(lambda x: selection.run(call.replace(inputs=(x,))))(call.x)
 
 
 @pytest.mark.parametrize("seed", tiered(SEEDS, 0, lambda seed: seed < 2))
@@ -57,12 +50,13 @@ def test_an_expansion_and_a_depthwise_layer_equal_the_reference(seed, gpu, reque
     if seed % 2:
         request.getfixturevalue("large_tiles")
     layers = random_block(seed, scale=67 if gpu.is_real and seed % 4 == 3 else 1)
-    tasks, packed = zip(*(layer.task() for layer in layers), strict=True)
-    problems = tuple(task.problem for task in tasks)
-    if seed % 5 == 4:
-        actual = jax.jit(lambda x, packed: expanded_depthwise(problems, [x], packed))(layers[0].x.values, packed)
-    else:
-        actual = jax.jit(lambda x: expanded_depthwise(problems, [x], packed))(layers[0].x.values)
+    calls = [layer.call() for layer in layers]
+
+    def run(x, packed):
+        return expanded_depthwise([call.replace(packed=own) for call, own in zip(calls, packed, strict=True)], [x])
+
+    packed = [call.packed for call in calls]
+    actual = jax.jit(run)(calls[0].x, packed) if seed % 5 == 4 else jax.jit(lambda x: run(x, packed))(calls[0].x)
     assert_same(actual, layers[1].expected())
 
 
@@ -90,7 +84,7 @@ def test_merged_rounding_is_exact_for_channels_of_every_scale(largest_scale, dty
     bias = ((steps + 0.5) / scales.astype(np.float64) - 60).astype(np.int32)
     config = jacl.Conv2dConfig(output=jacl.Quantization(1.0, zero_point), activation="relu", profile="litert")
     layer = dataclasses.replace(random_layer("convolution", 0), x=x, w=w, bias=bias, config=config)
-    assert isinstance(Layer.of(layer.task()[1]).rescale, MergedRounding)
+    assert Operands.of(layer.call().problem, layer.call().packed).is_merged
     expected = layer.expected()
     assert (expected.max((0, 1, 2)) > expected.min((0, 1, 2))).all()
     assert_same(with_known_parameters(layer), expected)
@@ -115,7 +109,7 @@ def test_a_batched_matmul_is_one_kernel(a_shape, b_shape, large_tiles, gpu):
 def test_a_large_layer_equals_the_portable_path(kind, seed):
     layer = random_layer(kind, seed + 100, scale=301)
     with jax.enable_x64(seed % 8 == 4):
-        assert layer.kernel() == KERNELS[kind]
+        assert layer.kernel() in (KERNELS[kind], "gpu_warpgroup_gemm")
         fused, known = layer(), with_known_parameters(layer)
     with jacl.use_backend("xla"):
         expected = np.asarray(layer().values)
@@ -133,6 +127,6 @@ def test_the_rules_that_round_ties_up(profile, dtype, multiplier, gpu):
         for scale in (1.0, multiplier)
     )
     config = jacl.FullyConnectedConfig(output=jacl.Quantization(1.0, zero), profile=profile)
-    layer = RandomLayer(jacl.fully_connected, x, w, None, config, prepared=True)
+    layer = Layer(jacl.fully_connected, x, w, None, config, prepared=True)
     assert_same(layer(), layer.expected())
     assert len(gpu.programs) == 1

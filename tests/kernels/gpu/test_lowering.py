@@ -12,7 +12,6 @@ from jacl.kernels.gpu import custom_call, support
 from jacl.kernels.gpu.support import failed_check
 from tests.kernels.gpu.layers import random_layer
 from tests.support.arrays import assert_same
-from tests.support.tiers import tiered
 
 
 def explain(layer):
@@ -23,9 +22,6 @@ def explain(layer):
 def hopper(monkeypatch):
     monkeypatch.setattr(support, "capabilities", lambda: ((9, 0),))
     monkeypatch.setattr(support, "failed_check", lambda: None)
-    device = jax.sharding.AbstractDevice(device_kind="NVIDIA H100 80GB HBM3", num_cores=None, platform="cuda")
-    with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((), (), abstract_device=device)):
-        yield
 
 
 def lowered(layer):
@@ -33,12 +29,10 @@ def lowered(layer):
     return function.trace(*layer.arguments).lower(lowering_platforms=("cuda",)).as_text()
 
 
-@pytest.mark.parametrize("seed", tiered(range(2), 0, lambda seed: seed == 0))
-def test_the_large_gemm_lowers_in_its_own_series_of_jax_and_gives_way_in_others(seed, hopper):
-    layer, is_tested = random_layer("large_gemm", seed), jax.__version_info__[:2] == support.MOSAIC_JAX_SERIES
-    with jax.enable_x64(seed == 1), jacl.use_backend("mosaic"):
-        assert explain(layer).kernel == ("gpu_large_gemm" if is_tested else "gpu_staged_convolution")
-        assert ("mosaic_gpu" if is_tested else custom_call.TARGET) in lowered(layer)
+@pytest.mark.parametrize(("capability", "kernel"), [((9, 0), "gpu_warpgroup_gemm"), ((12, 0), "gpu_staged_gemm")])
+def test_only_hopper_multiplies_in_warpgroups(capability, kernel, hopper, monkeypatch):
+    monkeypatch.setattr(support, "capabilities", lambda: (capability,))
+    assert explain(random_layer("large_gemm", 0)).kernel == kernel
 
 
 def test_export_and_the_xla_backend_use_the_portable_path(hopper):
@@ -60,7 +54,7 @@ def test_export_and_the_xla_backend_use_the_portable_path(hopper):
 def test_an_older_gpu_uses_the_portable_path_and_explain_says_why(capabilities, reason, monkeypatch):
     monkeypatch.setattr(support, "capabilities", lambda: capabilities)
     explanation = explain(random_layer("gemm", 0))
-    assert (explanation.kernel, explanation.rejected["gpu_convolution"]) == ("im2col", reason)
+    assert (explanation.kernel, explanation.rejected["gpu_direct_gemm"]) == ("dot", reason)
 
 
 @pytest.fixture
@@ -92,21 +86,14 @@ def test_a_failed_check_warns_and_leaves_the_portable_path(call, cause, unchecke
     layer = random_layer("gemm", 0)
     with pytest.warns(RuntimeWarning, match=f"slower portable kernels.*{cause}"):
         assert_same(layer(), layer.expected())
-    assert cause in explain(layer).rejected["gpu_convolution"]
+    assert cause in explain(layer).rejected["gpu_direct_gemm"]
 
 
 def test_forcing_the_fused_kernels_raises_where_none_applies(hopper):
     layer = random_layer("gemm", 0)
-    accumulators = dataclasses.replace(layer, config=jacl.FullyConnectedConfig(), prepared=False)
-    with jacl.use_backend("mosaic"), pytest.raises(jacl.ValidationError, match="there is no output stage to fuse"):
-        explain(accumulators)
-
-
-def test_forcing_the_gpu_kernels_raises_on_a_cpu():
-    layer = random_layer("gemm", 0)
-    x = jax.device_put(layer.x, jax.devices("cpu")[0])
-    with jacl.use_backend("mosaic"), pytest.raises(jacl.ValidationError, match="for cuda only"):
-        layer.operator(x, layer.w, config=layer.config)
+    empty = dataclasses.replace(layer, x=layer.x[:0], prepared=False)
+    with jacl.use_backend("fused"), pytest.raises(jacl.ValidationError, match="arrays that are not empty"):
+        explain(empty)
 
 
 def test_an_empty_batch_of_weights_launches_nothing(emulator):

@@ -180,22 +180,19 @@ def test_winograd_and_fft_give_the_sums(method, size, fields):
     np.testing.assert_allclose(jacl.conv2d(x, w, config=config), expected, rtol=0, atol=2e-4)
 
 
-@pytest.mark.parametrize(
-    ("w_shape", "fields", "kernel"),
-    [
-        ((3, 31, 31, 3), {"padding": "same"}, "fft"),
-        ((3, 31, 31, 3), {"padding": "same", "stride": 3}, "cpu_convolution"),
-        ((3, 31, 31, 3), {"padding": "same", "method": "direct"}, "cpu_convolution"),
-        ((3, 64, 64, 3), {}, "cpu_convolution"),
-        ((3, 21, 21, 3), {"padding": "same"}, "cpu_convolution"),
-        ((3, 15, 15, 3), {"padding": "same"}, "cpu_convolution"),
-        ((1, 15, 15, 3), {"padding": "same"}, "fft"),
-        ((3, 7, 7, 3), {"padding": "same"}, "cpu_convolution"),
-    ],
-)
-def test_auto_takes_the_fft_only_where_each_cell_meets_many_taps(w_shape, fields, kernel):
-    x, w = (jax.ShapeDtypeStruct(shape, np.float32) for shape in [(1, 64, 64, 3), w_shape])
-    assert jacl.conv2d.explain(x, w, config=jacl.Conv2dConfig(**fields), platform="cpu").kernel == kernel
+@pytest.mark.parametrize("backend", ["auto", "xla"])
+@pytest.mark.parametrize("spoiler", [np.nan, np.inf, 1e30])
+@pytest.mark.parametrize("w_shape", [(3, 31, 31, 3), (1, 15, 15, 3), (32, 3, 3, 32)])
+def test_by_default_a_value_affects_only_the_windows_that_hold_it(w_shape, spoiler, backend):
+    random, reach = np.random.default_rng(0), w_shape[1] // 2
+    x, w = (random.normal(size=shape).astype(np.float32) for shape in [(1, 64, 64, w_shape[3]), w_shape])
+    with jacl.use_backend(backend):
+        clean = np.array(jacl.conv2d(x, w, config=jacl.Conv2dConfig(padding="same")))
+        x[0, 40, 21, 1] = spoiler
+        spoiled = np.array(jacl.conv2d(x, w, config=jacl.Conv2dConfig(padding="same")))
+    for y in (clean, spoiled):
+        y[0, 40 - reach : 41 + reach, 21 - reach : 22 + reach] = 0
+    np.testing.assert_array_equal(spoiled, clean)
 
 
 @pytest.mark.parametrize(("profile", "expected"), [("litert", 2**24 + 2), ("xnnpack", 2**24), ("xnnpack-arm", 2**24)])

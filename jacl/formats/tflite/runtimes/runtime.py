@@ -50,6 +50,7 @@ class Runtime:
         objections: Yields the reasons why they refuse a layer, or compute nonsense for it.
         takes: For a delegate, whether it runs a layer.
         fallback: For a delegate, the kernels that run the layers that it declines.
+        is_for_microcontrollers: Whether they have only the smaller set of operators, and cannot resize a tensor.
     """
 
     profile: str
@@ -57,6 +58,7 @@ class Runtime:
     objections: Callable[[DeclaredLayer], Iterable[str]] = lambda layer: ()
     takes: Callable[[DeclaredLayer], bool] = lambda layer: True
     fallback: "Runtime | None" = None
+    is_for_microcontrollers: bool = False
 
     def for_layer(self, layer: DeclaredLayer) -> "Runtime":
         """Return the kernels that run a layer."""

@@ -141,4 +141,5 @@ RUNTIME = Runtime(
         nan_in_search=("leading", "leading"),
     ),
     objections,
+    is_for_microcontrollers=True,
 )

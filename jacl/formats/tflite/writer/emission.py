@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 from jacl.core import types
 from jacl.core.quantization import FixedPoint
 from jacl.core.spec import Spec
-from jacl.formats.tflite.runtimes import common
+from jacl.formats.tflite.runtimes import common, runtime_of
 from jacl.formats.tflite.translation import Unsupported
 from jacl.formats.tflite.translators import TRANSLATORS
 from jacl.formats.tflite.writer.contents import FileOperator
@@ -53,7 +53,7 @@ class Emission:
 
     @property
     def is_for_micro(self) -> bool:
-        return self.scope.file.profile == "tflite-micro"
+        return runtime_of(self.scope.file.profile).is_for_microcontrollers
 
     def limit_rank(self, highest: int) -> None:
         refuse_if(max(self.x.ndim, self.y.ndim) > highest, f"a rank above {highest} here")

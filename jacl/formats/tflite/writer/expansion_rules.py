@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import jax
 import numpy as np
 
+from jacl.arithmetic.rules.affine import Quantize
 from jacl.core import dtypes
 from jacl.core.operator import Operator
 from jacl.graph.ir import Node, Value
@@ -243,11 +244,17 @@ def _pool3d(editor: Editor, node: Node) -> Value | None:
     return editor.reshape(x, shape)
 
 
+def _quantizes_by_division(node: Node) -> bool:
+    plan = node.plan({})
+    rule = plan.kernel.packed[0].rule if plan and plan.kernel else None
+    return isinstance(rule, Quantize) and rule.divides
+
+
 def _quantize_to_uint16(editor: Editor, node: Node) -> Value | None:
     """QUANTIZE has no such result. This rounds ties away from zero, as the reference kernels do."""
     (x,), (y,) = node.operands, node.outputs
     quantization = y.spec.quantization
-    if (x.spec.dtype, y.spec.dtype) != (dtypes.FLOAT32, dtypes.UINT16) or options(node).profile != "litert":
+    if (x.spec.dtype, y.spec.dtype) != (dtypes.FLOAT32, dtypes.UINT16) or not _quantizes_by_division(node):
         return None
     if quantization is None or quantization.axis is not None or quantization.zero_point:
         return None

@@ -4,6 +4,7 @@ import dataclasses
 import warnings
 
 from jacl.core.errors import ModelError, ModelWarning
+from jacl.formats.tflite.runtimes import runtime_of
 from jacl.formats.tflite.translation import Unsupported
 from jacl.formats.tflite.writer import control, elementwise, indexing, layers, movement, recurrent  # noqa: F401 (They register their emitters.)
 from jacl.formats.tflite.writer.flatbuffer import NewFile
@@ -32,7 +33,7 @@ def export(network: Network) -> NewFile:
 
 def _file_of(network: Network) -> File:
     """tflite-micro cannot resize a tensor, so its files keep the model's own lengths."""
-    if not has_free_axes(network.source) or network.profile == "tflite-micro":
+    if not has_free_axes(network.source) or runtime_of(network.profile).is_for_microcontrollers:
         return _written(network, File(network.profile))
     try:
         return with_free_axes(network, _written)

@@ -8,6 +8,7 @@ import numpy as np
 
 from jacl.core import dtypes
 from jacl.core.quantization import Quantization, QuantizedArray
+from jacl.formats.tflite.runtimes import runtime_of
 from jacl.graph.ir import Graph, Node
 from jacl.graph.passes.drop_dead_nodes import drop_dead_nodes
 from jacl.graph.rewrites.editor import options
@@ -34,7 +35,7 @@ def fuse(graph: Graph, profile: ProfileName) -> Graph:
 
     def fused(node: Node) -> Node:
         first = producers.get(node.operands[0].id) if node.operands else None
-        if first is not None and first.operator is gather and profile != "tflite-micro":
+        if first is not None and first.operator is gather and not runtime_of(profile).is_for_microcontrollers:
             return _as_embedding(first, node, graph) or node
         return (_as_real_transform(first, node) if first and first.operator is fft2d else None) or node
 

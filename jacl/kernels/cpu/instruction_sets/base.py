@@ -9,7 +9,7 @@ import numpy as np
 
 from jacl.core import dtypes
 from jacl.kernels.cpu.function import Function
-from jacl.kernels.cpu.values import Pointer, Value, concatenate
+from jacl.kernels.cpu.vectors import Pointer, Vector, concatenate
 
 # Instructions that interleave or pack lanes work within segments of this many bytes, on every supported CPU.
 SEGMENT_BYTES = 16
@@ -37,7 +37,7 @@ class Product:
 
     @property
     def sums(self) -> np.dtype:
-        return dtypes.FLOAT32 if self.values == dtypes.FLOAT32 else dtypes.INT32
+        return dtypes.FLOAT32 if dtypes.is_float(self.values) else dtypes.INT32
 
     @property
     def word_bytes(self) -> int:
@@ -61,6 +61,10 @@ class InstructionSet:
         short_product: The product of int16 values and weights.
         byte_product: The product of 8-bit values and int8 weights, if there is one that cannot saturate.
         matrix_product: A product for dense layers that takes several pixels at once, if there is one.
+        bfloat16_product: The product of pairs of bfloat16 values, summed in float32, if there is one.
+        vector_type: The class of its values, which may replace compound steps.
+        masks_memory: Whether a load can leave out lanes at no cost.
+        has_saturating_words: Whether it adds int32 values with saturation in one instruction.
         has_tiles: Whether it has AMX's tile registers.
         requantizes_in_floats: Whether `SplitMultiplier` is cheaper than a high word. It then has `rounding_down`.
     """
@@ -75,6 +79,10 @@ class InstructionSet:
     short_product: ClassVar[Product]
     byte_product: ClassVar[Product | None] = None
     matrix_product: ClassVar[Product | None] = None
+    bfloat16_product: ClassVar[Product | None] = None
+    vector_type: ClassVar[type[Vector]] = Vector
+    masks_memory: ClassVar[bool] = False
+    has_saturating_words: ClassVar[bool] = False
     has_tiles: ClassVar[bool] = False
     requantizes_in_floats: ClassVar[bool] = False
 
@@ -82,51 +90,46 @@ class InstructionSet:
     def vector_bytes(self) -> int:
         return 4 * self.lanes
 
-    def multiply_add(self, product: Product, sums: Value, values: Value, weights: Value) -> Value:
+    def multiply_add(self, product: Product, sums: Vector, values: Vector, weights: Vector) -> Vector:
         """Return `sums[i] + dot(word i of values, word i of weights)`."""
         if product == FLOAT_PRODUCT:
             return values.intrinsic("fma", weights, sums)
-        terms = values.astype(np.int32) * weights.astype(np.int32)
+        terms = values.astype(product.sums) * weights.astype(product.sums)
         for offset in range(product.group):
             sums = sums + terms.shuffle(range(offset, terms.size, product.group))
         return sums
 
-    def multiply_matrices(self, sums: Value, values: Value, weights: Value) -> Value:
+    def multiply_matrices(self, sums: Vector, values: Vector, weights: Vector) -> Vector:
         """Add the 2x2 products of two rows of eight bytes each, row by row: the `matrix_product`."""
         raise NotImplementedError
 
-    def high_word(self, first: Value, second: Value, doublings: int = 0) -> Value:
-        """Return `((first << doublings) * second) >> 32`, for int32 vectors in which that shift does not overflow."""
-        return (((first << doublings).astype(np.int64) * second.astype(np.int64)) >> 32).astype(np.int32)
+    def dot_pairs(self, first: Vector, second: Vector) -> Vector:
+        """Return the int32 dot product of each pair of int16 values. `short_product` must take pairs."""
+        return self.multiply_add(self.short_product, first.function.constant(0, np.int32, self.lanes), first, second)
 
-    def high_multiply(self, first: Value, second: Value) -> Value:
-        """Return gemmlowp's `(first * second + 2**30) >> 31`. The result for two factors of -2**31 is unspecified."""
-        top_of_low_word = ((first * second).astype(np.uint32) >> 30).astype(np.int32)
-        return (self.high_word(first, second) << 1) + ((top_of_low_word + 1) >> 1)
-
-    def round_to_even(self, floats: Value) -> Value:
-        """Round a float32 vector whose values int32 holds."""
-        return floats.intrinsic("roundeven").astype(np.int32)
+    def high_multiply_shorts(self, first: Vector, second: Vector) -> Vector:
+        """Return `(first * second + 2**14) >> 15`, for registers of int16 values whose product is below 2**30."""
+        return ((first.astype(np.int32) * second.astype(np.int32) + 2**14) >> 15).astype(np.int16)
 
     def rounding_down(self, function: Function) -> contextlib.AbstractContextManager[None]:
         """Round floats toward minus infinity in a block, which must load their operands and store their results."""
         raise NotImplementedError
 
-    def round_by_mode(self, floats: Value) -> Value:
+    def round_by_mode(self, floats: Vector) -> Vector:
         """Convert a float32 vector to int32 in the current rounding mode."""
         raise NotImplementedError
 
-    def pack(self, first: Value, second: Value, dtype: np.dtype) -> Value:
+    def pack(self, first: Vector, second: Vector, dtype: np.dtype) -> Vector:
         """Narrow two vectors to `dtype`, of half their width, with saturation. Their segments alternate."""
         both = concatenate([vector.clip(*dtypes.limits(dtype)).astype(dtype) for vector in (first, second)])
         order = np.arange(both.size).reshape(2, -1, SEGMENT_BYTES // first.dtype.itemsize).transpose(1, 0, 2)
         return both.shuffle(order.ravel().tolist())
 
-    def look_up(self, table: Pointer, indices: Value) -> Value:
+    def look_up(self, table: Pointer, indices: Vector) -> Vector:
         """Read a table of 256 bytes at each of a full register of uint8 indices."""
         return table.gather(np.uint8, indices)
 
-    def interleave(self, vectors: Sequence[Value]) -> list[Value]:
+    def interleave(self, vectors: Sequence[Vector]) -> list[Vector]:
         """Turn one, two or four full registers into vectors of words, each of which has a lane of every register.
 
         Lane `i` of result `v` holds the word at position `interleaved_order(...)[v, i]`.
@@ -134,9 +137,9 @@ class InstructionSet:
         if len(vectors) == 1:
             return [vectors[0].part(start, self.lanes) for start in range(0, vectors[0].size, self.lanes)]
         if len(vectors) == 2:
-            return _zip(*vectors)
-        firsts, seconds = _zip(*vectors[:2]), _zip(*vectors[2:])
-        pairs = (_zip(a.view(np.int16), b.view(np.int16)) for a, b in zip(firsts, seconds, strict=True))
+            return zip_segments(*vectors)
+        firsts, seconds = zip_segments(*vectors[:2]), zip_segments(*vectors[2:])
+        pairs = (zip_segments(a.view(np.int16), b.view(np.int16)) for a, b in zip(firsts, seconds, strict=True))
         return [vector.view(vectors[0].dtype) for pair in pairs for vector in pair]
 
     def interleaved_order(self, count: int) -> np.ndarray:
@@ -144,7 +147,7 @@ class InstructionSet:
         return np.arange(count * self.lanes).reshape(-1, count, 4).transpose(1, 0, 2).reshape(count, self.lanes)
 
 
-def _zip(first: Value, second: Value) -> list[Value]:
+def zip_segments(first: Vector, second: Vector) -> list[Vector]:
     """Alternate the lanes of two vectors: those in the lower half of each segment, and those in the upper half."""
     half = SEGMENT_BYTES // first.dtype.itemsize // 2
     order = np.arange(2 * first.size).reshape(2, -1, 2, half).transpose(2, 1, 3, 0).reshape(2, -1)

@@ -9,10 +9,10 @@ import sys
 from jacl.core.config import choice
 from jacl.kernels.cpu.instruction_sets.base import InstructionSet
 from jacl.kernels.cpu.instruction_sets.neon import Neon, NeonDot, NeonI8mm
-from jacl.kernels.cpu.instruction_sets.x86 import Amx, Avx2, Avx512, Avx512Vnni
+from jacl.kernels.cpu.instruction_sets.x86 import Amx, Avx2, Avx512, Avx512Bfloat16, Avx512Vnni, AvxVnni
 
-# Within an architecture, each set has all the instructions of those before it.
-INSTRUCTION_SETS = (Avx2(), Avx512(), Avx512Vnni(), Amx(), Neon(), NeonDot(), NeonI8mm())
+# Within an architecture, each set is faster than those before it.
+INSTRUCTION_SETS = (Avx2(), AvxVnni(), Avx512(), Avx512Vnni(), Avx512Bfloat16(), Amx(), Neon(), NeonDot(), NeonI8mm())
 
 _ARCHITECTURES = {"x86_64": "x86_64", "aarch64": "aarch64", "arm64": "aarch64"}
 _AT_HWCAP, _AT_HWCAP2, _HWCAP_ASIMDDP, _HWCAP2_I8MM = 16, 26, 1 << 20, 1 << 13

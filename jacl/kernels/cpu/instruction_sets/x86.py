@@ -1,54 +1,84 @@
-"""x86-64: AVX2, and AVX-512 alone, with VNNI and with AMX.
+"""x86-64: AVX2 alone and with VNNI, and AVX-512 alone, with VNNI, with bfloat16 products and with AMX.
 
 `vpmaddubsw` would multiply bytes without VNNI, but it saturates. Those CPUs widen both operands to int16.
 """
 
 import contextlib
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from jacl.core import dtypes
 from jacl.kernels.cpu.function import Function
 from jacl.kernels.cpu.instruction_sets.base import FLOAT_PRODUCT, SEGMENT_BYTES, InstructionSet, Product
-from jacl.kernels.cpu.values import Pointer, Value
+from jacl.kernels.cpu.vectors import Pointer, Vector
 
 _PACKS = {dtypes.INT16: "packssdw", dtypes.INT8: "packsswb", dtypes.UINT8: "packuswb"}
 _ROUNDING_BITS, _ROUND_DOWN = 0x6000, 0x2000  # In MXCSR.
 
 
+_WORD_PRODUCT = Product("vpdpwssd", dtypes.INT16, dtypes.INT16, 2)
+_BYTE_PRODUCT = Product("vpdpbusd", dtypes.UINT8, dtypes.INT8, 4)
+
+
+class X86Vector(Vector):
+    __slots__ = ()
+
+    def high_word(self, other: Any, doublings: int = 0, plus: Any = 0) -> Any:
+        """Multiply even and odd lanes apart. From a widened product, LLVM makes code twice as long."""
+        if not self.is_register:
+            return super().high_word(other, doublings, plus)
+
+        def even_products(a: Vector, b: Vector) -> Vector:
+            a, b = ((vector.view(np.int64) << 32) >> 32 for vector in (a, b))
+            return (a * b).view(np.int32)
+
+        first, second, odd = self << doublings, self.like(other), [lane | 1 for lane in range(self.size)]
+        evens, odds = even_products(first, second), even_products(first.shuffle(odd), second.shuffle(odd))
+        return evens.shuffle([lane + self.size if lane % 2 else lane + 1 for lane in range(self.size)], odds) + plus
+
+    def nearest_integer(self) -> Any:
+        return self.function.isa.round_by_mode(self) if self.is_register else super().nearest_integer()
+
+    def to_bfloat16(self) -> Vector:
+        if not (self.function.isa.bfloat16_product and self.is_register and self.dtype == dtypes.FLOAT32):
+            return super().to_bfloat16()
+        instruction = f'call <16 x i16> asm "vcvtneps2bf16 $1, $0", "=v,v"({self}) nounwind memory(none)'
+        return self.function.value(instruction, dtypes.BFLOAT16, self.lanes)
+
+
 class Avx2(InstructionSet):
     name = "avx2"
     triple = "x86_64"
-    features: ClassVar[tuple[str, ...]] = ("avx2", "fma", "bmi2")
+    features: ClassVar[tuple[str, ...]] = ("avx2", "fma", "bmi2", "f16c")
     tuning = "znver3"
     lanes = 8
     registers = 16
     short_product = Product("vpmaddwd", dtypes.INT16, dtypes.INT16, 2, instructions=2)
+    vector_type = X86Vector
     requantizes_in_floats = True
 
     def _intrinsic(self, name: str) -> str:
         return f"llvm.x86.avx2.{'pmadd.wd' if name == 'pmaddw.d' else name}"
 
-    def multiply_add(self, product: Product, sums: Value, values: Value, weights: Value) -> Value:
+    def multiply_add(self, product: Product, sums: Vector, values: Vector, weights: Vector) -> Vector:
         if product == FLOAT_PRODUCT:
             return super().multiply_add(product, sums, values, weights)
-        return sums + sums.function.call(self._intrinsic("pmaddw.d"), [values, weights], np.int32, self.lanes)
+        if product.name == "vpmaddwd":
+            return sums + self.dot_pairs(values, weights)
+        # The instruction is spelled out: its intrinsic changes between releases of LLVM, which may also split it.
+        name = f"{{vex}} {product.name}" if self.lanes == 8 else product.name
+        operands = f"{sums}, {values.view(np.int32)}, {weights.view(np.int32)}"
+        constraints = "=x,0,x,x" if self.lanes == 8 else "=v,0,v,v"
+        instruction = f'call {sums.type} asm "{name} $3, $2, $0", "{constraints}"({operands}) nounwind memory(none)'
+        return sums.function.value(instruction, sums.dtype, self.lanes)
 
-    def high_word(self, first: Value, second: Value, doublings: int = 0) -> Value:
-        """Multiply even and odd lanes apart. From a widened product, LLVM makes code twice as long."""
+    def dot_pairs(self, first: Vector, second: Vector) -> Vector:
+        return first.function.call(self._intrinsic("pmaddw.d"), [first, second], np.int32, self.lanes)
 
-        def even_products(a: Value, b: Value) -> Value:
-            a, b = ((vector.view(np.int64) << 32) >> 32 for vector in (a, b))
-            return (a * b).view(np.int32)
-
-        first, odd = first << doublings, [lane | 1 for lane in range(self.lanes)]
-        evens, odds = even_products(first, second), even_products(first.shuffle(odd), second.shuffle(odd))
-        return evens.shuffle([lane + self.lanes if lane % 2 else lane + 1 for lane in range(self.lanes)], odds)
-
-    def round_to_even(self, floats: Value) -> Value:
-        return self.round_by_mode(floats)
+    def high_multiply_shorts(self, first: Vector, second: Vector) -> Vector:
+        return first.function.call(self._intrinsic("pmul.hr.sw"), [first, second], np.int16, first.lanes)
 
     @contextlib.contextmanager
     def rounding_down(self, function: Function) -> Iterator[None]:
@@ -64,16 +94,16 @@ class Avx2(InstructionSet):
         yield
         transfer("vldmxcsr", usual)
 
-    def round_by_mode(self, floats: Value) -> Value:
+    def round_by_mode(self, floats: Vector) -> Vector:
         return floats.function.call("llvm.x86.avx.cvt.ps2dq.256", [floats], np.int32, self.lanes)
 
-    def pack(self, first: Value, second: Value, dtype: np.dtype) -> Value:
+    def pack(self, first: Vector, second: Vector, dtype: np.dtype) -> Vector:
         return first.function.call(self._intrinsic(_PACKS[dtype]), [first, second], dtype, 2 * first.size)
 
-    def look_up(self, table: Pointer, indices: Value) -> Value:
+    def look_up(self, table: Pointer, indices: Vector) -> Vector:
         """`vpshufb` reads 16 entries by an index's low four bits, and gives zero if its top bit is set."""
 
-        def entries(row: int, selectors: Value) -> Value:
+        def entries(row: int, selectors: Vector) -> Vector:
             segment = (table + row * SEGMENT_BYTES).load(np.uint8, SEGMENT_BYTES)
             repeated = segment.shuffle([lane % SEGMENT_BYTES for lane in range(indices.size)])
             return table.function.call(self._intrinsic("pshuf.b"), [repeated, selectors], np.uint8, indices.lanes)
@@ -86,17 +116,25 @@ class Avx2(InstructionSet):
         return candidates[0]
 
 
+class AvxVnni(Avx2):
+    name = "avx_vnni"
+    features = (*Avx2.features, "avxvnni")
+    tuning = "alderlake"
+    short_product, byte_product = _WORD_PRODUCT, _BYTE_PRODUCT
+
+
 class Avx512(Avx2):
     name = "avx512"
     features = (*Avx2.features, "avx512f", "avx512bw", "avx512dq", "avx512vl")
     tuning = "icelake-server"
     lanes = 16
     registers = 32
+    masks_memory = True
 
     def _intrinsic(self, name: str) -> str:
         return f"llvm.x86.avx512.{name}.512"
 
-    def round_by_mode(self, floats: Value) -> Value:
+    def round_by_mode(self, floats: Vector) -> Vector:
         function = floats.function
         every_lane, current_mode = function.constant(-1, np.int16), function.constant(4, np.int32)
         arguments = [floats, function.constant(0, np.int32, self.lanes), every_lane, current_mode]
@@ -106,28 +144,25 @@ class Avx512(Avx2):
 class Avx512Vnni(Avx512):
     name = "avx512_vnni"
     features = (*Avx512.features, "avx512vnni")
-    short_product = Product("vpdpwssd", dtypes.INT16, dtypes.INT16, 2)
-    byte_product = Product("vpdpbusd", dtypes.UINT8, dtypes.INT8, 4)
-
-    def multiply_add(self, product: Product, sums: Value, values: Value, weights: Value) -> Value:
-        """The instruction is spelled out: its intrinsic changes between releases of LLVM, which may also split it."""
-        if product == FLOAT_PRODUCT:
-            return super().multiply_add(product, sums, values, weights)
-        operands = f"{sums}, {values.view(np.int32)}, {weights.view(np.int32)}"
-        instruction = f'call {sums.type} asm "{product.name} $3, $2, $0", "=v,0,v,v"({operands}) nounwind memory(none)'
-        return sums.function.value(instruction, np.int32, self.lanes)
+    short_product, byte_product = _WORD_PRODUCT, _BYTE_PRODUCT
 
 
-class Amx(Avx512Vnni):
-    name = "amx"
-    features = (*Avx512Vnni.features, "avx512vbmi", "amx-tile", "amx-int8")
-    has_tiles = True
+class Avx512Bfloat16(Avx512Vnni):
+    name = "avx512_bf16"
+    features = (*Avx512Vnni.features, "avx512vbmi", "avx512bf16")
+    bfloat16_product = Product("vdpbf16ps", dtypes.BFLOAT16, dtypes.BFLOAT16, 2)
 
-    def look_up(self, table: Pointer, indices: Value) -> Value:
-        """Every CPU with AMX has `vpermi2b`, which reads 128 entries."""
+    def look_up(self, table: Pointer, indices: Vector) -> Vector:
+        """`vpermi2b` reads 128 entries."""
 
-        def half(start: int) -> Value:
+        def half(start: int) -> Vector:
             first, second = ((table + start + offset).load(np.uint8, 64) for offset in (0, 64))
             return table.function.call(self._intrinsic("vpermi2var.qi"), [first, indices, second], np.uint8, 64)
 
         return (indices.astype(np.int8) < 0).select(half(128), half(0))
+
+
+class Amx(Avx512Bfloat16):
+    name = "amx"
+    features = (*Avx512Bfloat16.features, "amx-tile", "amx-int8", "amx-bf16")
+    has_tiles = True

@@ -1,24 +1,26 @@
 """A network as a JAX function of one sample. `jax.vmap` gives it a batch, with the same kernels."""
 
-import functools
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
+from jacl.core.batching import Mapped, over_copies
 from jacl.core.primitives import embed
+from jacl.kernels.bundle import Slice
 from jacl.kernels.cpu.function import Function
 from jacl.kernels.cpu.instruction_sets.host import usable_cores
-from jacl.kernels.cpu.layers.layer import Array, Step, Stored, round_up
-from jacl.kernels.cpu.program.compiler import FFI_TARGET, compile_kernels
+from jacl.kernels.cpu.program.compiler import FFI_TARGET, compile_kernels, digest, feature_bits
 from jacl.kernels.cpu.program.memory import ALIGNMENT
 from jacl.kernels.cpu.program.network import Input, Network, Source, Stage
-from jacl.kernels.cpu.program.runtime import MOST_BUFFERS, move_kernel
+from jacl.kernels.cpu.program.runtime import MOST_BUFFERS
 from jacl.kernels.cpu.program.schedule import schedule
 from jacl.kernels.cpu.program.tape import FIRST_BUFFER, Address, Bindings, Header, Tape, as_one_task, write_tape
+from jacl.kernels.cpu.routines.routine import Array, Constant, Step, round_up
+from jacl.kernels.cpu.vectors import Pointer
 
 # Waking a thread pays for about this many instructions.
 _LEAST_THREAD_COST = 300_000
@@ -26,14 +28,15 @@ _LEAST_THREAD_COST = 300_000
 
 def generate(stage: Stage) -> Function:
     """Write a stage's kernel. Its arguments are the addresses of a step, and the step's rows."""
-    function = Function("kernel", "pii")
-    leaves, structure = jax.tree.flatten(stage.layer.constants)
-    count = 1 + len(stage.inputs)
-    output, *pointers = ((function.pointer_argument(0) + 8 * at).load_pointer() for at in range(count + len(leaves)))
-    inputs, constants = pointers[: count - 1], pointers[count - 1 :]
-    stored = [Stored(pointer, np.dtype(leaf.dtype), leaf.size) for pointer, leaf in zip(constants, leaves, strict=True)]
+    function = Function(stage.routine.isa, "kernel", "pii")
+    leaves, structure = jax.tree.flatten(stage.routine.constants)
+    addresses = ((function.pointer_argument(0) + 8 * at).load_pointer() for at in itertools.count())
+    output, *inputs = itertools.islice(addresses, 1 + len(stage.inputs))
+    placed = [Constant(next(addresses), np.dtype(leaf.dtype), leaf.shape) for leaf in leaves]
+    constants = jax.tree.unflatten(structure, placed)
+    scratch = next(addresses) if stage.routine.scratch_bytes else Pointer(function, "null")
     start, stop = function.index_argument(1), function.index_argument(2)
-    stage.layer.emit(Step(function, start, stop, output, inputs, jax.tree.unflatten(structure, stored)))
+    stage.routine.emit(Step(function, start, stop, output, inputs, constants, scratch))
     return function
 
 
@@ -47,29 +50,26 @@ class Program:
         self, network: Network, input_count: int, outputs: Sequence[Stage], results: Sequence[jax.ShapeDtypeStruct]
     ) -> None:
         self._network, self._outputs, self._results = network, outputs, results
-        self._traced: list[jax.Array] = []
+        self._traced: dict[int, jax.Array] = {}
         self._known = bytearray()
         self._first_constant = FIRST_BUFFER + input_count
         constants = {
-            stage: [self._place(leaf) for leaf in jax.tree.leaves(stage.layer.constants)] for stage in network.stages
+            stage: [self._place(leaf) for leaf in jax.tree.leaves(stage.routine.constants)] for stage in network.stages
         }
         first_result = self._first_constant + 1 + len(self._traced)
         assert first_result + len(outputs) <= MOST_BUFFERS
         buffers: dict[Source, Address] = {Input(at): Address(FIRST_BUFFER + at) for at in range(input_count)}
         buffers |= {stage: Address(first_result + at) for at, stage in enumerate(outputs)}
-        digests = compile_kernels(network.isa, [move_kernel(), *map(generate, network.stages)])
-        self._digests = list(dict.fromkeys(digests))
-        kernels = {
-            stage: self._digests.index(digest) for stage, digest in zip(network.stages, digests[1:], strict=True)
-        }
-        self._bindings = Bindings(kernels, constants, buffers)
-        self._cost = sum(stage.layer.rows * stage.layer.row_cost for stage in network.stages)
+        self._code, starts = compile_kernels(network.isa, [generate(stage) for stage in network.stages])
+        self._bindings = Bindings(dict(zip(network.stages, starts, strict=True)), constants, buffers)
+        self._cost = sum(stage.routine.rows * stage.routine.row_cost for stage in network.stages)
         self._tapes: dict[int, Tape] = {}
 
     def _place(self, constant: Array) -> Address:
-        if isinstance(constant, jax.Array):
-            self._traced.append(constant)
-            return Address(self._first_constant + len(self._traced))
+        if isinstance(constant, jax.Array | Slice):
+            array, start = (constant.buffer, 4 * constant.start) if isinstance(constant, Slice) else (constant, 0)
+            self._traced.setdefault(id(array), array)
+            return Address(self._first_constant + 1 + list(self._traced).index(id(array)), start)
         self._known += bytes(-len(self._known) % ALIGNMENT)
         address = Address(self._first_constant, len(self._known))
         self._known += np.asarray(constant).tobytes()
@@ -81,28 +81,17 @@ class Program:
         return np.frombuffer(self._known or b"\0", np.uint8)
 
     def __call__(self, *inputs: jax.Array) -> list[jax.Array]:
-        operands = [*inputs, embed(self.constants), *self._traced]
-        return self._over((), (False,) * len(operands))(*operands)
+        return over_copies(self.run)(*inputs, *self.operands())
 
-    def _over(self, batch: tuple[int, ...], batched: tuple[bool, ...]) -> Callable[..., list[jax.Array]]:
-        """Return the function for a batch of this shape. The operands that are `batched` start with those axes."""
-        function = jax.custom_batching.custom_vmap(functools.partial(self._call, batch, batched))
+    def operands(self) -> list[jax.Array]:
+        """Return the arrays that follow the inputs."""
+        return [embed(self.constants), *self._traced.values()]
 
-        @function.def_vmap
-        def _(size: int, mapped: Sequence[bool], *operands: jax.Array) -> tuple[list[jax.Array], list[bool]]:
-            widened = [
-                _with_batch(operand, size, batch, *flags)
-                for operand, *flags in zip(operands, mapped, batched, strict=True)
-            ]
-            flags = tuple(new or old for new, old in zip(mapped, batched, strict=True))
-            return self._over((size, *batch), flags)(*widened), [True] * len(self._results)
-
-        return function
-
-    def _call(self, batch: tuple[int, ...], batched: tuple[bool, ...], *operands: jax.Array) -> list[jax.Array]:
-        strides = [_size(operand, len(batch)) * flag for operand, flag in zip(operands, batched, strict=True)]
-        words, scratch_bytes = self.tape(math.prod(batch), [*strides, *(_size(result, 0) for result in self._results)])
-        shapes = [jax.ShapeDtypeStruct((*batch, *result.shape), result.dtype) for result in self._results]
+    def run(self, copies: int, mapped: Mapped, *operands: jax.Array) -> list[jax.Array]:
+        """Compute a copy of the network for each entry along the first axis of the operands that are `mapped`."""
+        strides = [_size(operand, 1) * flag for operand, flag in zip(operands, mapped, strict=True)]
+        words, scratch_bytes = self.tape(copies, [*strides, *(_size(result, 0) for result in self._results)])
+        shapes = [jax.ShapeDtypeStruct((copies, *result.shape), result.dtype) for result in self._results]
         call = jax.ffi.ffi_call(FFI_TARGET, [*shapes, jax.ShapeDtypeStruct((scratch_bytes,), np.uint8)])
         return list(call(embed(words.view(np.int32)), *operands)[:-1])
 
@@ -113,10 +102,12 @@ class Program:
         in_bands = threads > 1 and samples < 0.7 * round_up(samples, threads)
         tape = self._tape(threads if in_bands else 1)
         threads = tape.widest_phase if in_bands else max(min(threads, samples), 1)
-        sizes = tape.whole_bytes, tape.window_bytes, len(self._digests), len(strides), len(tape.tasks)
-        header = Header(samples, threads, in_bands, *sizes)
-        head = np.array([*header, *self._digests, *strides], np.int64)
-        return np.concatenate([head, tape.tasks.ravel(), tape.steps]), header.scratch_bytes
+        sizes = tape.whole_bytes, tape.window_bytes, len(strides), len(tape.tasks)
+        body = np.concatenate([np.array(strides, np.int64), tape.tasks.ravel(), tape.steps])
+        code = 8 * (len(Header._fields) + len(body)), len(self._code), digest(self._code)
+        header = Header(samples, threads, in_bands, *sizes, feature_bits([self._network.isa]), *code)
+        code_words = np.frombuffer(self._code + bytes(-len(self._code) % 8), np.int64)
+        return np.concatenate([np.array(header, np.int64), body, code_words]), header.scratch_bytes
 
     def _tape(self, threads: int) -> Tape:
         if threads not in self._tapes:
@@ -127,13 +118,3 @@ class Program:
 
 def _size(array: Any, batch_axes: int) -> int:
     return math.prod(array.shape[batch_axes:]) * array.dtype.itemsize
-
-
-def _with_batch(operand: jax.Array, size: int, batch: tuple[int, ...], has_new: bool, has_old: bool) -> jax.Array:
-    """An operand has all the axes of a batch or none, so repeat one that has only some of them."""
-    if has_new == has_old:
-        return operand
-    if has_old:
-        return jnp.broadcast_to(operand, (size, *operand.shape))
-    expanded = jnp.expand_dims(operand, range(1, 1 + len(batch)))
-    return jnp.broadcast_to(expanded, (size, *batch, *operand.shape[1:]))

@@ -3,9 +3,9 @@
 import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 
-from jacl.kernels.cpu.layers.layer import round_up, scaled
 from jacl.kernels.cpu.program.network import Stage
 from jacl.kernels.cpu.program.schedule import Band, Phase
+from jacl.kernels.cpu.routines.routine import round_up, scaled
 
 ALIGNMENT = 64
 
@@ -77,10 +77,10 @@ def place_windows(band: Band, whole: Collection[Stage]) -> tuple[Mapping[Stage, 
     slack: dict[object, int] = {}
     oldest = []
     for stage, rows in reversed(band):
-        written = scaled(rows, stage.layer.row_bytes)
+        written = scaled(rows, stage.routine.row_bytes)
         oldest.append(min(next_read.get(stage, written.start), written.start) // ALIGNMENT * ALIGNMENT)
         capacities[stage] = max(capacities.get(stage, 0), written.stop - oldest[-1])
-        slack.update(dict.fromkeys(stage.inputs[:1], stage.layer.overread))
+        slack.update(dict.fromkeys(stage.inputs[:1], stage.routine.overread))
         for source, span in stage.needs(rows):
             next_read[source] = min(next_read.get(source, span.start), span.start)
     windows, size = {}, 0

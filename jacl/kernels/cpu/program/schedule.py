@@ -2,20 +2,20 @@
 
 The stages are cut into phases. Inside a phase, the work goes depth first: a few rows of the last stage are computed as
 soon as the rows that they need exist, so an array that only its own phase reads never exists whole. To share one sample
-among threads, a phase is split into bands of rows. Each band computes the rows around its edges for itself, so threads
-meet only between phases.
+among threads, a phase is split into bands of rows. Each band computes the rows around its edges for itself, so the only
+barriers are between phases.
 """
 
 import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 
-from jacl.kernels.cpu.layers.layer import round_up
 from jacl.kernels.cpu.program.network import Stage
+from jacl.kernels.cpu.routines.routine import round_up
 
 # An array of up to this size stays in the second-level cache as a whole.
 _CACHED_BYTES = 2**16
 _MOST_STAGES = 48
-# Costs in instructions: the least that is worth a thread, a meeting of the threads, and a byte that changes cores.
+# Costs in instructions: the least that is worth a thread, a barrier, and a byte that changes cores.
 _LEAST_BAND_COST, _BARRIER_COST, _BYTE_COST = 40_000, 4_000, 0.5
 
 Band = list[tuple[Stage, range]]
@@ -58,7 +58,8 @@ class _Planner:
     def _joins(self, phase: list[Stage], unit: list[Stage]) -> bool:
         between = [source for stage in unit for source in stage.inputs if source in phase]
         size = sum(source.size for source in between if isinstance(source, Stage))
-        if not between or len(phase) + len(unit) > _MOST_STAGES:
+        is_scattered = any(isinstance(source, Stage) and source.routine.scattered_bytes for source in between)
+        if not between or is_scattered or len(phase) + len(unit) > _MOST_STAGES:
             return False
         if self.threads == 1:
             return size > _CACHED_BYTES
@@ -68,14 +69,16 @@ class _Planner:
     def _time(self, members: Sequence[Stage]) -> float:
         """Estimate the cost of the slowest band, by one in the middle."""
         count = self._band_count(members)
-        return sum(len(rows) * stage.layer.row_cost for stage, rows in self._limits(members, count // 2, count).items())
+        return sum(
+            len(rows) * stage.routine.row_cost for stage, rows in self._limits(members, count // 2, count).items()
+        )
 
     def _whole(self, members: Sequence[Stage]) -> list[Stage]:
         return [stage for stage in members if stage in self.outputs or self.last_reader.get(stage) not in members]
 
     def _band_count(self, members: Sequence[Stage]) -> int:
-        cost = sum(stage.layer.rows * stage.layer.row_cost for stage in members)
-        most_tiles = max(stage.layer.rows // stage.layer.tile_rows for stage in self._whole(members))
+        cost = sum(stage.routine.rows * stage.routine.row_cost for stage in members)
+        most_tiles = max(stage.routine.rows // stage.routine.tile_rows for stage in self._whole(members))
         return max(min(self.threads, int(cost // _LEAST_BAND_COST), most_tiles), 1)
 
     def _limits(self, members: Sequence[Stage], band: int, count: int) -> dict[Stage, range]:
@@ -99,14 +102,14 @@ class _Planner:
 
 
 def _share(stage: Stage, band: int, count: int) -> range:
-    rows, tile = stage.layer.rows, stage.layer.tile_rows
+    rows, tile = stage.routine.rows, stage.routine.tile_rows
     unit = tile if rows >= 8 * count * tile else 1  # Whole tiles waste less, unless they unbalance the bands.
     return range(*(min(round_up(rows * edge // count, unit), rows) for edge in (band, band + 1)))
 
 
 def _at_least_a_tile(stage: Stage, rows: range) -> range:
-    start = min(rows.start, stage.layer.rows - stage.layer.tile_rows)
-    return range(start, max(rows.stop, start + stage.layer.tile_rows))
+    start = min(rows.start, stage.routine.rows - stage.routine.tile_rows)
+    return range(start, max(rows.stop, start + stage.routine.tile_rows))
 
 
 def _depth_first(limits: Mapping[Stage, range], whole: Sequence[Stage]) -> Band:
@@ -131,7 +134,7 @@ def _depth_first(limits: Mapping[Stage, range], whole: Sequence[Stage]) -> Band:
 
 def _next_rows(stage: Stage, start: int, wanted: int, limit: int) -> range:
     """Choose a step: whole tiles, neither tiny nor huge, which leaves no remainder too short for a tile."""
-    tile, usual = stage.layer.tile_rows, stage.step_rows
+    tile, usual = stage.routine.tile_rows, stage.step_rows
     needed = wanted - start
     count = needed if stage.private else max(needed // max(round(needed / usual), 1), usual // 2)
     stop = start + round_up(count, tile)

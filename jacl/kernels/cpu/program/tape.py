@@ -1,14 +1,15 @@
 """The tape: a schedule as an array of int64 words, which the runtime interprets.
 
-It holds no address. Kernels are named by a digest of their code, so a program that JAX's persistent cache has stored
-runs in any process that has generated the same kernels.
+It holds no address, and has its own machine code. So a program that JAX's persistent cache has stored runs in any
+process.
 
     header    the fields of `Header`
-    kernels   a digest for each
     strides   for each operand and result of the call, the bytes from one sample to the next; 0 if all share it
     tasks     for each band of each phase: where its steps start and stop among the steps, and how many tasks of
               the sample must have finished before it starts
-    steps     a kernel's position, its first row, the row at which it stops, a count, and that many `Address`es
+    steps     a kernel's offset in the code, its first row, the row at which it stops, a count, and that many
+              `Address`es
+    code      the kernels
 """
 
 import dataclasses
@@ -18,16 +19,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jacl.kernels.cpu.layers.layer import scaled
-from jacl.kernels.cpu.program.memory import place_whole, place_windows
+from jacl.kernels.cpu.program.memory import ALIGNMENT, place_whole, place_windows
 from jacl.kernels.cpu.program.network import Input, Source, Stage
 from jacl.kernels.cpu.program.schedule import Band, Phase
+from jacl.kernels.cpu.routines.routine import round_up, scaled
 
 # The spaces that addresses refer to. Those of the call's operands and results follow them.
 WHOLE_ARRAYS, WINDOWS, FIRST_BUFFER = range(3)
 TASK_WORDS, STEP_HEAD_WORDS = 3, 4
-MOST_ADDRESSES = 64
-MOVE_KERNEL = 0
+MOST_ADDRESSES = 256
+MOVE_KERNEL = -1  # The runtime has this one itself.
 
 
 class Header(NamedTuple):
@@ -38,9 +39,12 @@ class Header(NamedTuple):
     in_bands: int
     whole_bytes: int
     window_bytes: int
-    kernels: int
     buffers: int
     tasks: int
+    features: int
+    code_start: int
+    code_bytes: int
+    digest: int
 
     @property
     def scratch_bytes(self) -> int:
@@ -100,7 +104,7 @@ def as_one_task(tape: Tape) -> Tape:
 def _write_band(
     words: list[int], band: Band, phase: Phase, places: Mapping[Source, Address], bindings: Bindings
 ) -> int:
-    """Append a band's steps, and return the size of its windows."""
+    """Append a band's steps, and return the size of its windows and of its routines' scratch memory."""
     windows, oldest_bytes, size = place_windows(band, phase.whole)
 
     def address(source: Source) -> Address:
@@ -113,7 +117,8 @@ def _write_band(
         words.extend((kernel, rows.start, rows.stop, len(addresses), *itertools.chain.from_iterable(addresses)))
 
     for (stage, rows), oldest in zip(band, oldest_bytes, strict=True):
-        if stage in windows and (move := windows[stage].make_room(oldest, scaled(rows, stage.layer.row_bytes))):
+        if stage in windows and (move := windows[stage].make_room(oldest, scaled(rows, stage.routine.row_bytes))):
             append(MOVE_KERNEL, range(move[1]), [Address(WINDOWS, windows[stage].offset), Address(WINDOWS, move[0])])
-        append(bindings.kernels[stage], rows, [address(stage), *map(address, stage.inputs), *bindings.constants[stage]])
-    return size
+        arrays = [address(stage), *map(address, stage.inputs), *bindings.constants[stage]]
+        append(bindings.kernels[stage], rows, [*arrays, *[Address(WINDOWS, size)] * bool(stage.routine.scratch_bytes)])
+    return size + round_up(max(stage.routine.scratch_bytes for stage, _ in band) if band else 0, ALIGNMENT)

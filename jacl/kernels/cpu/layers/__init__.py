@@ -1,1 +1,0 @@
-"""The kernels. Each computes a range of rows of one array, so that a schedule can interleave several."""

@@ -1,0 +1,191 @@
+"""Routines that compute each value from the values at the same place."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jacl.arithmetic.parameters import InVectors, Table, Wide, map_parameters, parameters_of
+from jacl.arithmetic.rules.output_stage import AfterBias, Stored
+from jacl.kernels.cpu.instruction_sets.base import InstructionSet
+from jacl.kernels.cpu.lanes import copy_bytes, load_lanes
+from jacl.kernels.cpu.routines.epilogues import Epilogue, look_up_bytes
+from jacl.kernels.cpu.routines.routine import Routine, Step, scaled
+from jacl.kernels.cpu.vectors import Index, Pointer, Vector
+
+# Up to this many columns, a vector along them is repeated in memory, so that registers can run across the rows.
+_SHORT_ROW = 256
+
+
+def merged_axes(shapes: Sequence[tuple[int, ...]]) -> tuple[list[int], list[list[int]]]:
+    """Merge the neighbouring axes along which the same arrays vary. Return their lengths, and each array's strides.
+
+    >>> merged_axes([(4, 5, 6), (6,)])
+    ([20, 6], [[6, 1], [0, 1]])
+    """
+    result = np.broadcast_shapes(*shapes)
+    patterns: list[tuple[bool, ...]] = []
+    lengths: list[int] = []
+    for length, *own in zip(result, *((1,) * (len(result) - len(shape)) + shape for shape in shapes), strict=True):
+        pattern = tuple(size > 1 for size in own)
+        if length > 1 and patterns[-1:] == [pattern]:
+            lengths[-1] *= length
+        elif length > 1:
+            patterns.append(pattern)
+            lengths.append(length)
+    sizes = [
+        [length if pattern[at] else 1 for length, pattern in zip(lengths, patterns, strict=True)]
+        for at in range(len(shapes))
+    ]
+    strides = [[math.prod(own[axis + 1 :]) * (own[axis] > 1) for axis in range(len(own))] or [0] for own in sizes]
+    return lengths or [1], strides
+
+
+@dataclasses.dataclass(frozen=True)
+class _Argument:
+    """An input or a parameter, with its stride along each of the merged axes."""
+
+    dtype: np.dtype
+    strides: list[int]
+
+
+class Elementwise(Routine):
+    """Applies rules to arrays that broadcast. A row spans the last of the merged axes.
+
+    If the arguments are whole arrays and short vectors along that axis, a row is instead a single value.
+    """
+
+    def __init__(self, isa: InstructionSet, inputs: Sequence[Any], rules: Sequence[Stored]) -> None:
+        self.adds_bias = isinstance(rules[0], AfterBias)
+        rules = [rules[0].rule, *rules[1:]] if isinstance(rules[0], AfterBias) else rules
+        masks = map_parameters(lambda leaf: leaf.mask(np) if isinstance(leaf, InVectors) else leaf, rules)
+        self.isa, self.epilogue, self.input_count = isa, Epilogue(isa, masks), len(inputs)
+        self.constants = self.epilogue.parameters, self.epilogue.late
+        arrays = [*inputs, *(leaf for leaf in parameters_of(self.epilogue.parameters) if not isinstance(leaf, Table))]
+        self.lengths, strides = merged_axes([array.shape for array in arrays])
+        self.arguments = [_Argument(np.dtype(array.dtype), own) for array, own in zip(arrays, strides, strict=True)]
+        self.columns, self.size = self.lengths[-1], math.prod(self.lengths)
+        self.is_flat = len(self.lengths) == 1 or (
+            self.columns <= _SHORT_ROW and all(map(self._suits_flat, self.arguments))
+        )
+        length = self.size if self.is_flat else self.columns
+        self.width = min(length, (4 if length >= 8 * isa.lanes or length % (4 * isa.lanes) == 0 else 2) * isa.lanes)
+        self.row_values = 1 if self.is_flat else self.columns
+        self.rows, self.row_bytes = self.size // self.row_values, self.row_values * self.epilogue.dtype.itemsize
+        self.tile_rows = self.width if self.is_flat else 1
+        self.row_cost = self.row_values * (self.epilogue.cost + len(inputs)) / isa.lanes
+
+    def _is_whole(self, argument: _Argument) -> bool:
+        return all(argument.strides)
+
+    def _suits_flat(self, argument: _Argument) -> bool:
+        return self._is_whole(argument) or not any(argument.strides[:-1])
+
+    def reads(self, start: int, stop: int) -> Sequence[range]:
+        def values(argument: _Argument) -> range:
+            size = 1 + sum((length - 1) * stride for length, stride in zip(self.lengths, argument.strides, strict=True))
+            return scaled(range(start, stop), self.row_values) if self._is_whole(argument) else range(size)
+
+        return [scaled(values(each), each.dtype.itemsize) for each in self.arguments[: self.input_count]]
+
+    def emit(self, step: Step) -> None:
+        function, (parameters, _) = step.function, step.constants
+        stored = [leaf.words if isinstance(leaf, Wide) else leaf for leaf in parameters_of(parameters)]
+        pointers = [*step.inputs, *(leaf.pointer for leaf in stored if not isinstance(leaf, Table))]
+        with self.epilogue.environment(function):
+            if self.is_flat:
+                return self._emit_flat(step, pointers)
+            for row in function.range(step.start, step.stop):
+                starts = [
+                    pointer + self._row_start(each, row) for pointer, each in zip(pointers, self.arguments, strict=True)
+                ]
+                repeated = self._repeated(starts)
+                for column in function.tiles(0, self.columns, self.width):
+                    self._emit_tile(step, row * self.columns + column, starts, [column] * len(starts), repeated)
+
+    def _row_start(self, argument: _Argument, row: Index) -> Index:
+        if self._is_whole(argument):
+            return row * (self.columns * argument.dtype.itemsize)
+        start: Index = 0
+        for length, stride in zip(self.lengths[-2::-1], argument.strides[-2::-1], strict=True):
+            start, row = start + row % length * stride if stride else start, row // length
+        return start * argument.dtype.itemsize
+
+    def _repeated(self, starts: Sequence[Pointer]) -> list[Vector | None]:
+        """Load the arguments that are constant along a row."""
+        pairs = zip(starts, self.arguments, strict=True)
+        return [
+            None if each.strides[-1] else load_lanes(self.isa, start, each.dtype, 1)[0].shuffle([0] * self.isa.lanes)
+            for start, each in pairs
+        ]
+
+    def _emit_flat(self, step: Step, pointers: Sequence[Pointer]) -> None:
+        repeated, is_cyclic = (
+            self._repeated(pointers),
+            [each.strides[-1] and not self._is_whole(each) for each in self.arguments],
+        )
+        starts = [
+            self._cycled(pointer, each.dtype) if cycles else pointer
+            for pointer, each, cycles in zip(pointers, self.arguments, is_cyclic, strict=True)
+        ]
+        for at in step.function.tiles(step.start, step.stop, self.width):
+            column = (
+                (step.function.index(at).astype(np.uint64) % self.columns).astype(np.int64) if any(is_cyclic) else 0
+            )
+            self._emit_tile(step, at, starts, [column if cycles else at for cycles in is_cyclic], repeated)
+
+    def _cycled(self, vector: Pointer, dtype: np.dtype) -> Pointer:
+        """Repeat a vector along the columns until a tile can start at any of them."""
+        size, count = self.columns * dtype.itemsize, 1 + -(-self.width // self.columns)
+        cycled = vector.function.stack(count * size)
+        for at in vector.function.range(0, count):
+            copy_bytes(self.isa, vector, cycled + at * size, size)
+        return cycled
+
+    def _emit_tile(
+        self,
+        step: Step,
+        position: Index,
+        starts: Sequence[Pointer],
+        offsets: Sequence[Index],
+        repeated: Sequence[Vector | None],
+    ) -> None:
+        sources = [
+            start + offset * each.dtype.itemsize
+            for start, offset, each in zip(starts, offsets, self.arguments, strict=True)
+        ]
+        results = []
+        for at in range(0, self.width, self.isa.lanes):
+            count = min(self.width - at, self.isa.lanes)
+            loaded = [
+                load_lanes(self.isa, source + at * each.dtype.itemsize, each.dtype, count)[0] if same is None else same
+                for source, each, same in zip(sources, self.arguments, repeated, strict=True)
+            ]
+            results.append(self._apply(step.constants[0], loaded))
+        target = step.output + position * self.epilogue.dtype.itemsize
+        target.store(self.epilogue.join(step.constants[1], results).part(0, self.width))
+
+    def _apply(self, parameters: Any, loaded: list[Vector]) -> Vector:
+        inputs, registers = loaded[: self.input_count], iter(loaded[self.input_count :])
+        rules = map_parameters(lambda leaf: leaf if isinstance(leaf, Table) else next(registers), parameters)
+        own = len(inputs) - len(self.epilogue.operand_dtypes)
+        return self.epilogue.finish(rules, [inputs[0] + inputs[1]] if self.adds_bias else inputs[:own], inputs[own:])
+
+
+class LookUpBytes(Routine):
+    """Replaces each byte by its entry in a table of bytes. A row is one value."""
+
+    def __init__(self, isa: InstructionSet, size: int, table: Table) -> None:
+        self.isa, self.constants = isa, table
+        self.rows, self.row_bytes, self.tile_rows = size, 1, min(size, isa.vector_bytes)
+        self.row_cost = 30 / isa.vector_bytes
+
+    def reads(self, start: int, stop: int) -> Sequence[range]:
+        return [range(start, stop)]
+
+    def emit(self, step: Step) -> None:
+        for at in step.function.tiles(step.start, step.stop, self.tile_rows):
+            stored = (step.inputs[0] + at).load(np.uint8, self.tile_rows)
+            (step.output + at).store(look_up_bytes(self.isa, step.constants, stored))

@@ -1,0 +1,112 @@
+"""Swapping two neighbouring axes of an array."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from jacl.arithmetic.values import smaller
+from jacl.kernels.cpu.instruction_sets.base import SEGMENT_BYTES, InstructionSet
+from jacl.kernels.cpu.lanes import copy_bytes
+from jacl.kernels.cpu.routines.routine import STEP_BYTES, Routine, Step, scaled
+from jacl.kernels.cpu.shuffles import transpose_segments
+from jacl.kernels.cpu.vectors import Index, Pointer, Vector, concatenate
+
+_LINE = 64
+
+
+class Transpose(Routine):
+    """Turns `[batch, height, width]` cells into `[batch, width, height]`. A cell is some bytes that move together.
+
+    A row is a strip of the result's rows, which reads a whole matrix. With `by_source`, it is a strip of the source's
+    rows, so that it can follow the routine that makes those.
+    """
+
+    def __init__(
+        self, isa: InstructionSet, shape: tuple[int, int, int], cell_bytes: int, by_source: bool = False
+    ) -> None:
+        self.isa, (self.batch, self.height, self.width), self.cell, self.by_source = isa, shape, cell_bytes, by_source
+        self.is_value = cell_bytes in (1, 2, 4, 8)
+        self.side = SEGMENT_BYTES // cell_bytes if self.is_value else 1
+        self.block = self._choose_block()
+        length, across = (self.height, self.width) if by_source else (self.width, self.height)
+        size = self.block[not by_source]
+        # A strip takes whole cache lines from each row that it crosses.
+        self.strip = min(
+            max(size, _LINE // cell_bytes, STEP_BYTES // 4 // (across * cell_bytes) // size * size), length
+        )
+        self.strips, self.matrix_bytes = -(-length // self.strip), self.height * self.width * cell_bytes
+        self.rows, self.row_cost = self.batch * self.strips, 8 * self.strip * across * cell_bytes / isa.vector_bytes
+        self.row_bytes = self.strip * across * cell_bytes
+        self.scattered_bytes = self.batch * self.matrix_bytes if by_source or length % self.strip else 0
+
+    def _choose_block(self) -> tuple[int, int]:
+        """Return the rows and the columns that move at once."""
+        if not self.is_value:
+            return 1, 1
+        lanes = self.isa.vector_bytes // self.cell
+        if self.height < self.side:
+            return self.height, _power_of_two(min(lanes, self.width))
+        return _power_of_two(min(lanes, self.height)), min(self.side, self.width)
+
+    @property
+    def step_rows(self) -> int:
+        return max(STEP_BYTES // self.row_bytes, 1)
+
+    def reads(self, start: int, stop: int) -> Sequence[range]:
+        if not self.by_source:
+            return [scaled(range(start // self.strips, -(-stop // self.strips)), self.matrix_bytes)]
+        first, last = (row // self.strips * self.height + self._first(row) for row in (start, stop - 1))
+        return [scaled(range(first, last + self.strip), self.width * self.cell)]  # type: ignore[arg-type]
+
+    def _first(self, row: Index) -> Index:
+        return smaller(row % self.strips * self.strip, (self.height if self.by_source else self.width) - self.strip)
+
+    def emit(self, step: Step) -> None:
+        function, (height, width) = step.function, self.block
+        for row in function.range(step.start, step.stop):
+            source, target = (array + row // self.strips * self.matrix_bytes for array in (step.inputs[0], step.output))
+            first = self._first(row)
+            for outer in function.tiles(0, *((self.width, width) if self.by_source else (self.height, height))):
+                for inner in function.tiles(0, self.strip, height if self.by_source else width):
+                    top, left = (first + inner, outer) if self.by_source else (outer, first + inner)
+                    self._move(
+                        source + (top * self.width + left) * self.cell, target + (left * self.height + top) * self.cell
+                    )
+
+    def _move(self, source: Pointer, target: Pointer) -> None:
+        if not self.is_value:
+            return copy_bytes(self.isa, source, target, self.cell)
+        (height, width), dtype, side = self.block, np.dtype(f"i{self.cell}"), self.side
+        if height < side:  # The block's rows interleave to one run of the result.
+            rows = [(source + row * self.width * self.cell).load(dtype, width) for row in range(height)]
+            for at in range(height):
+                positions = (divmod(position, height) for position in range(at * width, (at + 1) * width))
+                (target + at * width * self.cell).store(_pick(rows, [(row, column) for column, row in positions]))
+        elif width < side:  # The block is one run of the source.
+            parts = [(source + at * height * self.cell).load(dtype, height) for at in range(width)]
+            for column in range(width):
+                picked = _pick(parts, [divmod(row * width + column, height) for row in range(height)])
+                (target + column * self.height * self.cell).store(picked)
+        else:
+            starts = [range(first, height, side) for first in range(side)]
+            rows = [
+                concatenate([(source + row * self.width * self.cell).load(dtype, side) for row in own])
+                for own in starts
+            ]
+            for column, values in enumerate(transpose_segments(rows)):
+                (target + column * self.height * self.cell).store(values)
+
+
+def _power_of_two(most: int) -> int:
+    return 1 << most.bit_length() - 1
+
+
+def _pick(vectors: Sequence[Vector], sources: Sequence[tuple[int, int]]) -> Vector:
+    """Return the vector whose lanes are these `(vector, lane)`s, merging in one vector after another."""
+    result, size = vectors[0].like(0), len(sources)
+    for number, vector in enumerate(vectors):
+        if any(own == number for own, _ in sources):
+            result = result.shuffle(
+                [size + lane if own == number else at for at, (own, lane) in enumerate(sources)], vector
+            )
+    return result

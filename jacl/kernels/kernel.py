@@ -1,0 +1,34 @@
+"""A row of the selection table."""
+
+import dataclasses
+from collections.abc import Callable
+
+import jax
+
+from jacl.kernels.call import AnyCall, Condition
+from jacl.kernels.parameters import Parameters
+from jacl.kernels.problems import Arithmetic
+
+
+@dataclasses.dataclass(frozen=True)
+class Kernel:
+    """One way to compute a problem.
+
+    Attributes:
+        run: Takes the call, with real arrays in it and weights in any layout.
+        conditions: What must hold for it to take a call.
+        arithmetic: For a product, the pairs of formats that it multiplies.
+        generated_for: The platform for which it generates code, or None if it is plain XLA.
+        pack: For a product, returns the parameters in the form that `run` reads, unless that is the portable one.
+    """
+
+    name: str
+    description: str
+    run: Callable[[AnyCall], jax.Array]
+    conditions: tuple[Condition, ...] = ()
+    arithmetic: tuple[Arithmetic, ...] = ()
+    generated_for: str | None = None
+    pack: Callable[[AnyCall], Parameters] | None = None
+
+    def refusal(self, call: AnyCall) -> str | None:
+        return next(filter(None, (condition(call) for condition in self.conditions)), None)
