@@ -1,5 +1,6 @@
 """Other runtimes as contenders. Each raises `Unavailable` if it is missing."""
 
+import dataclasses
 import functools
 import importlib
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from bench import machine
@@ -66,6 +68,11 @@ def jitted(function: Callable[..., Any], *arguments: Any) -> Contender:
         return result[0] if isinstance(result, tuple) else result
 
     return Contender(run, lambda y: first(y).block_until_ready(), lambda: first(run()))
+
+
+def copy(size: int) -> Contender:
+    """Read and write `size` bytes under `jax.jit`. XLA would not copy an array that it returns as it is."""
+    return dataclasses.replace(jitted(lambda words: words + 1, jnp.ones(size // 4, np.int32)), result=None)
 
 
 def empty_call(x: Any) -> dict[str, Callable[[], Contender]]:

@@ -12,18 +12,29 @@ from typing import Any
 import jax
 import numpy as np
 
-from bench import attention, convolutions, machine, models, small_operators, timing, variants
+from bench import (
+    attention,
+    convolutions,
+    founding_copies,
+    founding_layers,
+    machine,
+    models,
+    small_operators,
+    timing,
+    variants,
+)
 from bench.case import Case, Contender, Unavailable
 from bench.peers import jitted
 from bench.report import FORMAT_VERSION, Run
 from jacl.core.spec import values_of
 
-_QUICK = r"(pointwise|conv 3x3 56|stem|depthwise 14|pad constant|output stage).*int8|pointwise|eager|v2.* batch 1$"
+_QUICK = r"(pointwise|conv 3x3 56|stem|depthwise 14|pad constant|output_stage).*int8|pointwise|eager|v2.* batch 1$"
 
 
 def run(only: str, quick: bool, peers: str = "") -> Run:
     """Measure the cases whose names match `only`, beside the peers whose names match `peers`."""
     cases = convolutions.cases() | attention.cases() | small_operators.cases() | models.cases() | variants.cases()
+    cases |= founding_layers.cases() | founding_copies.cases()
     names = [name for name in cases if re.search(only, name) and (not quick or re.search(_QUICK, name))]
     batches = [] if quick or not re.search(only, "footprint") else [1, 256] if machine.on_gpu() else [1, 32, 320]
     if not names and not batches:

@@ -1,4 +1,4 @@
-"""PyTorch on the GPU. It has no exact int8 convolution, so these time the nearest work that it does offer."""
+"""PyTorch as a contender. It has no exact int8 convolution, so some of these time the nearest work that it offers."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,21 +6,38 @@ from typing import Any
 import numpy as np
 
 from bench.case import Contender, Unavailable
+from bench.machine import on_gpu
 from bench.peers import module
+from jacl.kernels.cpu.instruction_sets.host import usable_cores
 
 
 def _torch() -> Any:
     torch = module("torch")
-    if not torch.cuda.is_available():
+    if on_gpu() and not torch.cuda.is_available():
         raise Unavailable("missing: this PyTorch has no CUDA")
     torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = False
+    torch.set_num_threads(usable_cores())
     torch.set_grad_enabled(False)
     return torch
 
 
 def _contender(run: Callable[[], Any]) -> Contender:
     synchronize = _torch().cuda.synchronize
-    return Contender(run, lambda _: synchronize())
+    return Contender(run, lambda _: synchronize()) if on_gpu() else Contender(run)
+
+
+def layer(
+    x: np.ndarray, w: np.ndarray, bias: np.ndarray, dtype: str, stride: int = 1, channels_last: bool = True
+) -> Contender:
+    """A fully connected layer, or a convolution of NHWC values by OHWI weights that is padded by half the kernel."""
+    torch, device = _torch(), "cuda" if on_gpu() else "cpu"
+    arrays = [torch.tensor(array.astype(np.float32)).to(device, getattr(torch, dtype)) for array in (x, w, bias)]
+    if x.ndim == 2:
+        return _contender(lambda: torch.nn.functional.linear(*arrays))
+    arrays[:2] = (array.permute(0, 3, 1, 2) for array in arrays[:2])
+    arrays = arrays if channels_last else [array.contiguous() for array in arrays]
+    return _contender(lambda: torch.conv2d(*arrays, stride, w.shape[1] // 2))
 
 
 def convolution(x: np.ndarray, ohwi: np.ndarray, stride: int, groups: int) -> Contender:
