@@ -143,7 +143,7 @@ def _float_product(rows: int, depth: int, outputs: int, kind: str) -> Case:
     return _case(jacl.fully_connected, arguments, config, lambda y: _is_close(y[-64:], expected), others, w)
 
 
-def _int8_layer(depth: int, outputs: int) -> tuple[jacl.QuantizedArray, np.ndarray]:
+def _int8_layer(depth: int, outputs: int) -> tuple[Any, np.ndarray]:
     random = np.random.default_rng(depth)
     w = jacl.QuantizedArray(random.integers(-127, 128, (outputs, depth), np.int8), _W)
     return w, random.integers(-5000, 5000, outputs, np.int32)
@@ -156,7 +156,7 @@ def _int8_result(x: np.ndarray, source: jacl.Quantization, w: Any, bias: np.ndar
 
 
 def _int8_product(rows: int, depth: int, outputs: int, form: str) -> Case:
-    x = jacl.QuantizedArray(np.random.default_rng(0).integers(-128, 128, (rows, depth), np.int8), _X)
+    x: Any = jacl.QuantizedArray(np.random.default_rng(0).integers(-128, 128, (rows, depth), np.int8), _X)
     (w, bias), config = _int8_layer(depth, outputs), jacl.FullyConnectedConfig(output=_Y)
     weights = (jacl.fully_connected.prepare(x, w, bias, config=config),) if form == "prepared" else (w, bias)
     expected = _int8_result(x.values[-64:], _X, w, bias)
