@@ -5,7 +5,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -78,7 +78,7 @@ def _is_close(actual: np.ndarray, expected: np.ndarray) -> bool:
     return np.allclose(actual.astype(np.float64), expected, rtol=float(jnp.finfo(actual.dtype).eps), atol=1e-4)
 
 
-def _convolution(shape: Convolution, layout: Literal["NHWC", "NCHW"], kind: str) -> Case:
+def _convolution(shape: Convolution, layout: Any, kind: str) -> Case:
     batch, size, padding = 64 if machine.on_gpu() else 1, shape.size, shape.size // 2
     x, w, bias = _operands(
         kind, (batch, shape.side, shape.side, shape.channels), (shape.outputs, size, size, shape.channels)
@@ -152,7 +152,7 @@ def _int8_layer(depth: int, outputs: int) -> tuple[Any, np.ndarray]:
 def _int8_result(x: np.ndarray, source: jacl.Quantization, w: Any, bias: np.ndarray, low: int = -128) -> np.ndarray:
     sums = (x.astype(np.float64) - source.zero_point) @ w.values.T.astype(np.float64) + bias
     real = np.float32(source.scale) * np.float32(_W.scale) / np.float32(_Y.scale)
-    return reference.requantize(sums, *reference.split(np.float64(real)), _Y.zero_point, low)
+    return reference.requantize(sums, *reference.split(np.array(real, np.float64)), _Y.zero_point, low)
 
 
 def _int8_product(rows: int, depth: int, outputs: int, form: str) -> Case:
