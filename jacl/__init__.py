@@ -191,8 +191,9 @@ from jacl.ops.reduction.wide_softmax import WideSoftmaxConfig, wide_softmax
 from jacl.profiles import ProfileName
 from jacl.quantizing.bias import quantize_bias
 from jacl.quantizing.ranges import RangeObserver, choose_quantization
+from jacl.quantizing.report import QuantizationReport, QuantizedLayer
 from jacl.quantizing.training import Trainable, trainable
-from jacl.quantizing.whole_model import quantize_model
+from jacl.quantizing.whole_model import quantization_report, quantize_model
 from jacl.saving import save_tflite
 from jacl.tracing import trace
 
@@ -267,8 +268,10 @@ __all__ = [
     "Proposals",
     "ProposalsConfig",
     "Quantization",
+    "QuantizationReport",
     "QuantizeConfig",
     "QuantizedArray",
+    "QuantizedLayer",
     "RangeObserver",
     "ReduceConfig",
     "RelationConfig",
@@ -390,6 +393,7 @@ __all__ = [
     "power",
     "prelu",
     "prior_box",
+    "quantization_report",
     "quantize",
     "quantize_bias",
     "quantize_model",

@@ -41,8 +41,11 @@ from jacl.profiles import ProfileName as ProfileName
 from jacl.quantizing.bias import quantize_bias as quantize_bias
 from jacl.quantizing.ranges import RangeObserver as RangeObserver
 from jacl.quantizing.ranges import choose_quantization as choose_quantization
+from jacl.quantizing.report import QuantizationReport as QuantizationReport
+from jacl.quantizing.report import QuantizedLayer as QuantizedLayer
 from jacl.quantizing.training import Trainable as Trainable
 from jacl.quantizing.training import trainable as trainable
+from jacl.quantizing.whole_model import quantization_report as quantization_report
 from jacl.quantizing.whole_model import quantize_model as quantize_model
 from jacl.saving import save_tflite as save_tflite
 from jacl.tracing import trace as trace
@@ -118,8 +121,10 @@ __all__ = [
     "Proposals",
     "ProposalsConfig",
     "Quantization",
+    "QuantizationReport",
     "QuantizeConfig",
     "QuantizedArray",
+    "QuantizedLayer",
     "RangeObserver",
     "ReduceConfig",
     "RelationConfig",
@@ -241,6 +246,7 @@ __all__ = [
     "power",
     "prelu",
     "prior_box",
+    "quantization_report",
     "quantize",
     "quantize_bias",
     "quantize_model",

@@ -119,7 +119,7 @@ def install() -> None:
 
 def _is_stored_by_name(kind: type) -> bool:
     others = tuple, jacl.Quantization, jacl.QuantizedArray, jacl.RangeObserver, jacl.Operator, jacl.Model
-    return dataclasses.is_dataclass(kind) or issubclass(kind, others)
+    return dataclasses.is_dataclass(kind) or issubclass(kind, (*others, jacl.Trainable))
 
 
 def _reduce(value: Any) -> tuple[Any, ...]:

@@ -18,25 +18,42 @@ class Histogram:
     counts: np.ndarray
 
     @classmethod
+    def empty(cls) -> Self:
+        return cls(np.zeros(0, np.int64), np.zeros(0, np.int64))
+
+    @classmethod
     def of(cls, rows: np.ndarray) -> Self:
-        bins = (_in_order(rows.view(np.int32)) >> _DROPPED_BITS) + _BINS // 2
         if len(rows) == 1:  # Counting beats sorting, but a table of every bin for every row would be too large.
-            counts = np.bincount(bins[0])
-            return cls(np.flatnonzero(counts), counts[counts > 0])
-        return cls(*np.unique(bins + _BINS * np.arange(len(rows))[:, None], return_counts=True))
+            return cls.weighted(rows, None)
+        return cls(*np.unique(_bins(rows) + _BINS * np.arange(len(rows))[:, None], return_counts=True))
+
+    @classmethod
+    def weighted(cls, values: np.ndarray, weights: np.ndarray | None) -> Self:
+        """Return the histogram of one row, in which each value counts as much as its weight."""
+        counts = np.bincount(_bins(values).ravel(), None if weights is None else weights.ravel())
+        return cls(np.flatnonzero(counts), counts[counts > 0])
 
     def merged(self, other: Self) -> Self:
         keys, places = np.unique(np.concatenate([self.keys, other.keys]), return_inverse=True)
-        counts = np.zeros(len(keys), np.int64)
-        np.add.at(counts, places, np.concatenate([self.counts, other.counts]))
+        parts = np.concatenate([self.counts, other.counts])
+        counts = np.zeros(len(keys), parts.dtype)
+        np.add.at(counts, places, parts)
         return type(self)(keys, counts)
+
+    def edges(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the lower and the upper end of each occupied bin."""
+        first = ((self.keys % _BINS - _BINS // 2) << _DROPPED_BITS).astype(np.int32)
+        lower, upper = (_in_order(end).view(np.float32) for end in (first, first + (2**_DROPPED_BITS - 1)))
+        return lower, upper
 
     def bounds(self, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the ends of the bins that hold some values. `ranks` count through the sorted rows, one by one."""
-        bins = self.keys[np.searchsorted(np.cumsum(self.counts), ranks, side="right")] % _BINS - _BINS // 2
-        first = (bins << _DROPPED_BITS).astype(np.int32)
-        lower, upper = (_in_order(end).view(np.float32) for end in (first, first + (2**_DROPPED_BITS - 1)))
-        return lower, upper
+        places, (lower, upper) = np.searchsorted(np.cumsum(self.counts), ranks, side="right"), self.edges()
+        return lower[places], upper[places]
+
+
+def _bins(values: np.ndarray) -> np.ndarray:
+    return (_in_order(values.view(np.int32)) >> _DROPPED_BITS) + _BINS // 2
 
 
 def _in_order(bits: np.ndarray) -> np.ndarray:

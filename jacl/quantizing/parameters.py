@@ -1,6 +1,7 @@
 """The float parameters of a quantized network, and how each becomes stored values."""
 
 import dataclasses
+import math
 from typing import Self
 
 import jax.numpy as jnp
@@ -9,15 +10,16 @@ import numpy as np
 from jacl.core import dtypes
 from jacl.core.quantization import Quantization, along_axis
 from jacl.core.spec import Spec
-from jacl.graph.ir import Array, Node
-from jacl.graph.rewrites.editor import options
+from jacl.graph.ir import Array, Node, Value
+from jacl.graph.rewrites.decompose import function_of
 from jacl.graph.rewrites.standard_forms import WEIGHT_LAYOUTS
-from jacl.ops.linear.conv_transpose import conv_transpose2d
-from jacl.quantizing.ranges import choose_quantization
 
 # A bias starts within half of int32. Training may move it further, but must leave room for the sum.
-_BIAS_STEPS, _MOST_BIAS_STEPS = 2**30, 3 * 2**29
-_SMALLEST_MULTIPLIER = 2**-30  # Runtimes refuse smaller ones, and such weights could change no result.
+BIAS_STEPS, _MOST_BIAS_STEPS = 2**30, 3 * 2**29
+_ROLES = {
+    **dict.fromkeys(["add", "subtract"], "bias"),
+    **dict.fromkeys(["multiply", "prelu", "matmul", "gather", "gather_nd"], "weights"),
+}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -32,11 +34,12 @@ class Grid:
 
     @classmethod
     def of(cls, spec: Spec, is_weight: bool = False) -> Self:
-        """Return the grid of a quantized constant. Weights leave out -128, which optimized kernels do not take."""
+        """Return the grid of a quantized constant. int8 weights leave out -128, which optimized kernels do not take."""
         quantization, (low, high) = spec.quantization, dtypes.limits(spec.dtype)
         assert quantization is not None
         step, zero_point = along_axis(quantization.scale, quantization.axis), quantization.zero_point
-        return cls(step.astype(np.float64), low + is_weight - zero_point, high - zero_point, zero_point, spec.dtype)
+        low += is_weight and spec.dtype == dtypes.INT8
+        return cls(step.astype(np.float64), low - zero_point, high - zero_point, zero_point, spec.dtype)
 
     @classmethod
     def of_bias(cls, x: Quantization, w: Quantization) -> Self:
@@ -62,29 +65,53 @@ class Grid:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Parameter:
-    """A constant that training may change. Its `grid` is None in a layer that stays in float."""
+    """A constant that training may change.
+
+    Attributes:
+        grid: It is None in a layer that stays in float.
+        is_scaled_later: Whether nodes read it as plain integers, which a later one scales, as in a lookup.
+    """
 
     layer: str
     role: str
     values: np.ndarray
     grid: Grid | None
+    is_scaled_later: bool = False
 
 
-def weight_quantization(w: np.ndarray, axis: int, bias: np.ndarray, x: Quantization, y: Quantization) -> Quantization:
-    """Return a symmetric scale for each output, large enough that its bias fits."""
-    floor = np.maximum(np.abs(bias.astype(np.float64)) / _BIAS_STEPS, y.scale * _SMALLEST_MULTIPLIER) / x.scale
-    channels = axis if bias.size > 1 else None  # A file cannot tell one channel's scale from a tensor's.
-    return choose_quantization(w, np.int8, symmetric=True, axis=channels, min_scale=floor)
+@dataclasses.dataclass(frozen=True, eq=False)
+class RoundedWeights:
+    """A layer's weights or a lookup's table, in the standard layout.
 
-
-def mean_shift(layer: Node, errors: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """Return how far errors in a layer's weights move each output on average, given the means of its input's channels.
-
-    Taking that from the bias is known as bias correction. It disregards the edges of an image.
+    Attributes:
+        values: The real values before rounding, which only training and the stages need.
+        stored: The integers, or the floats of a layer that stays in float.
+        quantization: Their scale for each output or row, if they have one.
+        block_scales: Or else a scale for each block of a row, as `[rows, blocks]`.
     """
-    layout = WEIGHT_LAYOUTS[layer.operator]
-    totals = errors.sum(tuple(at for at, axis in enumerate(layout) if axis in "HW"), np.float64)
-    depth = totals.shape[1] if "I" in layout else 1
-    by_group = totals.reshape(len(means) // depth, -1, depth) * means.reshape(-1, 1, depth)
-    phases = np.prod(options(layer).stride) if layer.operator is conv_transpose2d else 1  # Each meets some taps.
-    return (by_group.sum(-1).ravel() / phases).astype(np.float32)
+
+    values: np.ndarray | None
+    stored: np.ndarray
+    quantization: Quantization | None = None
+    block_scales: np.ndarray | None = None
+
+    @property
+    def grid(self) -> Grid | None:
+        """The grid of weights with a scale for each output."""
+        spec = Spec(self.stored.shape, self.stored.dtype, self.quantization)
+        return None if self.quantization is None else Grid.of(spec, is_weight=True)
+
+    def errors(self) -> np.ndarray:
+        """Return what rounding has added to each weight."""
+        if self.block_scales is None:
+            return (np.asarray(self.grid.real(self.stored)) if self.grid else self.stored) - self.values
+        blocks = self.stored.astype(np.float32).reshape(*self.block_scales.shape, -1) * self.block_scales[..., None]
+        return blocks.reshape(self.stored.shape) - self.values
+
+
+def role_of(node: Node, constant: Value) -> str | None:
+    """Return what a float constant is called if it is learned. A scalar is not: it is part of a formula."""
+    if node.operator in WEIGHT_LAYOUTS:
+        return dict(zip(node.operands[1:], ("weights", "bias"), strict=False)).get(constant)
+    is_learned = constant.spec.dtype == dtypes.FLOAT32 and math.prod(constant.spec.shape) > 1
+    return _ROLES.get(function_of(node)) if is_learned else None

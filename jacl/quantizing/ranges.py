@@ -77,7 +77,7 @@ class RangeObserver:
             self._axis = _read_axis("axis", axis)
         self._count = 0  # Of the values in each channel.
         self._extremes: _Range = np.zeros(0, np.float32), np.zeros(0, np.float32)
-        self._histogram = Histogram(np.zeros(0, np.int64), np.zeros(0, np.int64))
+        self._histogram = Histogram.empty()
 
     def observe(self, x: PlainArray) -> None:
         """Add a batch of concrete, finite floats. An empty batch changes nothing, and nor does a refused one."""
@@ -99,15 +99,17 @@ class RangeObserver:
         """Return the `Quantization` of the batches so far. The arguments are those of `jacl.choose_quantization`."""
         with naming("RangeObserver.choose_quantization"):
             require(self._count > 0, "the number of observed values", 0, "there must be some: call observe first")
-            return _quantization_for(observed_range(self, percentile), dtype, symmetric, self._axis, min_scale)
+            span = percentile_range(self._histogram, self._extremes, percentile)
+            return _quantization_for(span, dtype, symmetric, self._axis, min_scale)
 
     def __repr__(self) -> str:
         return f"RangeObserver(axis={self._axis}, {self._count * len(self._extremes[0]):,} values)"
 
 
-def observed_range(observer: RangeObserver, percentile: float) -> _Range:
-    """Return the low and the high end of each channel, for an observer that has seen values."""
-    count, histogram, (smallest, largest) = observer._count, observer._histogram, observer._extremes
+def percentile_range(histogram: Histogram, extremes: _Range, percentile: float) -> _Range:
+    """Return the low and the high end of each channel of a histogram that holds some values."""
+    smallest, largest = extremes
+    count = int(histogram.counts.sum()) // len(smallest)
     outliers, starts = _outliers(count, percentile), count * np.arange(len(smallest))
     low = np.maximum(smallest, histogram.bounds(starts + outliers)[0])
     high = np.minimum(largest, histogram.bounds(starts + count - 1 - outliers)[1])

@@ -1,158 +1,132 @@
-"""Brings a float model to the form that is quantized, calibrates it, and decides every scale."""
+"""All that is known and decided while a network is quantized. Each stage takes a recipe, and returns a fuller one."""
 
 import dataclasses
-import itertools
-import warnings
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from jax.typing import DTypeLike
 
-from jacl.core import dtypes
-from jacl.core.config import read_dtype, real
-from jacl.core.errors import require
 from jacl.core.quantization import Quantization
-from jacl.graph.in_memory import GraphSource, signature_keys, source_of
-from jacl.graph.ir import Graph, Node, Value
-from jacl.graph.rewrites.decompose import function_of
-from jacl.graph.rewrites.editor import Editor, call_again, rewrite, tidy
-from jacl.graph.rewrites.fold_layers import fold_layers
-from jacl.graph.rewrites.integer_forms import integer_forms
-from jacl.graph.rewrites.standard_forms import WEIGHT_LAYOUTS, standard_forms
-from jacl.graph.source import Network
-from jacl.models.model import Model, network_of, sized_for
-from jacl.models.unchanged import unchanged_network
-from jacl.ops.linear.matrix import matmul
-from jacl.ops.quantization.conversion import dequantize
-from jacl.profiles import ProfileName, read_profile
-from jacl.quantizing.calibration import Batch, Calibration, arrays_of
-from jacl.quantizing.rules import Rule, is_float, replaced_functions, rule_for
-from jacl.quantizing.scales import choose_scales
+from jacl.graph.ir import Node, Value
+from jacl.quantizing.calibration import Calibration, Samples
+from jacl.quantizing.float_form import FloatForm
+from jacl.quantizing.gradients import gradients
+from jacl.quantizing.histogram import Histogram
+from jacl.quantizing.parameters import RoundedWeights
+from jacl.quantizing.probe import UNBOUNDED, Range, Tensors
+from jacl.quantizing.quality import ErrorMeasure
+from jacl.quantizing.request import Request
+from jacl.quantizing.rules import Precision
+from jacl.quantizing.statistics import Statistics
 
-Layers = Collection[str | int] | str
+
+class Choice(NamedTuple):
+    """A node's precision, and why it has it."""
+
+    precision: Precision
+    reason: str
+
+
+class Smoothing(NamedTuple):
+    """A dynamic-range layer reads `(x - shift) / factors`, and its weights and its bias make up for that."""
+
+    shift: np.ndarray
+    factors: np.ndarray
+
+
+class LayerSensitivity(NamedTuple):
+    """What an error in a layer does to the outputs.
+
+    Attributes:
+        gains: For each output channel, the sum of the squared gradients in one sample.
+        rows: For a fully connected layer, rows of its input, among which those that matter are more frequent.
+    """
+
+    gains: np.ndarray
+    rows: np.ndarray | None
+
+
+class Measurement(NamedTuple):
+    """The quantized network against the float one: the errors of the judged values, and the plain RMS error of all."""
+
+    outputs: Mapping[str, float]
+    values: Mapping[str, float]
+
+    @property
+    def error(self) -> float:
+        return max(self.outputs.values(), default=0.0)
+
+
+def _mapping() -> Any:
+    return dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Recipe:
-    """All that quantizing a network decides, apart from the values of its parameters.
+    """The fields are in the order of the stages that fill them. Values and nodes go by their names in `form`.
 
     Attributes:
-        source: The float network, in the form that is quantized.
-        names: The name of each of its values, by id.
-        scales: The quantization of each of its float values, by id.
-        floors: See `Calibration`.
-        means: See `Calibration`.
+        calibration: The data and the float programs. A finished recipe has none.
+        statistics: What each float value and constant has held.
+        samples: Some of the data, for the stages that run the network again.
+        limits: For a value that holds a mask, the range beyond which nothing that reads it can tell a difference.
+        measures: How to count the errors of each value that shows the quality.
+        histograms: Each value's, in which an element counts by its squared gradient.
+        sensitivities: Each layer's.
+        factors: For an equalized value, the numbers by which its channels are divided.
+        ranges: What the scale of each value must cover, in int8 and in int16.
+        reaches: For weights that start at zero, the magnitude that their scale must cover.
+        smoothings: For some layers, what applies if they become dynamic-range ones.
+        choices: Each node's precision, which gives its results their dtype.
+        interface: The integer dtype of each float input and output, for a model that is to have such.
+        scales: The quantization of each value, in each dtype that it takes.
+        weights: Those of each layer, and the table of each dynamic-range lookup.
+        biases: Each layer's, as real values.
     """
 
-    source: GraphSource
-    profile: ProfileName
-    dtype: np.dtype
-    names: Mapping[int, str]
-    rules: Mapping[Node, Rule]
-    scales: Mapping[int, Quantization]
-    floors: Mapping[int, float]
-    means: Mapping[int, np.ndarray]
+    request: Request
+    form: FloatForm
+    calibration: Calibration | None
+    statistics: Mapping[str, Statistics] = _mapping()
+    samples: Sequence[Samples] = ()
+    limits: Mapping[str, Range] = _mapping()
+    measures: Mapping[str, ErrorMeasure] = _mapping()
+    histograms: Mapping[str, Histogram] = _mapping()
+    sensitivities: Mapping[str, LayerSensitivity] = _mapping()
+    factors: Mapping[str, np.ndarray] = _mapping()
+    ranges: Mapping[np.dtype, Mapping[str, Range]] = _mapping()
+    reaches: Mapping[str, float] = _mapping()
+    smoothings: Mapping[str, Smoothing] = _mapping()
+    choices: Mapping[str, Choice] = _mapping()
+    interface: Mapping[str, np.dtype] = _mapping()
+    scales: Mapping[tuple[str, np.dtype], Quantization] = _mapping()
+    weights: Mapping[str, RoundedWeights] = _mapping()
+    biases: Mapping[str, np.ndarray] = _mapping()
+    measurement: Measurement | None = None
 
+    def precision(self, node: Node) -> Precision:
+        return self.choices[self.form.name(node)].precision
 
-def make_recipe(
-    model: Model, batches: Iterable[Batch], profile: str, activations: DTypeLike, keep_float: Layers, percentile: float
-) -> Recipe:
-    """Check the arguments of `quantize_model`, and calibrate."""
-    network = unchanged_network(model)
-    name, dtype = read_profile("profile", profile), read_dtype("activations", activations)
-    require(dtype in (dtypes.INT8, dtypes.INT16), "activations", dtype, "it must be int8, or int16 for 16x8")
-    percentile = real(50, 100)("percentile", percentile)
-    is_batches = isinstance(batches, Iterable) and not isinstance(batches, str | Mapping)
-    require(
-        is_batches, "batches", f"a {type(batches).__name__}", "it must be an iterable of arrays, or of tuples of them"
-    )
-    if getattr(batches, "ndim", None) == len(model.inputs[0].shape):  # One array of samples is one batch.
-        batches = [batches]  # type: ignore[list-item]
-    if any(info.free_axes for info in model.inputs):  # They get the lengths that they have in the first batch.
-        peeked, batches = itertools.tee(batches)
-        network = next((network_of(sized_for(model, arrays_of(first))) for first in peeked), network)
-    spared = _positions(network, keep_float)
-    graph = _float_form(network, spared, replaced_functions(name, dtype))
-    source = source_of(graph, _names(network, graph), *signature_keys(network))
-    floats = source.translate(name)
-    names = {value.id: floats.names[index] for index, value in source.graph.tensors.items()}
-    kept = {value.id for node in graph.nodes if node.origin and node.origin.layer in spared for value in node.outputs}
-    kept |= {graph.tensors[index].id for at in spared for index in network.results(at) if index in graph.tensors}
-    rules = _rules(source.graph, kept, names, name, dtype)
-    calibration = Calibration(floats, keeps_histograms=percentile < 100)
-    calibration.run(batches)
-    scales = choose_scales(source.graph, rules, calibration.observers, dtype, percentile)
-    return Recipe(source, name, dtype, names, rules, scales, calibration.floors, calibration.means)
+    def limits_of(self, name: str) -> Range:
+        return self.limits.get(name, UNBOUNDED)
 
+    def equalized(self, name: str, array: np.ndarray) -> np.ndarray:
+        """Return the float network's values as the quantized network holds them."""
+        return array / self.factors[name] if name in self.factors else array
 
-def _positions(network: Network, layers: Layers) -> set[int]:
-    """Return the layers that are given by position, by operator or by a result's name, or that of a part of it."""
-    rule = "it must hold the names of layers' results or operators, or their positions"
-    require(isinstance(layers, Collection), "keep_float", layers, rule)
-    spellings = [
-        {position, layer.operator, *(network.names[index] for index in network.results(position))}
-        for position, layer in enumerate(network.source.layers)
-    ]
-    found = set()
-    for wanted in [layers] if isinstance(layers, str) else layers:
-        whole = wanted.rpartition("/")[0] if isinstance(wanted, str) else None
-        matches = [at for at, known in enumerate(spellings) if wanted in known]
-        matches = matches or [at for at, known in enumerate(spellings) if whole in known]
-        require(matches, "an item of keep_float", wanted, "no layer has that result, operator or position")
-        found.update(matches)
-    return found
+    def constant(self, node: Node, value: Value) -> np.ndarray:
+        """Return the real values of a constant operand, other than weights and biases."""
+        return self.equalized(self.form.operand_name(node, value), self.form.values(value))
 
+    def sample_count(self) -> int:
+        return sum(len(group.samples) for group in self.samples)
 
-def _float_form(network: Network, spared: Collection[int], replaced: Collection[str]) -> Graph:
-    graph = rewrite(tidy(network.graph), _with_float_weights)
-    values = [*graph.inputs, *(value for node in graph.nodes for value in node.outputs)]
-    quantized = next((value for value in values if value.spec.quantization is not None), None)
-    require(quantized is None, "a tensor of the model", quantized and quantized.spec, "the model must be a float one")
-    require(any(map(is_float, values)), "model", "without float32 tensors", "only those can be quantized")
-    return fold_layers(integer_forms(standard_forms(graph), replaced), spared)
-
-
-def _with_float_weights(editor: Editor, node: Node) -> Value | None:
-    """Dynamic-range layers get their weights back as floats."""
-    if node.operator not in (*WEIGHT_LAYOUTS, matmul) or not is_float(node.operands[0]):
-        return None
-    x, w, *bias = node.operands
-    return None if w.spec.quantization is None else call_again(editor, node, x, editor.call(dequantize, w), *bias)
-
-
-def _names(network: Network, graph: Graph) -> dict[int, str]:
-    """Values keep the names that they have in the model. A new one is named as a part of its layer."""
-    names = {value.id: network.names[index] for index, value in graph.tensors.items()}
-    names |= {value.id: network.names[at] for value, at in zip(graph.inputs, network.source.inputs, strict=True)}
-    taken = set(names.values())
-    for node in graph.nodes:
-        results = network.results(node.origin.layer) if node.origin else []
-        for value in node.outputs:
-            if value.id not in names and results:
-                stem = f"{network.names[results[0]]}/{function_of(node)}"
-                names[value.id] = next(name for at in itertools.count() if (name := f"{stem}_{at}") not in taken)
-                taken.add(names[value.id])
-    return names
-
-
-def _rules(
-    graph: Graph, kept: Collection[int], names: Mapping[int, str], profile: ProfileName, dtype: np.dtype
-) -> dict[Node, Rule]:
-    """Give each node its rule, and warn of those that stay in float without being asked to."""
-    rules: dict[Node, Rule] = {}
-    in_float: set[int] = set()
-    forced = []
-    for node in graph.nodes:
-        rule, is_kept = rule_for(node, graph.constants, profile, dtype), node.outputs[0].id in kept
-        if rule is Rule.FLOAT and not is_kept and any(map(is_float, node.operands)):
-            forced.append(f"{names[node.outputs[0].id]} ({function_of(node)})")
-        # Moving values between two float layers is no reason to round them.
-        computed = [value.id for value in node.operands if is_float(value) and value.id not in graph.constants]
-        follows_floats = rule in (Rule.SHARES, Rule.READS) and computed and in_float.issuperset(computed)
-        rules[node] = Rule.FLOAT if is_kept or follows_floats else rule
-        if rules[node] is Rule.FLOAT:
-            in_float.update(value.id for value in node.outputs)
-    if forced:
-        message = f"these layers stay in float, because they have no {dtype} kernel under profile {profile!r}"
-        warnings.warn(f"{message}: {', '.join(forced)}", stacklevel=4)
-    return rules
+    def backpropagate(self) -> Iterator[tuple[FloatForm, Tensors, Tensors]]:
+        """Yield the values and their gradients for each chunk of the samples, in a random direction of the outputs."""
+        random = np.random.default_rng(0)
+        for sized, samples in self.samples:
+            for chunk in sized.probe.chunks(samples):
+                stored = sized.probe.run(chunk)
+                tensors = sized.probe.named(stored, len(chunk))
+                directions = {name: self.measures[name].cotangent(tensors[name], random) for name in self.measures}
+                yield sized.form, tensors, gradients(sized.form, sized.probe, stored, directions)

@@ -1,22 +1,44 @@
-"""TFLite's rules for quantizing each operator: where the scale of its result comes from."""
+"""TFLite's rules for quantizing each operator, and the precisions in which a runtime has a kernel for it."""
 
+import dataclasses
 import enum
+import math
 from collections.abc import Container
 
 import numpy as np
 
 from jacl.core import dtypes
+from jacl.formats.tflite.runtimes import runs_tflite, runtime_of
 from jacl.formats.tflite.runtimes.missing_functions import missing_functions
-from jacl.graph.ir import Node, Value
+from jacl.graph.ir import Graph, Node, Value
 from jacl.graph.rewrites.decompose import function_of
 from jacl.graph.rewrites.editor import options
 from jacl.profiles import ProfileName
 
 
-class Rule(enum.Enum):
-    """How a node is quantized."""
+class Precision(enum.StrEnum):
+    """How a node computes. A dynamic-range node has integer weights, but reads and writes floats."""
 
-    LAYER = "It has int8 weights and an integer bias, and its result has a calibrated scale."
+    INT8 = "int8"
+    INT16 = "int16"
+    DYNAMIC = "dynamic"
+    FLOAT = "float32"
+
+    @property
+    def is_static(self) -> bool:
+        """Whether operands and results are integers with calibrated scales."""
+        return self in (Precision.INT8, Precision.INT16)
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The dtype of the results."""
+        return np.dtype(self.value) if self.is_static else dtypes.FLOAT32
+
+
+class Rule(enum.Enum):
+    """How a node is quantized in a static precision."""
+
+    LAYER = "It has integer weights and an integer bias, and its result has a calibrated scale."
     RESCALES = "Its result has a calibrated scale."
     FIXED = "Its kernel fixes the scale of its result."
     SHARES = "Its operands and its results have one scale."
@@ -35,6 +57,12 @@ _FUNCTIONS = {
     Rule.READS: "argmax argmin",
 }
 _RULES = {function: rule for rule, functions in _FUNCTIONS.items() for function in functions.split()}
+_WITH_INT4_WEIGHTS = {
+    Precision.INT8: ("conv2d", "depthwise_conv2d", "fully_connected"),
+    Precision.INT16: ("conv2d", "fully_connected"),
+    Precision.DYNAMIC: ("conv2d", "fully_connected", "gather"),
+}
+_MICRO_WITH_INT4_WEIGHTS = {Precision.INT8: _WITH_INT4_WEIGHTS[Precision.INT8]}
 
 
 def replaced_functions(profile: ProfileName, dtype: np.dtype) -> set[str]:
@@ -48,14 +76,64 @@ def is_float(value: Value) -> bool:
     return value.spec.dtype == dtypes.FLOAT32
 
 
-def rule_for(node: Node, constants: Container[int], profile: ProfileName, dtype: np.dtype) -> Rule:
-    """Return the rule for a node in the standard form. It is `FLOAT` if the runtime has no integer kernel for it."""
+def rule_for(node: Node, constants: Container[int]) -> Rule:
+    """Return the rule for a node in the standard form. It is `FLOAT` if no runtime has an integer kernel for it."""
     function = function_of(node)
     rule = _RULES.get(function, Rule.FLOAT)
-    if function in missing_functions(profile, dtype) or node.regions or not any(map(is_float, node.operands)):
+    if node.regions or not any(map(is_float, node.operands)):
         return Rule.FLOAT
     if rule is Rule.LAYER and not all(value.id in constants for value in node.operands[1:]):
         return Rule.FLOAT
     if function in ("pool2d", "resize") and options(node).kind in ("l2", "area"):
         return Rule.FLOAT
     return rule
+
+
+def is_lookup(node: Node, constants: Container[int]) -> bool:
+    """Return whether a node takes rows from a constant table of floats, as an embedding does."""
+    if function_of(node) != "gather" or node.operands[0].id not in constants or not is_float(node.operands[0]):
+        return False
+    return node.operands[0].spec.ndim == 2 and options(node).axis % 2 == 0 and options(node).batch_dims == 0
+
+
+def weights_of(node: Node) -> Value:
+    """Return a layer's weights, or a lookup's table."""
+    return node.operands[0 if function_of(node) == "gather" else 1]
+
+
+def has_dynamic_range_layers(profile: ProfileName) -> bool:
+    return profile != "tflite-micro"
+
+
+def has_kernel(node: Node, constants: Container[int], profile: ProfileName, precision: Precision) -> bool:
+    """Return whether a profile's runtime can compute a node in a precision."""
+    rule = rule_for(node, constants)
+    if precision is Precision.DYNAMIC:
+        return is_lookup(node, constants) or (rule is Rule.LAYER and has_dynamic_range_layers(profile))
+    if precision is Precision.INT16 and function_of(node) == "prelu" and node.operands[1].id not in constants:
+        return False  # Its slopes must be int8.
+    is_missing = rule is Rule.FLOAT or function_of(node) in missing_functions(profile, precision.dtype)
+    return precision is Precision.FLOAT or not is_missing
+
+
+def takes_int4_weights(node: Node, profile: ProfileName, precision: Precision) -> bool:
+    """Return whether a runtime's kernel for a layer reads 4-bit weights. Each row must fill whole bytes."""
+    table = _MICRO_WITH_INT4_WEIGHTS if profile == "tflite-micro" else _WITH_INT4_WEIGHTS
+    return function_of(node) in table.get(precision, ()) and math.prod(weights_of(node).spec.shape[1:]) % 2 == 0
+
+
+def has_one_weight_scale(node: Node, profile: ProfileName, dtype: np.dtype) -> bool:
+    """Return whether a layer's kernel takes no scale for each output."""
+    return (profile, function_of(node), dtype) == ("tflite-micro", "fully_connected", dtypes.INT4)
+
+
+def with_declined_layers(graph: Graph, profile: ProfileName) -> Graph:
+    """XNNPACK leaves convolutions with 4-bit weights to LiteRT's own kernels, so those must round as they do."""
+    fallback = runtime_of(profile).fallback if runs_tflite(profile) else None
+
+    def rounded_alike(node: Node) -> Node:
+        if fallback is None or "conv" not in function_of(node) or node.operands[1].spec.dtype != dtypes.INT4:
+            return node
+        return dataclasses.replace(node, config=dataclasses.replace(options(node), profile=fallback.profile))
+
+    return dataclasses.replace(graph, nodes=tuple(map(rounded_alike, graph.nodes)))

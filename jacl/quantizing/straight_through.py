@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jacl.graph.interpreter import run_node
 from jacl.graph.ir import Array, Graph, Node, Value
 from jacl.graph.rewrites.decompose import function_of
 from jacl.graph.rewrites.editor import options
 from jacl.quantizing.parameters import Grid
+from jacl.quantizing.rules import is_float
 
 _CONVERSIONS = ("requantize", "dequantize")
 _POLE_AT_ZERO = ("rsqrt", "log")
@@ -24,10 +26,30 @@ def _with_slope_of(exact: Array, smooth: Array, passes: Array) -> Array:
 _with_slope_of.defjvp(lambda primals, tangents: (primals[0], jnp.where(primals[2], tangents[1], 0)))
 
 
-def snapped(grid: Grid, stored: Array, smooth: Array) -> Array:
+def _snapped(grid: Grid, stored: Array, smooth: Array) -> Array:
     """Return the real values of stored ones. Their derivative is that of `smooth`, or 0 where that saturates."""
     steps = grid.steps(jax.lax.stop_gradient(smooth))
     return _with_slope_of(grid.real(stored), smooth, (grid.low - 1.0 <= steps) & (steps <= grid.high + 1.0))
+
+
+@jax.custom_vjp
+def _with_inward_gradient(exact: Array, smooth: Array, side: Array) -> Array:
+    """Where `side` is not 0, `smooth` has left its grid that way. Only a gradient whose descent leads back passes."""
+    return exact
+
+
+_with_inward_gradient.defvjp(
+    lambda exact, smooth, side: (exact, side),
+    lambda side, gradient: (None, jnp.where(side * gradient < 0, 0, gradient), None),
+)
+
+
+def snapped_parameter(grid: Grid, stored: Array, values: Array, in_steps: bool) -> Array:
+    """Return the real values of a stored parameter, or its steps, with a gradient for its float `values`."""
+    steps = grid.steps(values)
+    side = (steps > grid.high + 1.0).astype(np.float32) - (steps < grid.low - 1.0).astype(np.float32)
+    exact, smooth = (stored.astype(np.float32), steps) if in_steps else (grid.real(stored), values)
+    return _with_inward_gradient(exact, smooth, side)
 
 
 def run_with_slopes(
@@ -57,8 +79,8 @@ def run_with_slopes(
         for value, result, smooth in zip(node.outputs, stored_results, _in_floats(node, operands), strict=True):
             exact[value.id] = result
             if value.spec.quantization:
-                real[value.id] = snapped(Grid.of(value.spec), result, smooth)
-            elif function_of(node) == "dequantize":
+                real[value.id] = _snapped(Grid.of(value.spec), result, smooth)
+            elif is_float(value):
                 real[value.id] = _with_slope_of(result, smooth, True)
     return [real_of(value) for value in graph.outputs]
 

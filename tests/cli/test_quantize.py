@@ -23,7 +23,10 @@ def files(tmp_path, monkeypatch):
 
 def test_the_file_runs_in_litert_with_the_error_that_diff_reports(tmp_path, capsys):
     assert not cli.main(["quantize", "float.tflite", "data.npy", "--output", "int8.tflite"])
-    assert "from 12 samples" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "int8 in, int8 out" in printed
+    assert "from 12 samples" in printed
+    assert "it keeps the quality" in printed
     model, runtime = jacl.load_tflite("int8.tflite"), LiteRT((tmp_path / "int8.tflite").read_bytes())
     scores = np.concatenate([runtime(stored(row[None], model.inputs[0]))[0] for row in ROWS])
     error = relative_error(real(scores, model.outputs[0]), dense(ROWS, 3))
@@ -31,6 +34,15 @@ def test_the_file_runs_in_litert_with_the_error_that_diff_reports(tmp_path, caps
     assert cli.main(["diff", "int8.tflite", "data.npy", "--against", "float.tflite", "--json"]) == 1
     (row,) = json.loads(capsys.readouterr().out)["differences"]
     assert (row["tensor"], row["error"]) == ("fully_connected_0", pytest.approx(error, rel=1e-3))
+
+
+def test_only_dynamic_range_needs_no_data(tmp_path, capsys):
+    assert cli.main(["quantize", "float.tflite", "-o", "out.tflite"]) == 2
+    assert "calibration needs DATA" in capsys.readouterr().err
+    assert not cli.main(["quantize", "float.tflite", "-o", "out.tflite", "--activations=dynamic", "--weights=int4"])
+    assert "dynamic    int4" in capsys.readouterr().out
+    (scores,) = LiteRT((tmp_path / "out.tflite").read_bytes())(ROWS[:1])
+    assert relative_error(scores, dense(ROWS[:1], 3)) < 0.2
 
 
 @pytest.mark.parametrize(

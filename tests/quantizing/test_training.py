@@ -1,14 +1,18 @@
 """`trainable`: the forward pass is the saved file's, and the gradients are close to the float network's."""
 
+import pickle
+
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
 
 import jacl
 from jacl.saving import tflite_bytes
-from tests.support.networks import conv, dense, real, relative_error, samples, weights
+from tests.support.networks import conv, dense, layer_norm, real, relative_error, samples, weights
 from tests.support.tiers import tiered
+from tests.test_pickles import modules_named_in
 from tools.litert import LiteRT
 
 IMAGES, TARGETS = samples(8, 4, 4, 2), samples(8, 3, seed=2)
@@ -81,3 +85,58 @@ def test_wrong_parameters_are_named(network):
         network.apply({}, IMAGES)
     with pytest.raises(jacl.ValidationError, match=r"params\['conv2d_0'\]\['bias'\]\[0\] is nan"):
         network.freeze(jax.tree.map(lambda leaf: np.full(leaf.shape, np.nan, np.float32), network.params))
+
+
+def test_a_pickle_names_no_internal_module_and_gives_the_same_file(network):
+    content = pickle.dumps(network)
+    restored = pickle.loads(content)
+    assert modules_named_in(content) == {"jacl.pickles"}
+    assert tflite_bytes(restored.freeze(restored.params)) == tflite_bytes(network.freeze(network.params))
+
+
+ROWS, W = samples(64, 8), weights(8, 8)
+
+
+def descend(network, targets, rate, x=ROWS):
+    """Take a step toward each target in turn, and return the losses."""
+    step = jax.jit(jax.value_and_grad(lambda params, target: ((network.apply(params, x) - target) ** 2).mean()))
+    update = jax.jit(lambda params, slopes: jax.tree.map(lambda value, slope: value - rate * slope, params, slopes))
+    params, losses = network.params, []
+    for target in targets:
+        value, slopes = step(params, target)
+        params, losses = update(params, slopes), [*losses, float(value)]
+    return losses
+
+
+@pytest.mark.thorough
+def test_a_weight_comes_back_from_beyond_its_grid_however_long_it_was_pushed():
+    network = jacl.trainable(jacl.trace(lambda x: x @ W, ROWS[:1]), [ROWS])
+    assert descend(network, [2 * ROWS @ W] * 500 + [ROWS @ W / 2] * 100, 0.5)[-1] < 0.005
+
+
+ZEROS = np.zeros((8, 8), np.float32)
+FROM_ZERO = {
+    "a branch": (lambda x: x + x @ ZEROS, lambda x: x + x @ W / 4),
+    "a tiny branch": (lambda x: x + x @ (W.T * 1e-6), lambda x: x + x @ W / 4),
+    "an adapter": (lambda x: x + jax.nn.relu(x @ W) @ ZEROS, lambda x: x + jax.nn.relu(x @ W) @ W / 4),
+    "a layer before another": (lambda x: x + jnp.tanh(x @ ZEROS) @ W, lambda x: x + jnp.tanh(x @ W / 4) @ W),
+    "a head": (lambda x: x @ ZEROS, lambda x: x @ W / 2),
+    "a gain": (lambda x: x + layer_norm(x) * ZEROS[:1], lambda x: x + layer_norm(x) * W[:1] / 2),
+}
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("name", FROM_ZERO)
+def test_what_starts_at_zero_learns(name):
+    start, goal = FROM_ZERO[name]
+    losses = descend(jacl.trainable(jacl.trace(start, ROWS[:1]), [ROWS]), [goal(ROWS)] * 200, 0.2)
+    assert losses[-1] < losses[0] / 4
+
+
+@pytest.mark.thorough
+def test_a_dynamic_range_network_learns_its_table_and_its_weights():
+    tokens, table = np.arange(8, dtype=np.int32), weights(8, 8, seed=1)
+    network = jacl.trainable(jacl.trace(lambda x: jnp.take(table, x, axis=0) @ W, tokens[:1]), activations="dynamic")
+    slopes = jax.grad(lambda params: network.apply(params, tokens).sum())(network.params)
+    assert relative_error(slopes["gather_0"]["weights"], np.tile(W.sum(1), (8, 1))) < 0.02
+    np.testing.assert_allclose(network.freeze(network.params)(tokens), network.apply(network.params, tokens), atol=1e-6)

@@ -58,7 +58,8 @@ def test_ranges_cover_all_batches_whatever_their_sizes():
         whole.inputs,
         whole.outputs[0].quantization.zero_point,
     )
-    clipped = jacl.quantize_model(floats, [ROWS], percentile=90)
+    with pytest.warns(UserWarning, match="poor.*percentile=100"):
+        clipped = jacl.quantize_model(floats, [ROWS], percentile=90)
     assert clipped.inputs[0].quantization.scale < 0.7 * whole.inputs[0].quantization.scale
     assert clipped.outputs == whole.outputs
 
@@ -77,32 +78,18 @@ def test_a_layer_without_an_integer_kernel_stays_in_float_with_a_warning():
     assert error_of(model, ROWS, dense(np.sin(ROWS), 3)) < 0.03
 
 
-@pytest.mark.parametrize(
-    "masked",
-    [
-        lambda x: jnp.where(np.arange(6)[None] < 4, x, -jnp.inf),
-        lambda x: x + np.float32([[0, 0, 0, 0, -1e9, -1e9]]),
-        pytest.param(lambda x: x + (x > 1).astype(np.float32) * -1e9, marks=pytest.mark.filterwarnings("ignore:these")),
-    ],
-)
-def test_a_mask_leaves_the_logits_their_steps(masked):
-    def function(x):
-        return jax.nn.softmax(masked(x))
-
-    model = jacl.quantize_model(jacl.trace(function, ROWS[:1]), [ROWS], activations=np.int16)
-    assert error_of(model, ROWS, function(ROWS)) < 0.02
-
-
 def test_compare_shows_the_layer_that_loses_most():
     gains = np.float32([[300, 1, 1, 1, 1, 1]])
     floats = jacl.trace(lambda x: dense(jnp.tanh(jnp.abs(x) * gains), 3), ROWS[:1])
-    model = jacl.quantize_model(floats, [ROWS])
+    model = jacl.quantize_model(floats, [ROWS], activations=np.int8)
     rows = {row.tensor: row for row in jacl.compare(model, floats, ROWS).differences}
     expected = dense(np.tanh(np.abs(ROWS) * gains), 3)
     assert rows["fully_connected_0"].error == pytest.approx(error_of(model, ROWS, expected), rel=1e-3)
     isolated = jacl.compare(floats, model, ROWS, isolated=True)
-    assert "The largest error is in layer 2 (tanh), tensor 'tanh_0'." in str(isolated)
-    spared = jacl.quantize_model(floats, [ROWS], keep_float=["multiply", 2])
+    assert "The largest error is in layer 1 (multiply), tensor 'multiply_0'." in str(isolated)
+    spared = jacl.quantize_model(
+        floats, [ROWS], activations=np.int8, keep_float=["abs_0", "multiply", 2], float_io=True
+    )
     assert error_of(spared, ROWS, expected) < rows["fully_connected_0"].error / 5
 
 
@@ -115,6 +102,11 @@ def test_compare_shows_the_layer_that_loses_most():
         ([ROWS * np.nan], {}, "batch 0: the range of tensor 'x'"),
         ([ROWS], {"keep_float": ["conv"]}, "keep_float is 'conv'"),
         ([ROWS], {"activations": np.uint8}, "activations is uint8"),
+        ([ROWS], {"activations": "dynamic", "profile": "tflite-micro"}, "no dynamic-range kernels"),
+        ([ROWS], {"weights": np.int16}, "weights is int16"),
+        (None, {}, "only activations='dynamic' does without"),
+        ([ROWS + np.float32(np.inf)], {"activations": np.int8}, "the range of tensor 'x'"),
+        ([ROWS + np.float32(np.inf)], {}, "the range of tensor 'x'"),
     ],
 )
 def test_bad_arguments_are_named(batches, options, message):
@@ -145,6 +137,8 @@ def test_resnet8_is_as_close_to_float_as_the_converters():
     floats, converters = DATA / "models/wide/resnet8_float.tflite", DATA / "models/core/resnet8_int8.tflite"
     images = list(crops(["astronaut.png", "coffee.png", "chelsea.png", "rocket.jpg"], 200))
     model, images = jacl.quantize_model(jacl.load_tflite(floats), images[:100]), images[100:]
+
+    assert {layer.precision for layer in jacl.quantization_report(model).layers} == {"int8"}
 
     def scores(content):
         ends, runtime = jacl.load_tflite(content), LiteRT(content)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jacl.analysis.compare.differences import Difference, with_sample
+from jacl.analysis.compare.masks import Masks
 from jacl.analysis.compare.report import Comparison
 from jacl.analysis.runner import Runner, Sample, UnfusedNetwork
 from jacl.core import dtypes
@@ -44,7 +45,7 @@ def paired(model: Model, other: Model, samples: Sequence[Sample]) -> list[tuple[
 def compare_models(
     model: Model, other: Model, samples: Sequence[tuple[Sample, Sample]], isolated: bool, stream: bool, tolerance: float
 ) -> Comparison:
-    """Compare the tensors that have the same name and shape, and the outputs."""
+    """Compare the tensors that have the same name and shape, and the outputs. Masked values count as equal."""
     network, reference = (network_of(sized_for(*pair)) for pair in zip((model, other), samples[0], strict=True))
     partners = _partners(network, reference)
     rows = {
@@ -62,6 +63,7 @@ def compare_models(
     runs = [Runner(UnfusedNetwork(side), stream) for side in (network, reference)]
     lead, follower = (0, 1) if is_float_first else (1, 0)
     squares = {index: np.zeros(2) for index in rows}  # Of the errors, and of the leading side's values.
+    masks = Masks((model, other)[lead], [sample[lead] for sample in samples])
     for number, sample in enumerate(samples):
         indices = {index: (index, partners[index]) for index in rows}
         leading = runs[lead](sample[lead])
@@ -73,6 +75,8 @@ def compare_models(
         tensors = {lead: leading, follower: runs[follower](sample[follower], replacements)}
         for index, pair in indices.items():
             reals = [_real(tensors[side][pair[side]], specs[index][side]) for side in (0, 1)]
+            is_masked = masks.where((network, reference)[lead].names[pair[lead]], reals[lead], reals[follower])
+            reals = [np.where(is_masked, 0, real) for real in reals]
             rows[index] = with_sample(rows[index], number, reals[0], reals[1], tolerance)
             with np.errstate(invalid="ignore"):
                 errors = np.where(reals[0] == reals[1], 0, reals[0] - reals[1])
@@ -116,13 +120,17 @@ def _converted(stored: np.ndarray, given: Spec, wanted: Spec, profile: str) -> n
 
 
 def _quantized_count(network: Network) -> int:
-    return sum(value.spec.quantization is not None for value in network.graph.tensors.values())
+    return sum(tensor.is_quantized or tensor.blocks is not None for tensor in network.source.tensors)
 
 
 def _description(network: Network) -> str:
-    """Name a model by its activations, as in "int8 (litert)"."""
-    stored = [value.spec.dtype for value in network.graph.tensors.values() if value.spec.quantization is not None]
-    return f"{max(stored, key=stored.count)} ({network.profile})" if stored else str(dtypes.FLOAT32)
+    """Name a model by its activations, as in "int8 (litert)", or as mixed if most of those are floats."""
+    specs = [value.spec for value in network.graph.tensors.values()]
+    kinds = [spec.dtype for spec in specs if spec.quantization is not None or spec.dtype == dtypes.FLOAT32]
+    if not _quantized_count(network) or not kinds:
+        return str(dtypes.FLOAT32)
+    most = max(kinds, key=kinds.count)
+    return f"{'mixed' if most == dtypes.FLOAT32 else most} ({network.profile})"
 
 
 def _ratio(errors: float, values: float) -> float:

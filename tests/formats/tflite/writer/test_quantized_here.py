@@ -35,9 +35,8 @@ def test_the_file_follows_the_model_step_by_step(case):
     name, profile = case
     builder = running_sum if name == "READ_VARIABLE" else BUILDERS[name]
     content, inputs = builder(RandomModel(0, "float32", modest=True))
-    kept = ["ADD"] if name == "READ_VARIABLE" else []
     with warnings.catch_warnings(action="ignore"):  # Some layers stay in float.
-        options = {"profile": profile, "activations": np.int8, "float_io": True, "keep_float": kept}
+        options = {"profile": profile, "activations": np.int8, "float_io": True}
         model = jacl.quantize_model(jacl.load_tflite(content), [tuple(inputs)], **options)
     saved = tflite_bytes(model)
     assert name in operators(saved)
