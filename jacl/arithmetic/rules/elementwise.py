@@ -36,6 +36,16 @@ class Plain:
 
 
 @pytree
+class AddScaledSum:
+    """`x + float32(first + second) * scale`, for a float and two integers. The product is rounded on its own."""
+
+    scale: Parameter
+
+    def __call__(self, x: Value, first: Value, second: Value) -> Value:
+        return x + (first + second).astype(np.float32) * self.scale
+
+
+@pytree
 class LookUp(Stored):
     """Replaces each stored value by its entry in a table."""
 

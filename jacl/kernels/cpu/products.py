@@ -39,6 +39,7 @@ from jacl.kernels.problems import Arithmetic, Contraction, as_convolution
 ProductCall = Call[Contraction, Parameters]
 # Up to these numbers of rows, packing a caller's weights takes longer than it saves.
 _FEW_ROWS, _FEW_ROWS_WITH_TILES, _FEW_FLOAT_PIXELS = 16, 8, 64
+_TRANSFORM_COST = 8
 # Up to this number, a layer is bound by memory bandwidth, so its weights stay narrow and are widened as they are read.
 _PIXELS_BOUND_BY_WEIGHTS = 32
 
@@ -99,22 +100,20 @@ def depthwise(call: AnyCall) -> str | None:
 
 def winograd(call: AnyCall) -> str | None:
     isa = host_instruction_set()
-    return (
-        None
-        if isa and _suits_winograd(isa, call)
-        else "it is for 3x3 kernels of stride 1, with many channels and pixels"
-    )
+    return None if isa and _suits_winograd(isa, call) else "it needs windows that overlap, and many channels and pixels"
 
 
 def _suits_winograd(isa: InstructionSet, call: ProductCall) -> bool:
     problem, shape = as_convolution(call.problem, call.x)
-    window, tiles = problem.window, shape[0] * math.prod(-(-length // 2) for length in problem.window.output)
-    is_plain = window.size == (3, 3) and window.stride == window.dilation == (1, 1) and problem.groups == 1
-    is_large = min(shape[3], problem.outputs) >= 24 and tiles >= 16 and min(window.output) >= 4
-    has_faster = call.x.dtype == dtypes.BFLOAT16 and isa.bfloat16_product is not None
-    return (
-        problem.arithmetic is Arithmetic.FLOAT and problem.method == "auto" and is_plain and is_large and not has_faster
-    )
+    window, has_faster = problem.window, call.x.dtype == dtypes.BFLOAT16 and isa.bfloat16_product is not None
+    if problem.arithmetic is not Arithmetic.FLOAT or problem.method != "auto" or has_faster:
+        return False
+    if window.dilation != (1, 1) or problem.groups > 1 or max(window.size) > 7 or min(window.output) < 4:
+        return False
+    # Transforming a value or a weight costs about as much as some multiply-adds with it.
+    tiles = shape[0] * math.prod(window.output) / 4
+    overhead = 1 + _TRANSFORM_COST / problem.outputs + _TRANSFORM_COST / tiles + _TRANSFORM_COST / shape[3]
+    return winograd_routines.share_of_products(window) * overhead < 0.95
 
 
 def refusal(call: ProductCall) -> str | None:
@@ -310,7 +309,7 @@ def _add_dense(network: Network, call: ProductCall, inputs: Sequence[Source], co
     if packed.offset is not None:
         others.insert(0, network.add(WindowSums(isa, geometry, choice.product.values), [values], private=True))
     if isinstance(routine, winograd_routines.WinogradDense):
-        last = [network.add(winograd_routines.TransformImage(isa, geometry.shape), [values], private=True)]
+        last = [network.add(winograd_routines.TransformImage(isa, geometry), [values], private=True)]
     return network.add(routine, [values, *others, *last])
 
 

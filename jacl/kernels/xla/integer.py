@@ -9,7 +9,7 @@ from jax import lax
 
 from jacl.core.primitives import materialize
 from jacl.core.window import Window
-from jacl.kernels.offsets import add_offset_contribution, signed, signed_zero_point
+from jacl.kernels.offsets import signed, signed_zero_point
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Convolution
 from jacl.kernels.xla.windows import fold_taps, pad_image, patches, per_channel, repeat_channels
@@ -70,4 +70,4 @@ def dot(rows: jax.Array, weights: jax.Array, offset: Any) -> jax.Array:
     if offset is None:
         return products
     row_sums = repeat_channels(rows.sum(-1, dtype=np.int32), outputs)
-    return add_offset_contribution(products, None, row_sums, None, per_channel(offset), depth)
+    return products + per_channel(offset) * row_sums

@@ -1,18 +1,21 @@
 """GEMMLowp's offset contribution, on plain int32 or float32 accumulators."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import numpy as np
 
-from jacl.arithmetic.steps.float32 import Float32
+from jacl.arithmetic.rules.elementwise import AddScaledSum
+from jacl.arithmetic.rules.output_stage import Clamped
 from jacl.core import dtypes
 from jacl.core.config import Config, Count, Int32, Real, config
 from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, require_plain
-from jacl.kernels.offsets import add_offset_contribution
+from jacl.kernels.dispatch import map_plan
 
 
 @config
@@ -60,8 +63,12 @@ def offset_contribution(
     batches = _batch_shapes(acc, row_sums)
     col_shape = None if col_sums is None else _column_shape(acc, col_sums, batches)
     offsets = (np.asarray(config.a_offset, np.int32), np.asarray(config.b_offset, np.int32))
-    scale = np.asarray(config.scale, np.float32) if acc.dtype == dtypes.FLOAT32 else None
-    return Plan(acc, compiled(_offset_contribution, depth=config.depth, col_shape=col_shape), (*offsets, scale))
+    options = {"depth": config.depth, "col_shape": col_shape}
+    if acc.dtype == dtypes.INT32:
+        return Plan(acc, compiled(_add_to_integers, **options), offsets)
+    columns, rows = Spec(col_shape or (), dtypes.INT32), Spec((*acc.shape[:-1], 1) if row_sums else (), dtypes.INT32)
+    plan = map_plan(acc, Clamped(AddScaledSum(np.asarray(config.scale, np.float32)), acc.dtype), [acc, columns, rows])
+    return Plan(acc, compiled(_add_to_floats, add=plan.compute, **options), (*offsets, *plan.operands))
 
 
 def _batch_shapes(acc: Spec, row_sums: Spec | None) -> list[tuple[int, ...]]:
@@ -90,20 +97,19 @@ def _same_vectors(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
     return first[-1:] == second[-1:] and math.prod(first[:-1]) == math.prod(second[:-1])
 
 
-def _offset_contribution(
-    acc: jax.Array,
-    col_sums: jax.Array | None,
-    row_sums: jax.Array | None,
-    a_offset: jax.Array,
-    b_offset: jax.Array,
-    scale: jax.Array | None,
-    *,
-    depth: int,
-    col_shape: tuple[int, ...] | None,
-) -> jax.Array:
-    columns = None if col_sums is None else col_sums.reshape(col_shape)
-    rows = None if row_sums is None else row_sums.reshape(*acc.shape[:-1], 1)
-    if scale is None:
-        return add_offset_contribution(acc, columns, rows, a_offset, b_offset, depth)
-    terms = add_offset_contribution(np.zeros((1,) * acc.ndim, np.int32), columns, rows, a_offset, b_offset, depth)
-    return acc + (Float32.of(terms) * scale).narrow()
+def _terms(
+    acc: jax.Array, col_sums: Any, row_sums: Any, a_offset: Any, b_offset: Any, depth: int, col_shape: Any
+) -> tuple[jax.Array, jax.Array]:
+    """Return what is added to each column and to each row, in shapes that broadcast against `acc`."""
+    zero = np.zeros((), np.int32)
+    columns = zero if col_sums is None else a_offset * (col_sums.reshape(col_shape) + b_offset * depth)
+    return columns, zero if row_sums is None else b_offset * row_sums.reshape(*acc.shape[:-1], 1)
+
+
+def _add_to_integers(acc: jax.Array, *operands: Any, **options: Any) -> jax.Array:
+    columns, rows = _terms(acc, *operands, **options)
+    return acc + columns + rows
+
+
+def _add_to_floats(acc: jax.Array, *operands: Any, add: Callable[..., jax.Array], **options: Any) -> jax.Array:
+    return add(acc, *_terms(acc, *operands[:-1], **options), operands[-1])

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from jax.typing import DTypeLike
 
+from jacl.arithmetic.rules.elementwise import Plain
 from jacl.arithmetic.rules.output_stage import AfterBias, Clamped, OutputStage, Stored
 from jacl.arithmetic.rules.rescale import FloatScaling, IntegerScaling, double_rounding
 from jacl.core import dtypes, types
@@ -77,16 +78,22 @@ def output_stage(acc: Spec, bias: Spec | None = None, *, config: OutputStageConf
         require(
             bias.shape == (acc.shape[axis],), "bias", bias, f"axis {config.axis} of acc has length {acc.shape[axis]}"
         )
+    inputs = [acc] if bias is None else [acc, bias._replace(shape=(*bias.shape, *[1] * (-1 - axis)))]
     if acc.dtype == dtypes.INT32:
         stage = (_float_stage if config.kind == "float" else _stage)(config, acc.shape[axis], axis)
-        inputs = [acc] if bias is None else [acc, bias._replace(shape=(*bias.shape, *[1] * (-1 - axis)))]
-        plan = map_plan(Spec(acc.shape, stage.dtype), stage if bias is None else AfterBias(stage), inputs)
-        return Plan(plan.output, compiled(_rescale, apply=plan.compute, axis=axis), plan.operands)
+        return _plan_by_rule(stage if bias is None else AfterBias(stage), inputs, axis)
     for name in ("multiplier", "shift", "offset", "bounds", "kind", "scale"):
         value = getattr(config, name)
         require(value == getattr(OutputStageConfig, name), name, value, f"acc is {acc.dtype}, which is not rescaled")
     require(config.dtype is None or config.dtype == acc.dtype, "dtype", config.dtype, f"floats stay {acc.dtype}")
+    if acc.dtype == dtypes.BFLOAT16 and bias is not None:  # XLA's CPU loops round to it slowly.
+        return _plan_by_rule(Clamped(Plain("add"), acc.dtype), inputs, axis)
     return Plan(acc, compiled(_add_bias, axis=axis))
+
+
+def _plan_by_rule(rule: Stored, inputs: Sequence[Spec], axis: int) -> Plan:
+    plan = map_plan(Spec(inputs[0].shape, rule.dtype), rule, inputs)
+    return Plan(plan.output, compiled(_rescale, apply=plan.compute, axis=axis), plan.operands)
 
 
 def _per_channel(config: OutputStageConfig, name: str, channels: int, axis: int) -> np.ndarray:

@@ -150,11 +150,11 @@ class Maker:
         return self.convolution(numbers, self.pick(*CHANNELS, 32, 64), self.pick(*CHANNELS, 32), 1)
 
     def small_tiles(self, numbers):
-        image, channels = (self.between(1, 2), self.between(7, 13), self.between(7, 13)), self.pick(24, 33, 64)
-        padding = self.pick("same", "valid", ((2, 0), (1, 3)))
-        return self.layer(
-            jacl.conv2d, (*image, channels), (self.pick(24, 33, 70), 3, 3, channels), numbers, padding=padding
-        )
+        """Layers that take Winograd's tiles."""
+        size, stride = self.pick(((3, 3), 1), ((3, 3), 1), ((5, 5), self.pick(1, 2)), ((3, 3), 2), ((4, 7), (1, 2)))
+        image, channels = (self.between(1, 2), self.between(27, 33), self.between(27, 33)), self.pick(64, 67, 80)
+        fields = {"padding": self.pick("same", "valid", ((2, 0), (1, 3))), "stride": stride}
+        return self.layer(jacl.conv2d, (*image, channels), (self.pick(64, 70), *size, channels), numbers, **fields)
 
     def large_weights(self, numbers):
         depth, rows = self.pick(1000, 1024, 1201), self.pick(1, 7, 40, 1100)

@@ -188,7 +188,7 @@ class Dense(Routine):
 
     def _choose_tile(self) -> tuple[int, int]:
         """Return the pixels and the panels of the cheapest tile that fits the registers."""
-        step, most = self.product.pixels, 14 if self.product.sums.kind == "f" else 8
+        step, most = self.product.pixels, 10 if self.product.sums.kind == "f" else 8
         counts = range(step, min(most, self._line) + 1, step)
         widths = range(1, min(self.most_vectors, self.panels.group_panels) + 1)
         tiles = [(pixels, vectors) for pixels in counts for vectors in widths if self._fits(pixels, vectors)]
@@ -218,7 +218,7 @@ class Dense(Routine):
     def _tile_cost(self, pixels: int, vectors: int) -> float:
         """Loads and the latency of a sum limit small tiles."""
         loads = pixels / self._loaded_words + vectors
-        word = max(pixels * vectors * self.product.instructions, 1.25 * loads, 8) + 0.25 * loads + 1
+        word = max(pixels * vectors * self.product.instructions, 1.25 * loads, 8) + 0.1 * loads + 0.3
         return self.panels.words * word + pixels * vectors * self.epilogue.cost + 3 * pixels + 4 * vectors + 10
 
     # The loops.

@@ -29,11 +29,9 @@ class Transpose(Routine):
         self.side = SEGMENT_BYTES // cell_bytes if self.is_value else 1
         self.block = self._choose_block()
         length, across = (self.height, self.width) if by_source else (self.width, self.height)
-        size = self.block[not by_source]
         # A strip takes whole cache lines from each row that it crosses.
-        self.strip = min(
-            max(size, _LINE // cell_bytes, STEP_BYTES // 4 // (across * cell_bytes) // size * size), length
-        )
+        unit = max(self.block[not by_source], _LINE // cell_bytes)
+        self.strip = min(max(STEP_BYTES // (across * cell_bytes) // unit, 1) * unit, length)
         self.strips, self.matrix_bytes = -(-length // self.strip), self.height * self.width * cell_bytes
         self.rows, self.row_cost = self.batch * self.strips, 8 * self.strip * across * cell_bytes / isa.vector_bytes
         self.row_bytes = self.strip * across * cell_bytes
@@ -46,7 +44,10 @@ class Transpose(Routine):
         lanes = self.isa.vector_bytes // self.cell
         if self.height < self.side:
             return self.height, _power_of_two(min(lanes, self.width))
-        return _power_of_two(min(lanes, self.height)), min(self.side, self.width)
+        height = _power_of_two(min(lanes, self.height))
+        if self.width >= lanes and -self.height % height > self.height // 4:  # Tall blocks would overlap too much.
+            return self.side, lanes
+        return height, min(self.side, self.width)
 
     @property
     def step_rows(self) -> int:
@@ -69,9 +70,8 @@ class Transpose(Routine):
             for outer in function.tiles(0, *((self.width, width) if self.by_source else (self.height, height))):
                 for inner in function.tiles(0, self.strip, height if self.by_source else width):
                     top, left = (first + inner, outer) if self.by_source else (outer, first + inner)
-                    self._move(
-                        source + (top * self.width + left) * self.cell, target + (left * self.height + top) * self.cell
-                    )
+                    start = source + (top * self.width + left) * self.cell
+                    self._move(start, target + (left * self.height + top) * self.cell)
 
     def _move(self, source: Pointer, target: Pointer) -> None:
         if not self.is_value:
@@ -88,12 +88,12 @@ class Transpose(Routine):
                 picked = _pick(parts, [divmod(row * width + column, height) for row in range(height)])
                 (target + column * self.height * self.cell).store(picked)
         else:
-            starts = [range(first, height, side) for first in range(side)]
-            rows = [
-                concatenate([(source + row * self.width * self.cell).load(dtype, side) for row in own])
-                for own in starts
-            ]
-            for column, values in enumerate(transpose_segments(rows)):
+            # Each segment of a register is a row of a square. The squares lie below each other, or side by side.
+            starts = ((source + row * self.width * self.cell for row in range(at, height, side)) for at in range(side))
+            rows = [concatenate([start.load(dtype, width) for start in own]) for own in starts]
+            columns = transpose_segments(rows)
+            for column in range(width):
+                values = columns[column % side].part(column // side * side, height)
                 (target + column * self.height * self.cell).store(values)
 
 

@@ -1,10 +1,11 @@
-"""A 3x3 float convolution of stride 1 by Winograd's F(2x2, 3x3), which takes 16 products for 4 outputs, and not 36.
+"""A float convolution by Winograd's tiles of 2x2 outputs. A 3x3 kernel then takes 16 products for a tile, and not 36.
 
-Each output depends only on its own window, so a NaN spreads no further than in a direct sum. The transforms could
-turn an infinity into a NaN, so a result that is not finite is computed again directly.
+The transforms could turn an infinity into a NaN, so a result that is not finite is computed again directly.
 """
 
 import dataclasses
+import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,13 +17,13 @@ from jacl.kernels.cpu.instruction_sets.base import InstructionSet
 from jacl.kernels.cpu.lanes import spans, split
 from jacl.kernels.cpu.routines.dense import CACHED_BYTES, Dense, Work
 from jacl.kernels.cpu.routines.geometry import Geometry
+from jacl.kernels.cpu.routines.register_tile import RegisterTile
 from jacl.kernels.cpu.routines.routine import Routine, Step, round_up, scaled
+from jacl.kernels.cpu.routines.winograd_terms import RESULTS, Combination, Term, combine, terms
 from jacl.kernels.cpu.vectors import Index, Pointer, Vector
 
-_POSITIONS = 16
 # The fewest tiles for which a block's weights are transformed, if there are so many.
 _LEAST_TILES = 128
-Transform = Callable[..., Sequence[Vector]]
 
 
 def whole_tiles(window: Window) -> Window:
@@ -30,70 +31,118 @@ def whole_tiles(window: Window) -> Window:
     return dataclasses.replace(window, output=tuple(round_up(length, 2) for length in window.output))
 
 
-def _values(a: Vector, b: Vector, c: Vector, d: Vector) -> Sequence[Vector]:
-    return a - c, b + c, c - b, b - d
+def share_of_products(window: Window) -> float:
+    """Return how many products the tiles take for each of a direct sum."""
+    return len(_positions(window)) * np.prod(whole_tiles(window).output) / (4 * window.taps * np.prod(window.output))
 
 
-def _weights(a: Vector, b: Vector, c: Vector) -> Sequence[Vector]:
-    ends = (a + c) * 0.5
-    return a, b.multiply_add(0.5, ends), b.multiply_add(-0.5, ends), c
+def _positions(window: Window) -> list[tuple[Term, Term]]:
+    """Return a tile's products, each of a term of the rows and one of the columns. Those of a sum are together."""
+    return sorted(itertools.product(*map(terms, window.size, window.stride)), key=_slots)
 
 
-def _results(a: Vector, b: Vector, c: Vector, d: Vector) -> Sequence[Vector]:
-    return a + b + c, b - c - d
+def _slots(position: tuple[Term, Term]) -> tuple[int, int]:
+    return position[0].slot, position[1].slot
 
 
-def _on_both_axes(transform: Transform, rows: Sequence[Sequence[Vector]]) -> list[Vector]:
-    columns = [transform(*column) for column in zip(*rows, strict=True)]
-    return [value for row in zip(*columns, strict=True) for value in transform(*row)]
+def _transform(
+    pairs: Sequence[tuple[Combination, Combination]], load: Callable[[int, int], Vector], store: Callable[..., None]
+) -> None:
+    """Call `store(number, value)` with each pair's combination of the rows and then of the columns."""
+    load = functools.cache(load)
+    for down in {id(down): down for down, _ in pairs}.values():
+        own = [(number, across) for number, (other, across) in enumerate(pairs) if other is down]
+        columns = {column for _, across in own for column in across}
+        combined = {column: combine(down, {row: load(row, column) for row in down}) for column in columns}
+        for number, across in own:
+            store(number, combine(across, combined))
 
 
-def _tile_bytes(channels: int) -> int:
-    """One more cache line keeps the tiles of a product from sharing a set of the cache."""
-    return _POSITIONS * 4 * channels + 64
+@dataclasses.dataclass(frozen=True)
+class _Tiles:
+    """The tiles of a geometry that has whole ones. A band is a row of tiles of one image."""
+
+    geometry: Geometry
+
+    @property
+    def down(self) -> int:
+        return self.geometry.window.output[0] // 2
+
+    @property
+    def across(self) -> int:
+        return self.geometry.window.output[1] // 2
+
+    @property
+    def bands(self) -> int:
+        return self.geometry.shape[0] * self.down
+
+    @functools.cached_property
+    def positions(self) -> list[tuple[Term, Term]]:
+        return _positions(self.geometry.window)
+
+    @property
+    def tile_bytes(self) -> int:
+        """One more cache line keeps the tiles of a product from sharing a set of the cache."""
+        return len(self.positions) * 4 * self.geometry.channels + 64
+
+    def _top(self, band: Any) -> Any:
+        """Return the first of the padded images' rows that a band reads."""
+        return band // self.down * self.geometry.shape[1] + band % self.down * (2 * self.geometry.window.stride[0])
+
+    def first_value(self, band: Any, column: Any) -> Any:
+        """Return the offset in the padded images at which a tile's windows start."""
+        return self._top(band) * self.row_values + column * (2 * self.geometry.pixel_step)
+
+    @property
+    def row_values(self) -> int:
+        return self.geometry.shape[2] * self.geometry.channels
+
+    def bytes_of(self, first_band: int, stop_band: int) -> range:
+        height = self.geometry.window.stride[0] + self.geometry.window.size[0]
+        return scaled(range(self._top(first_band), self._top(stop_band - 1) + height), 4 * self.row_values)
 
 
 class TransformImage(Routine):
-    """Writes each tile's 16 positions, with the channels innermost. A row is a row of tiles of one padded image."""
+    """Writes each tile's positions, with the channels innermost. A row is a band of tiles."""
 
-    def __init__(self, isa: InstructionSet, shape: tuple[int, ...]) -> None:
-        self.isa, (images, self.height, self.width, self.channels) = isa, shape
-        self.down, self.across = self.height // 2 - 1, self.width // 2 - 1
-        self.rows, self.row_bytes = images * self.down, self.across * _tile_bytes(self.channels)
-        self.row_cost = 64 * self.across * self.channels / isa.lanes
-
-    def _top(self, row: Any) -> Any:
-        return row // self.down * self.height + row % self.down * 2
+    def __init__(self, isa: InstructionSet, geometry: Geometry) -> None:
+        self.isa, self.tiles, self.geometry = isa, _Tiles(geometry), geometry
+        self.rows, self.row_bytes = self.tiles.bands, self.tiles.across * self.tiles.tile_bytes
+        self.row_cost = self.row_bytes / isa.lanes
 
     def reads(self, start: int, stop: int) -> Sequence[range]:
-        return [scaled(range(self._top(start), self._top(stop - 1) + 4), 4 * self.width * self.channels)]
+        return [self.tiles.bytes_of(start, stop)]
 
     def emit(self, step: Step) -> None:
-        function, cell = step.function, 4 * self.channels
-        for row in function.range(step.start, step.stop):
-            for column in function.range(0, self.across):
-                source = step.inputs[0] + (self._top(row) * self.width + 2 * column) * cell
-                target = step.output + (row * self.across + column) * _tile_bytes(self.channels)
-                for at, count in spans(function, self.channels, self.isa.lanes):
-                    cells = [
-                        (source + (4 * at + (i * self.width + j) * cell)).load(np.float32, count)
-                        for i, j in np.ndindex(4, 4)
-                    ]
-                    for position, values in enumerate(_on_both_axes(_values, split(cells, 4))):
-                        (target + (4 * at + position * cell)).store(values)
+        function, tiles = step.function, self.tiles
+        for band in function.range(step.start, step.stop):
+            for column in function.range(0, tiles.across):
+                source = step.inputs[0] + 4 * tiles.first_value(band, column)
+                target = step.output + (band * tiles.across + column) * tiles.tile_bytes
+                for at, count in spans(function, self.geometry.channels, self.isa.lanes):
+                    self._transform_channels(source + 4 * at, target + 4 * at, count)
+
+    def _transform_channels(self, source: Pointer, target: Pointer, count: int) -> None:
+        cell, width = 4 * self.geometry.channels, self.geometry.shape[2]
+        _transform(
+            [(down.cells, across.cells) for down, across in self.tiles.positions],
+            lambda row, column: (source + (row * width + column) * cell).load(np.float32, count),
+            lambda position, values: (target + position * cell).store(values),
+        )
 
 
 class WinogradDense(Dense):
     """Its last input is the transformed image. Its geometry has whole tiles, and `output` is the image's true size."""
 
     def __init__(self, *arguments: Any, output: tuple[int, ...]) -> None:
-        geometry: Geometry = arguments[2]
-        self.output, self.down, self.across = output, *(length // 2 for length in geometry.window.output)
+        self.output, self.tiles = output, _Tiles(arguments[2])
+        self.slots = [_slots(position) for position in self.tiles.positions]
+        self.sums = list(dict.fromkeys(self.slots))
         super().__init__(*arguments)
 
     @property
     def _units(self) -> int:
-        return self.geometry.shape[0] * self.down * self.across
+        return self.tiles.bands * self.tiles.across
 
     _line = _units
 
@@ -103,118 +152,120 @@ class WinogradDense(Dense):
 
     @property
     def _panel_footprint(self) -> int:
-        return _POSITIONS * self.geometry.channels * self.isa.vector_bytes
-
-    def _goes_by_channels(self) -> bool:
-        return True
-
-    def _chunks(self) -> int:
-        return max(
-            min(self._units * _tile_bytes(self.geometry.channels) // CACHED_BYTES, self._units // _LEAST_TILES), 1
-        )
-
-    def _tile_cost(self, pixels: int, vectors: int) -> float:
-        return super()._tile_cost(pixels, vectors) * _POSITIONS / 9 + 60 * pixels * vectors
-
-    def _lay_out_rows(self) -> None:
-        super()._lay_out_rows()
-        images, size = self.geometry.shape[0], self.geometry.outputs * self.epilogue.dtype.itemsize
-        self.row_cost, self.scattered_bytes = (
-            self._cost(self.pixels, self.vectors) / self.rows,
-            images * self.output[0] * self.output[1] * size,
-        )
-        self.packed_bytes = self.scratch_bytes
-        self.scratch_bytes += self.vectors * self._panel_footprint
-
-    def reads(self, start: int, stop: int) -> Sequence[range]:
-        tiles, (_, height, width, channels) = self._rows_of(start, stop), self.geometry.shape
-        first, last = (divmod(tile // self.across, self.down) for tile in (tiles.start, tiles.stop - 1))
-        rows = range(first[0] * height + 2 * first[1], last[0] * height + 2 * last[1] + 4)
-        results = range(
-            first[0] * self.output[0] + 2 * first[1], last[0] * self.output[0] + min(2 * last[1] + 2, self.output[0])
-        )
-        operands = self._epilogue_reads(scaled(results, self.output[1]))
-        return [scaled(rows, 4 * width * channels), *operands, scaled(tiles, _tile_bytes(channels))]
-
-    def _transform_weights(self, work: Work, target: Pointer) -> None:
-        """Write the block's weights as `[position, channel, vector]`."""
-        function, panels, channels, size = (
-            work.step.function,
-            self.panels,
-            self.geometry.channels,
-            self.isa.vector_bytes,
-        )
-        for channel in function.range(0, channels):
-            for vector in function.range(0, work.block.panels):
-                source = work.weights + (vector * panels.panel_bytes + channel * panels.word_bytes)
-                taps = [
-                    (source + tap * channels * panels.word_bytes).load(panels.dtype, panels.lanes) for tap in range(9)
-                ]
-                own = target + (channel * work.block.panels + vector) * size
-                for position, values in enumerate(
-                    _on_both_axes(_weights, split([tap.astype(np.float32) for tap in taps], 3))
-                ):
-                    (own + position * channels * work.block.panels * size).store(values)
-
-    def _emit_block(self, work: Work) -> None:
-        function, size, channels = work.step.function, self.isa.vector_bytes, self.geometry.channels
-        weights, width = work.step.scratch + self.packed_bytes, work.block.panels * size
-        self._transform_weights(work, weights)
-        tile = self._register_tile(work.block, self.pixels)
-        tile = dataclasses.replace(tile, pixel_bytes=_tile_bytes(channels), dtype=dtypes.FLOAT32)
-        tile = dataclasses.replace(tile, word_bytes=width, vector_bytes=size)
-        products, steps = function.stack(self.pixels * _POSITIONS * width), channels // tile.words
-        for number, first in self._numbered(work, function.tiles(work.start, work.stop, self.pixels)):
-            prefetch = self._prefetcher(work, number, _POSITIONS * steps)
-            for position in function.range(0, _POSITIONS):
-                values = work.step.inputs[-1] + (first * tile.pixel_bytes + position * (4 * channels))
-
-                def add(at: Index, sums: list[Vector]) -> list[Vector]:
-                    step = position * steps + at  # noqa: B023
-                    if prefetch:  # noqa: B023
-                        prefetch(step)  # noqa: B023
-                    return tile.add(values + at * (4 * tile.words), weights + step * (tile.words * width), sums)  # noqa: B023
-
-                zeros = [function.constant(0, np.float32, self.isa.lanes)] * (self.pixels * tile.vectors)
-                for pixel, row in enumerate(split(function.fold(0, steps, add, zeros), self.pixels)):
-                    for vector, total in enumerate(row):
-                        (products + (position * width + (pixel * _POSITIONS * width + vector * size))).store(total)
-            for at in function.range(0, self.pixels):
-                self._finish_tile(work, products + at * (_POSITIONS * width), first + at)
+        return len(self.slots) * self.geometry.channels * self.isa.vector_bytes
 
     @property
     def _loaded_words(self) -> int:
         return int(np.gcd(self.isa.loaded_words, self.geometry.channels))
 
+    def _goes_by_channels(self) -> bool:
+        return True
+
+    def _chunks(self) -> int:
+        return max(min(self._units * self.tiles.tile_bytes // CACHED_BYTES, self._units // _LEAST_TILES), 1)
+
+    def _tile_cost(self, pixels: int, vectors: int) -> float:
+        return super()._tile_cost(pixels, vectors) * len(self.slots) / self.geometry.window.taps + 60 * pixels * vectors
+
+    def _lay_out_rows(self) -> None:
+        super()._lay_out_rows()
+        pixels = self.geometry.shape[0] * self.output[0] * self.output[1]
+        self.row_cost = self._cost(self.pixels, self.vectors) / self.rows
+        self.scattered_bytes = pixels * self.geometry.outputs * self.epilogue.dtype.itemsize
+        self.packed_bytes = self.scratch_bytes
+        self.scratch_bytes += self.vectors * self._panel_footprint
+
+    def reads(self, start: int, stop: int) -> Sequence[range]:
+        own, tiles, height = self._rows_of(start, stop), self.tiles, self.output[0]
+        first, last = own.start // tiles.across, (own.stop - 1) // tiles.across
+        top = first // tiles.down * height + first % tiles.down * 2
+        bottom = last // tiles.down * height + min(last % tiles.down * 2 + 2, height)
+        operands = self._epilogue_reads(scaled(range(top, bottom), self.output[1]))
+        return [tiles.bytes_of(first, last + 1), *operands, scaled(own, tiles.tile_bytes)]
+
     def _prefetch_streams(self, work: Work, step_bytes: int, step: Index) -> None:
         """The panels have been read by now."""
 
-    def _finish_tile(self, work: Work, products: Pointer, tile: Index) -> None:
-        function, block, size = work.step.function, work.block, self.isa.vector_bytes
-        image, row, column = (
-            tile // (self.down * self.across),
-            tile // self.across % self.down * 2,
-            tile % self.across * 2,
-        )
-        by_vector = []
-        for vector in range(block.panels):
-            starts = (products + (position * block.panels + vector) * size for position in range(_POSITIONS))
-            by_vector.append(
-                _on_both_axes(_results, split([start.load(np.float32, self.isa.lanes) for start in starts], 4))
-            )
-        sums = [values for pixel in zip(*by_vector, strict=True) for values in pixel]
-        total = sum(sums[1:], sums[0]) * 0
-        sums = function.if_any(~total.equals(0), lambda: self._mended(work, sums, image, row, column), sums)
-        for (i, j), own in zip(np.ndindex(2, 2), split(sums, 4), strict=True):
-            exists = (function.index(row + i) < self.output[0]) & (function.index(column + j) < self.output[1])
-            with function.when(
-                exists if i * self.output[0] % 2 or j * self.output[1] % 2 else function.constant(1, bool)
-            ):
-                self.finish(work, [own], (image * self.output[0] + row + i) * self.output[1] + column + j)
+    def _emit_block(self, work: Work) -> None:
+        function, size = work.step.function, self.isa.vector_bytes
+        weights, width = work.step.scratch + self.packed_bytes, work.block.panels * size
+        for channel in function.range(0, self.geometry.channels):
+            for vector in function.range(0, work.block.panels):
+                source = work.weights + (vector * self.panels.panel_bytes + channel * self.panels.word_bytes)
+                self._transform_weights(source, weights + (channel * width + vector * size), width)
+        tile = self._register_tile(work.block, self.pixels)
+        tile = dataclasses.replace(tile, pixel_bytes=self.tiles.tile_bytes, dtype=dtypes.FLOAT32)
+        tile = dataclasses.replace(tile, word_bytes=width, vector_bytes=size)
+        products = function.stack(self.pixels * len(self.sums) * width)
+        for number, first in self._numbered(work, function.tiles(work.start, work.stop, self.pixels)):
+            prefetch = self._prefetcher(work, number, len(self.slots) * self.geometry.channels // tile.words)
+            self._multiply_tiles(tile, work.step.inputs[-1] + first * tile.pixel_bytes, weights, products, prefetch)
+            for at in function.range(0, self.pixels):
+                self._finish_tile(work, products + at * (len(self.sums) * width), first + at)
 
-    def _mended(self, work: Work, sums: list[Vector], image: Index, row: Index, column: Index) -> list[Vector]:
+    def _transform_weights(self, source: Pointer, target: Pointer, width: int) -> None:
+        """Transform a register of one channel's taps. The block's weights become `[position, channel, vector]`."""
+        panels, channels, columns = self.panels, self.geometry.channels, self.geometry.window.size[1]
+
+        def load(row: int, column: int) -> Vector:
+            tap = source + (row * columns + column) * channels * panels.word_bytes
+            return tap.load(panels.dtype, panels.lanes).astype(np.float32)
+
+        pairs = [(down.taps, across.taps) for down, across in self.tiles.positions]
+        _transform(pairs, load, lambda position, values: (target + position * channels * width).store(values))
+
+    def _multiply_tiles(
+        self, tile: RegisterTile, values: Pointer, weights: Pointer, products: Pointer, prefetch: Any
+    ) -> None:
+        """Store some tiles' sums as `[tile, sum, vector]`."""
+        function, steps = values.function, self.geometry.channels // tile.words
+        starts = function.stack(8 * (len(self.sums) + 1))
+        starts.store(function.vector([steps * at for at in (*map(self.slots.index, self.sums), len(self.slots))], "i8"))
+
+        def add(step: Index, sums: list[Vector]) -> list[Vector]:
+            if prefetch:
+                prefetch(step)
+            return tile.add(values + step * (4 * tile.words), weights + step * (tile.words * tile.word_bytes), sums)
+
+        for number in function.range(0, len(self.sums)):
+            start, stop = ((starts + 8 * (number + past)).load(np.int64) for past in (0, 1))
+            zeros = [function.constant(0, np.float32, self.isa.lanes)] * (tile.pixels * tile.vectors)
+            for at, total in enumerate(function.fold(start, stop, add, zeros)):
+                offset = at // tile.vectors * len(self.sums) * tile.word_bytes + at % tile.vectors * tile.vector_bytes
+                (products + number * tile.word_bytes + offset).store(total)
+
+    def _finish_tile(self, work: Work, products: Pointer, tile: Index) -> None:
+        function, (height, width) = work.step.function, self.output
+        band, column = tile // self.tiles.across, tile % self.tiles.across
+        by_vector = [self._results(products, work.block.panels, vector) for vector in range(work.block.panels)]
+        sums = [values for pixel in zip(*by_vector, strict=True) for values in pixel]
+        is_finite = (sum(sums[1:], sums[0]) * 0).equals(0)
+        sums = function.if_any(~is_finite, lambda: self._mended(work, sums, band, column), sums)
+        image, top = band // self.tiles.down, band % self.tiles.down * 2
+        for (i, j), own in zip(np.ndindex(2, 2), split(sums, 4), strict=True):
+            exists = (function.index(top + i) < height) & (function.index(2 * column + j) < width)
+            with function.when(exists if i * height % 2 or j * width % 2 else function.constant(1, bool)):
+                self.finish(work, [own], (image * height + top + i) * width + 2 * column + j)
+
+    def _results(self, products: Pointer, vectors: int, vector: int) -> list[Vector]:
+        """Return one register of each of a tile's four outputs."""
+
+        def load(row: int, column: int) -> Vector:
+            start = (self.sums.index((row, column)) * vectors + vector) * self.isa.vector_bytes
+            return (products + start).load(np.float32, self.isa.lanes)
+
+        axes = (
+            [{slot: factor for slot, factor in result.items() if slot in used} for result in RESULTS]
+            for used in zip(*self.sums, strict=True)
+        )
+        results: dict[int, Vector] = {}
+        _transform(list(itertools.product(*axes)), load, results.__setitem__)
+        return [results[at] for at in range(4)]
+
+    def _mended(self, work: Work, sums: list[Vector], band: Index, column: Index) -> list[Vector]:
         """Replace those of a tile's sums that are not finite by the direct ones."""
-        _, height, width, channels = self.geometry.shape
-        windows = (work.image + ((image * height + row + i) * width + column) * (4 * channels) for i in (0, 1))
-        direct = [values for window in windows for pixel in self._multiply(work, window, 2) for values in pixel]
+        first = self.tiles.first_value(band, column)
+        starts = first, first + self.geometry.window.stride[0] * self.tiles.row_values
+        pixels = [pixel for start in starts for pixel in self._multiply(work, work.image + 4 * start, 2)]
+        direct = [values for pixel in pixels for values in pixel]
         return [(own * 0).equals(0).select(own, other) for own, other in zip(sums, direct, strict=True)]
