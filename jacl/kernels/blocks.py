@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from jacl.core import dtypes
 from jacl.kernels.layouts import Layout, module_of
 
 PANEL, DEPTH_STEP = 16, 32
@@ -30,6 +31,11 @@ class BlockPanels(Layout):
     @classmethod
     def of(cls, outputs: int, depth: int, bits: int, block: int) -> "BlockPanels":
         return cls((outputs, 1, 1, depth), bits, block if block < depth else depth + -depth % DEPTH_STEP)
+
+    @classmethod
+    def for_weights(cls, format: Any, layout: Layout) -> "BlockPanels":
+        """Return the panels for weights in any layout, whose format is `Blocks`."""
+        return cls.of(layout.shape[0], layout.depth, 4 if format.dtype == dtypes.INT4 else 8, format.length)
 
     @property
     def outputs(self) -> int:
@@ -59,6 +65,11 @@ class BlockPanels(Layout):
     @property
     def group(self) -> int:
         return 128 // self.bits
+
+    @property
+    def order(self) -> np.ndarray:
+        """The term that each of an output's first 32 fields holds."""
+        return np.arange(DEPTH_STEP).reshape(-1, self.group // 8, 4, 2).transpose(0, 2, 3, 1).ravel()
 
     def pack(self, integers: Any) -> Any:
         """Return the buffer for int8 values `[..., outputs, depth]`."""

@@ -13,6 +13,7 @@ from jacl.arithmetic.rules.dynamic_range import ScaleSums
 from jacl.core import dtypes
 from jacl.core.window import Window
 from jacl.kernels.call import AnyCall, Call
+from jacl.kernels.cpu import block_products
 from jacl.kernels.cpu.instruction_sets.base import FLOAT_PRODUCT, InstructionSet, Product
 from jacl.kernels.cpu.instruction_sets.host import host_instruction_set
 from jacl.kernels.cpu.panels import Panels
@@ -117,6 +118,8 @@ def _suits_winograd(isa: InstructionSet, call: ProductCall) -> bool:
 
 
 def refusal(call: ProductCall) -> str | None:
+    if call.problem.arithmetic is Arithmetic.BLOCKS:
+        return block_products.refusal(call)
     problem = as_convolution(call.problem, call.x)[0]
     if problem.arithmetic is Arithmetic.FLOAT and problem.method not in ("auto", "direct"):
         return f"the method is {problem.method!r}"
@@ -230,6 +233,8 @@ def _depthwise_parameters(call: ProductCall) -> Parameters:
 
 def add(network: Network, call: ProductCall, sources: Sequence[Source]) -> Stage:
     """Append the routines of a product. Images whose channels come first are transposed on both sides."""
+    if call.problem.arithmetic is Arithmetic.BLOCKS:
+        return block_products.add(network, call, sources)  # type: ignore[arg-type]
     problem, shape = as_convolution(call.problem, call.x)
     values, pixels = sources[0], math.prod(problem.window.output)
     if problem.channels_first and shape[3] > 1 and shape[1] * shape[2] > 1:

@@ -99,7 +99,7 @@ def _same_vectors(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
 
 def _terms(
     acc: jax.Array, col_sums: Any, row_sums: Any, a_offset: Any, b_offset: Any, depth: int, col_shape: Any
-) -> tuple[jax.Array, jax.Array]:
+) -> tuple[Any, Any]:
     """Return what is added to each column and to each row, in shapes that broadcast against `acc`."""
     zero = np.zeros((), np.int32)
     columns = zero if col_sums is None else a_offset * (col_sums.reshape(col_shape) + b_offset * depth)

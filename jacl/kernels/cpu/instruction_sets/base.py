@@ -104,8 +104,12 @@ class InstructionSet:
         raise NotImplementedError
 
     def dot_pairs(self, first: Vector, second: Vector) -> Vector:
-        """Return the int32 dot product of each pair of int16 values. `short_product` must take pairs."""
-        return self.multiply_add(self.short_product, first.function.constant(0, np.int32, self.lanes), first, second)
+        """Return the int32 dot product of each pair of int16 values."""
+        return _add_pairs(first.astype(np.int32) * second.astype(np.int32))
+
+    def dot_nibble_pairs(self, nibbles: Vector, values: Vector) -> Vector:
+        """Return the int16 dot product of each pair of bytes: unsigned ones below 16, and signed ones."""
+        return _add_pairs(nibbles.astype(np.int16) * values.astype(np.int16))
 
     def high_multiply_shorts(self, first: Vector, second: Vector) -> Vector:
         """Return `(first * second + 2**14) >> 15`, for registers of int16 values whose product is below 2**30."""
@@ -145,6 +149,10 @@ class InstructionSet:
     def interleaved_order(self, count: int) -> np.ndarray:
         """Return the `[vector, lane]` positions that `interleave` gives, which are those at which `pack` puts lanes."""
         return np.arange(count * self.lanes).reshape(-1, count, 4).transpose(1, 0, 2).reshape(count, self.lanes)
+
+
+def _add_pairs(terms: Vector) -> Vector:
+    return terms.shuffle(range(0, terms.size, 2)) + terms.shuffle(range(1, terms.size, 2))
 
 
 def zip_segments(first: Vector, second: Vector) -> list[Vector]:

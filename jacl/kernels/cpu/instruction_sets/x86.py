@@ -1,6 +1,7 @@
 """x86-64: AVX2 alone and with VNNI, and AVX-512 alone, with VNNI, with bfloat16 products and with AMX.
 
-`vpmaddubsw` would multiply bytes without VNNI, but it saturates. Those CPUs widen both operands to int16.
+`vpmaddubsw` would multiply bytes without VNNI, but it saturates. Those CPUs widen both operands to int16, unless one
+is a nibble.
 """
 
 import contextlib
@@ -15,6 +16,7 @@ from jacl.kernels.cpu.instruction_sets.base import FLOAT_PRODUCT, SEGMENT_BYTES,
 from jacl.kernels.cpu.vectors import Pointer, Vector
 
 _PACKS = {dtypes.INT16: "packssdw", dtypes.INT8: "packsswb", dtypes.UINT8: "packuswb"}
+_AVX2_NAMES = {"pmaddw.d": "pmadd.wd", "pmaddubs.w": "pmadd.ub.sw"}
 _ROUNDING_BITS, _ROUND_DOWN = 0x6000, 0x2000  # In MXCSR.
 
 
@@ -60,7 +62,7 @@ class Avx2(InstructionSet):
     requantizes_in_floats = True
 
     def _intrinsic(self, name: str) -> str:
-        return f"llvm.x86.avx2.{'pmadd.wd' if name == 'pmaddw.d' else name}"
+        return f"llvm.x86.avx2.{_AVX2_NAMES.get(name, name)}"
 
     def multiply_add(self, product: Product, sums: Vector, values: Vector, weights: Vector) -> Vector:
         if product == FLOAT_PRODUCT:
@@ -76,6 +78,9 @@ class Avx2(InstructionSet):
 
     def dot_pairs(self, first: Vector, second: Vector) -> Vector:
         return first.function.call(self._intrinsic("pmaddw.d"), [first, second], np.int32, self.lanes)
+
+    def dot_nibble_pairs(self, nibbles: Vector, values: Vector) -> Vector:
+        return nibbles.function.call(self._intrinsic("pmaddubs.w"), [nibbles, values], np.int16, 2 * self.lanes)
 
     def high_multiply_shorts(self, first: Vector, second: Vector) -> Vector:
         return first.function.call(self._intrinsic("pmul.hr.sw"), [first, second], np.int16, first.lanes)

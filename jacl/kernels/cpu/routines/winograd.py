@@ -38,7 +38,8 @@ def share_of_products(window: Window) -> float:
 
 def _positions(window: Window) -> list[tuple[Term, Term]]:
     """Return a tile's products, each of a term of the rows and one of the columns. Those of a sum are together."""
-    return sorted(itertools.product(*map(terms, window.size, window.stride)), key=_slots)
+    down, across = map(terms, window.size, window.stride)
+    return sorted(itertools.product(down, across), key=_slots)
 
 
 def _slots(position: tuple[Term, Term]) -> tuple[int, int]:
@@ -254,12 +255,12 @@ class WinogradDense(Dense):
             start = (self.sums.index((row, column)) * vectors + vector) * self.isa.vector_bytes
             return (products + start).load(np.float32, self.isa.lanes)
 
-        axes = (
+        down, across = (
             [{slot: factor for slot, factor in result.items() if slot in used} for result in RESULTS]
             for used in zip(*self.sums, strict=True)
         )
         results: dict[int, Vector] = {}
-        _transform(list(itertools.product(*axes)), load, results.__setitem__)
+        _transform(list(itertools.product(down, across)), load, results.__setitem__)
         return [results[at] for at in range(4)]
 
     def _mended(self, work: Work, sums: list[Vector], band: Index, column: Index) -> list[Vector]:

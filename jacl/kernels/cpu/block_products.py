@@ -1,0 +1,57 @@
+"""Chooses the routines of a product by blockwise weights."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from jacl.core import dtypes
+from jacl.kernels.blocks import DEPTH_STEP, BlockPanels
+from jacl.kernels.call import Call
+from jacl.kernels.cpu.program.network import Network, Source, Stage
+from jacl.kernels.cpu.routines.block_product import (
+    BlockProduct,
+    BlockWeights,
+    PlainBlockProduct,
+    RowScaling,
+    records_for,
+)
+from jacl.kernels.cpu.routines.block_records import QuantizeBlocks
+from jacl.kernels.cpu.routines.dynamic_range import RangeOfSamples
+from jacl.kernels.cpu.routines.epilogues import Epilogue
+from jacl.kernels.epilogue import full_epilogue
+from jacl.kernels.formats import DynamicRange
+from jacl.kernels.layouts import is_known
+from jacl.kernels.parameters import Parameters
+from jacl.kernels.problems import Matmul, rows_of
+
+
+def refusal(call: Call[Any, Parameters]) -> str | None:
+    if call.x.dtype == dtypes.FLOAT64:
+        return "it takes floats of up to 32 bits"
+    return f"a block must be a multiple of {DEPTH_STEP}" if call.problem.w.length % DEPTH_STEP else None
+
+
+def add(network: Network, call: Call[Matmul, Parameters], sources: Sequence[Source]) -> Stage:
+    """Append the routines that quantize the rows, and the one that multiplies them."""
+    isa, problem, packed = network.isa, call.problem, call.packed
+    is_plain, layout = not isinstance(packed.layout, BlockPanels), BlockPanels.for_weights(problem.w, packed.layout)
+    records = records_for(isa, layout, rows_of(problem, call.x), is_plain)
+    method = problem.x.quantizer.method if isinstance(problem.x, DynamicRange) else None
+    ranges = [network.add(RangeOfSamples(isa, (records.rows, layout.depth), method), sources[:1])] if method else []
+    values = network.add(QuantizeBlocks(isa, records, call.x.dtype, method), [sources[0], *ranges], private=True)
+    weights = BlockWeights(_as_bytes(packed.weights.buffer), packed.scales, packed.layer, packed.sums)
+    epilogue = Epilogue(isa, full_epilogue(problem, packed), RowScaling() if method else None)
+    routine = (PlainBlockProduct if is_plain else BlockProduct)(isa, layout, records, weights, epilogue)
+    return network.add(routine, [values, *ranges, *sources[1:]])
+
+
+def _as_bytes(values: Any) -> Any:
+    """Return int4 values two to a byte, the first in its lower half."""
+    if values.dtype != dtypes.INT4:
+        return values
+    pairs = values.reshape(len(values), -1, 2)
+    if not is_known(pairs):
+        return jax.lax.bitcast_convert_type(pairs, np.uint8)
+    return pairs.view(np.uint8)[..., 0] & 15 | pairs.view(np.uint8)[..., 1] << 4
