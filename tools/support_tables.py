@@ -67,8 +67,9 @@ so every profile follows them there.
 {left_out}
 
 Also refused are custom and Flex operators beyond the table, string tensors, LSTM's BASIC kernel, weights for the
-auxiliary input of a bidirectional layer, a time-major bidirectional RNN with quantized weights, a multiplier of 2**30
-or more outside MUL, and any node whose result's shape depends on the values of the model's inputs.
+auxiliary input of a bidirectional layer, a time-major bidirectional RNN with quantized weights, a batch in a uint8
+TRANSPOSE_CONV that XNNPACK declines (unless each image has a multiple of 16 values), a multiplier of 2**30
+or more outside MUL, and any layer whose result's shape depends on the values of the model's inputs.
 """
 
 

@@ -34,13 +34,6 @@ class Transposition:
     def phases(self) -> int:
         return self.stride[0] * self.stride[1]
 
-    def by_phase(self, image: np.ndarray, plain_size: tuple[int, ...]) -> np.ndarray:
-        """Arrange an HWC image like the result as the plain layer gives it, with zeros in the cropped cells."""
-        (rows, columns), (down, across), (top, left) = plain_size, self.stride, self.start
-        full = np.zeros((rows * down, columns * across, image.shape[2]), image.dtype)
-        full[top : top + self.size[0], left : left + self.size[1]] = image
-        return full.reshape(rows, down, columns, across, -1).swapaxes(1, 2).reshape(rows, columns, -1)
-
 
 @dataclasses.dataclass(frozen=True)
 class QuantizedContraction:

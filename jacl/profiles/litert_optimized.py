@@ -4,6 +4,7 @@ Their SIMD loops round ties up, and the scalar loops that follow those round the
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -11,15 +12,17 @@ from jacl.arithmetic.parameters import InVectors, Rule, in_whole_vectors
 from jacl.arithmetic.rules import binary, tables
 from jacl.arithmetic.rules.affine import Quantizer, quantize_by_division, quantize_in_vectors
 from jacl.arithmetic.rules.output_stage import OutputStage
-from jacl.arithmetic.rules.reduction import Reduction, ScaledTotal, Terms
+from jacl.arithmetic.rules.reduction import Reduction, RescaledTotal, ScaledTotal, Terms
 from jacl.arithmetic.rules.requantize import Conversion, Requantization, RescaledRequantization
 from jacl.arithmetic.rules.rescale import TiesByPosition
 from jacl.arithmetic.rules.softmax import Logits, OrderedLogSoftmax, OrderedSoftmax, ScaledOrderedSoftmax, Softmax
 from jacl.arithmetic.rules.tables import Formula, Tabulation
+from jacl.arithmetic.rules.vector_sum import vector_sum
 from jacl.core import dtypes
+from jacl.core.pytree import pytree, static
 from jacl.core.spec import Spec, quantization_of
 from jacl.profiles import litert, operations
-from jacl.profiles.facts import QuantizedContraction
+from jacl.profiles.facts import QuantizedContraction, Transposition
 from jacl.profiles.table import RuntimeProfile, named
 
 
@@ -32,13 +35,13 @@ def uses_gemm(layer: QuantizedContraction) -> bool:
 def simd_stage(layer: QuantizedContraction) -> OutputStage:
     """Grouped convolutions and uint8 depthwise ones keep the reference kernels' rounding."""
     is_vector = _in_vectors(layer)
-    if not is_vector.any():
+    if isinstance(is_vector, np.ndarray) and not is_vector.any():
         return litert.double_stage(layer)
     real = layer.multiplier(np.float64)
     return layer.stage(TiesByPosition.of(real, is_vector))
 
 
-def _in_vectors(layer: QuantizedContraction) -> np.ndarray:
+def _in_vectors(layer: QuantizedContraction) -> np.ndarray | InVectors:
     """Tell which of a layer's results a SIMD loop rescales."""
     channels, transposition, is_unsigned = layer.channels, layer.transposition, layer.dtype == dtypes.UINT8
     if transposition is None:
@@ -47,10 +50,26 @@ def _in_vectors(layer: QuantizedContraction) -> np.ndarray:
     channels //= transposition.phases
     if not is_unsigned:
         return np.tile(in_whole_vectors(channels, lanes=8), transposition.phases)
-    shape = (*transposition.size, channels)  # This kernel takes the whole result as one row.
-    if math.prod(shape) % 16 == 0:
+    if math.prod(transposition.size) * channels % 16 == 0:
         return np.asarray(True)
-    return transposition.by_phase(in_whole_vectors(math.prod(shape), lanes=16).reshape(shape), layer.window.output)
+    return _InVectorsByPhase((*layer.window.output, layer.channels), 16, transposition)
+
+
+@pytree
+class _InVectorsByPhase(InVectors):
+    """For the uint8 transposed kernel, which takes an image as one row. `shape` is that of the plain convolution."""
+
+    transposition: Transposition = static()
+
+    def mask(self, module: Any) -> Any:
+        (down, across), (top, left) = self.transposition.stride, self.transposition.start
+        (height, width), channels = self.transposition.size, self.shape[2] // self.transposition.phases
+        row, column, phase_row, phase_column, channel = module.indices(
+            (*self.shape[:2], down, across, channels), np.int32, sparse=True
+        )
+        cell = (row * down + phase_row - top) * width + column * across + phase_column - left
+        size = height * width * channels
+        return (cell * channels + channel < size - size % self.lanes).astype(np.int8).reshape(self.shape)
 
 
 @named("reciprocal or divide")
@@ -71,12 +90,18 @@ def simd_requantization(conversion: Conversion) -> Requantization:
     return litert.double_requantization(conversion)
 
 
-@named("shifted early")
+@named("shifted in vectors")
 def simd_sum(operands: binary.Operands) -> Rule:
-    """Differences and broadcast sums keep the reference kernels' rounding."""
-    if operands.shape is None or operands.factor < 0:
-        return litert.shifted_sum(operands)
-    return binary.VectorSum.of(operands, operands.shape)
+    """Differences keep the reference kernels' rounding."""
+    return litert.shifted_sum(operands) if operands.factor < 0 else vector_sum(operands)
+
+
+@named("double or stored")
+def simd_mean(terms: Terms) -> Reduction:
+    """A global average pool of 8-bit images has a kernel of its own."""
+    if (terms.x.ndim, terms.output.ndim, sorted(terms.axes)) != (4, 4, [1, 2]):
+        return litert.double_total(terms)
+    return RescaledTotal.of_stored_values(terms, InVectors.of((1, terms.x.shape[3]), lanes=16))
 
 
 @named("sigmoid or gemmlowp")
@@ -113,7 +138,8 @@ PROFILE = RuntimeProfile(
         operations.QUANTIZE.by(simd_quantizer, simd_quantizer),
         operations.REQUANTIZE.by(simd_requantization, litert.double_requantization),
         operations.CONCATENATE.by(litert.biased_requantization, litert.real_requantization.borrowed),
-        operations.ADD.by(litert.shifted_sum, simd_sum),
+        operations.ADD.by(simd_sum, simd_sum),
+        operations.MEAN.by(simd_mean, litert.double_total),
         operations.SQUARED_DIFFERENCE.by(litert.shifted_squared_difference, litert.shifted_squared_difference.borrowed),
         operations.HARD_SWISH.by(litert.hard_swish_table, litert.float_table.borrowed),
         operations.LOGISTIC.by(litert.float_table, int16_logistic_table),

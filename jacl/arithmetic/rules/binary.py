@@ -5,14 +5,13 @@ point, and that the caller clamps.
 """
 
 import dataclasses
-import math
 from collections.abc import Callable, Mapping
 from typing import Literal, Self
 
 import numpy as np
 
 from jacl.arithmetic.arrays import FloatType, as_int32
-from jacl.arithmetic.parameters import InVectors, Parameter, Table, vector_or_tail
+from jacl.arithmetic.parameters import Parameter, Table
 from jacl.arithmetic.rules.affine import Affine
 from jacl.arithmetic.rules.rescale import Rescale, Unscaled, double_rounding_by
 from jacl.arithmetic.steps import gemmlowp
@@ -40,7 +39,7 @@ class Operands:
     Attributes:
         broadcast: 0 or 1, if that operand is constant along the last axis while the other is not. Otherwise None.
         factor: A factor on `b` in a sum, where -1 subtracts, and on the result in a product.
-        shape: That of the result, if neither operand is broadcast.
+        shapes: Those of `a` and `b`.
     """
 
     a: Affine
@@ -49,15 +48,14 @@ class Operands:
     dtype: np.dtype
     broadcast: int | None
     factor: float
-    shape: tuple[int, ...] | None = None
+    shapes: tuple[tuple[int, ...], tuple[int, ...]]
 
     @classmethod
     def of(cls, a: Spec, b: Spec, output: Spec, factor: float = 1.0) -> Self:
         lengths = [(1, *spec.shape)[-1] for spec in (a, b)]
         broadcast = None if lengths[0] == lengths[1] else int(lengths[1] == 1)
-        shape = output.shape if math.prod(a.shape) == math.prod(b.shape) == math.prod(output.shape) else None
         affines = Affine.for_array(a), Affine.for_array(b), Affine.for_array(output)
-        return cls(*affines, a.dtype, broadcast, factor, shape)
+        return cls(*affines, a.dtype, broadcast, factor, (a.shape, b.shape))
 
     @property
     def span(self) -> int:
@@ -143,46 +141,6 @@ class ShiftedSum:
     def __call__(self, a: Value, b: Value) -> Value:
         total = self.a(a) + self.b(b) if self.operation == "add" else self.a(a) - self.b(b)
         return self.rescale(total * total if self.operation == "squared_difference" else total) + self.zero_point
-
-
-@pytree
-class EarlyShiftTerm:
-    """An int16 `Term` whose two shifts are joined before the product, so that it is rounded only once."""
-
-    zero_point: Parameter
-    multiplier: Parameter
-    left_shift: int = static()
-
-    @classmethod
-    def of(cls, operand: Affine, common_scale: float) -> Self:
-        multiplier, shift = split_multiplier(float(operand.scale) / common_scale)
-        return cls(operand.zero_point, as_int32(multiplier), 15 - int(shift))
-
-    def __call__(self, values: Value) -> Value:
-        steps = (values - self.zero_point) << max(self.left_shift, 0) >> max(-self.left_shift, 0)
-        return steps.high_multiply(self.multiplier)
-
-
-@pytree
-class VectorSum:
-    """The int16 sum of LiteRT's default kernels: `EarlyShiftTerm`s in whole groups of 16, and then a `ShiftedSum`."""
-
-    a: EarlyShiftTerm
-    b: EarlyShiftTerm
-    tail: ShiftedSum
-    is_vector: Parameter | None
-
-    @classmethod
-    def of(cls, operands: Operands, shape: tuple[int, ...]) -> Self:
-        tail, (common, _, _) = ShiftedSum.of(operands), _in_common_scale(operands, headroom=15)
-        terms = EarlyShiftTerm.of(operands.a, common), EarlyShiftTerm.of(operands.b, common)
-        return cls(*terms, tail, InVectors.of(shape, lanes=16))
-
-    def __call__(self, a: Value, b: Value) -> Value:
-        total = self.a(a) + self.b(b)
-        if self.is_vector is not None:
-            total = vector_or_tail(self.is_vector, total, self.tail.a(a) + self.tail.b(b))
-        return self.tail.rescale(total) + self.tail.zero_point
 
 
 @pytree

@@ -13,10 +13,10 @@ from jax import lax
 
 from jacl.arithmetic.array_values import evaluate
 from jacl.arithmetic.arrays import as_int32
-from jacl.arithmetic.parameters import Parameter
+from jacl.arithmetic.parameters import InVectors, Parameter
 from jacl.arithmetic.rules.affine import Affine, Dequantize, Quantize
 from jacl.arithmetic.rules.output_stage import Clamped, OutputStage
-from jacl.arithmetic.rules.rescale import Float64Rounding, Q15Rounding, Rescale, double_rounding
+from jacl.arithmetic.rules.rescale import Float64Rounding, Q15Rounding, Rescale, TiesByPosition, double_rounding
 from jacl.arithmetic.steps import neon
 from jacl.arithmetic.steps.float32 import Float32
 from jacl.arithmetic.steps.multipliers import split_mean_multiplier
@@ -135,6 +135,16 @@ class RescaledTotal(Total):
         multiplier, shift = split_mean_multiplier(terms.ratio, terms.divisor)
         rescale = double_rounding(multiplier, shift, bound=terms.count * dtypes.span(terms.dtype))
         return cls(as_int32(terms.zero_sum), rescale, Affine.for_array(terms.output))
+
+    @classmethod
+    def of_stored_values(cls, terms: Terms, is_vector: InVectors | None) -> Self:
+        """Return the mean that rescales the stored values and their zero point apart, with float32 factors."""
+        source, target = terms.affines
+        scale, output_scale = np.float32(source.scale), np.float32(target.scale)
+        zero = np.float32(source.zero_point) * scale / output_scale
+        offset = np.trunc(zero + np.copysign(np.float32(0.5), zero)).clip(-(2**30), 2**30)
+        rescale = TiesByPosition.of(np.float64(scale / (np.float32(terms.count) * output_scale)), is_vector)
+        return cls(as_int32(0), rescale, dataclasses.replace(target, zero_point=target.zero_point - as_int32(offset)))
 
     def finish(self, sums: Value) -> Value:
         return self.rescale(sums - self.zero_sum) + self.target.zero_point

@@ -130,6 +130,11 @@ class Translation:
             return self.objection
         pairs = zip(self._declared.outputs, self.layer.outputs, strict=True)
         outputs = tuple(dataclasses.replace(tensor, shape=results[index].spec.shape) for tensor, index in pairs)
+        for declared, actual in zip(self._declared.outputs, outputs, strict=True):
+            # tflite-micro works out no shapes.
+            is_fixed = declared.shape and not declared.free_axes and self.runtime.is_for_microcontrollers
+            if is_fixed and declared.shape[1:] != actual.shape[1:]:
+                return f"the runtime takes the declared shape {list(declared.shape)}, and not {list(actual.shape)}"
         return next(iter(self.runtime.objections(dataclasses.replace(self._declared, outputs=outputs))), None)
 
     @property

@@ -133,3 +133,36 @@ def test_a_resize_that_reads_beyond_the_image_warns(length, size, corners, centr
     y = model.tensor((1, 2, size, 1) if profile == "tflite-micro" else (), np.int8, *quantization)
     case = sweep.Case("", *model.done("RESIZE_BILINEAR", inputs, y, alignCorners=corners, halfPixelCenters=centres))
     assert verdict(case, profile, runtimes) == expected
+
+
+# The shapes of two operands.
+SUMS = [((1, 299), (1, 299)), ((5, 61), (5, 61)), ((1, 7, 43), (43,)), ((1, 40, 13), (40, 1)), ((3, 2, 19), (1,))]
+
+
+@pytest.mark.parametrize("kind", ["int8", "uint8"])
+@pytest.mark.parametrize("shapes", tiered(SUMS, one_in=2))
+def test_a_sum_that_xnnpack_declines(shapes, kind):
+    """The operands nearly cancel, so that the last bits of their terms show in a result of a far finer scale."""
+    model, zero, results = RandomModel(0, kind), 128 * (kind == "uint8"), []
+    for _ in range(40):
+        steps, scale = model.random.integers(-9, 10, shapes[1]), model.random.uniform(0.2, 0.3)
+        operands = (
+            (np.broadcast_to(-3 * steps, shapes[0]), scale * model.random.uniform(0.9999, 1.0001)),
+            (steps, 3 * scale),
+        )
+        inputs = [model.feed((values + zero).astype(kind), (own, zero)) for values, own in operands]
+        total = model.tensor(shapes[0], kind, scale * 2**-15, zero)
+        results.append(model.operator("ADD", inputs, total, fusedActivationFunction=0))
+    content, feeds = model.finish(list(model.feeds), results), list(model.feeds.values())
+    case, expected = sweep.Case("", content, feeds), LiteRT(content, xnnpack=True)(*feeds)
+    assert not all(map(np.array_equal, expected, LiteRT(content)(*feeds))), "the reference kernels must differ"
+    assert sweep.verdict(case, "xnnpack", expected)[0] == "warns, and is equal"  # Other values would overflow.
+
+
+def test_a_batch_that_the_runtime_rounds_as_one_row_is_refused():
+    model = RandomModel(0, "uint8")
+    weights, x = (model.input(shape, (0.5, 128)) for shape in ((3, 1, 1, 2), (2, 3, 3, 2)))
+    inputs = [model.integers([2, 3, 3, 3]), weights, x]
+    content, _ = model.done("TRANSPOSE_CONV", inputs, model.output((1.0, 128)), **window_options((1, 1), "same"))
+    assert "by its place in the batch" in next(iter(read_tflite(content).translate("xnnpack").problems))
+    assert not read_tflite(content).translate("litert").problems

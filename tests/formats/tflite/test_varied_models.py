@@ -23,7 +23,7 @@ FOUND = [
     *((13, "NOT_EQUAL", "int16"), (13, "SQUARED_DIFFERENCE", "int8"), (13, "DEPTHWISE_CONV_2D", "int8")),
     *((15, "DEPTHWISE_CONV_2D", "uint8"), (16, "UNIDIRECTIONAL_SEQUENCE_LSTM", "float32"), (32, "SQRT", "int16")),
     *((32, "LOG_SOFTMAX", "uint8"), (33, "FULLY_CONNECTED", "int16"), (33, "UNIDIRECTIONAL_SEQUENCE_LSTM", "int16")),
-    (102, "DIV", "int16"),
+    *((102, "DIV", "int16"), (200, "GATHER", "float32"), (201, "FULLY_CONNECTED", "float32")),
 ]
 
 

@@ -209,3 +209,14 @@ for _label, _name, _x_shape, _w_shape, _options in (
         _shapes = {"name": _name, "x_shape": _x_shape, "w_shape": _w_shape, "is_declined": _is_declined}
         _builder = functools.partial(_layer_with_ties, **_shapes, **_options)
         CORNERS[f"{'declined_' * _is_declined}{_label} {_kind}"] = _builder, _kind
+
+
+def _declined_mean(model, channels):
+    """A quantized dimension other than 0 makes XNNPACK decline a layer."""
+    x, zero = _near_zero(model, (3, 2, 2, channels), 50)
+    inputs = [model.feed(x, (0.25, zero + 3, 3)), model.integers([2, 1])]
+    return model.done("MEAN", inputs, model.output((0.5, zero - 7)), keepDims=True)
+
+
+for _kind in ("int8", "uint8"):
+    CORNERS[f"declined_mean {_kind}"] = functools.partial(_declined_mean, channels=43), _kind

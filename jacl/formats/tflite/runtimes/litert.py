@@ -82,16 +82,12 @@ def optimized_objections(layer: DeclaredLayer) -> Iterator[str]:
         yield from _overflowing_vectors(layer, "sums", sum(map(common.reach, layer.given)))
     if (layer.operator, layer.output.dtype) == ("SOFTMAX", "uint8") and layer.output.zero_point:
         yield "on x86-64 the runtime ignores the zero point of the result"
-    if layer.operator == "MEAN" and layer.kind in ("int8", "uint8") and _pools_images(layer):
-        yield "the runtime averages these images by a rule of its own, which jacl lacks"
     if layer.operator == "SUM" and layer.x.is_quantized:
         terms = math.prod(layer.x.shape) / max(math.prod(layer.output.shape), 1)
         if terms * common.reach(layer.x) >= 2**31 * float(layer.output.scale):
             yield "the runtime overflows int32 on sums that lie far beyond the result's range"
     if layer.operator == "DEPTHWISE_CONV_2D" and layer.bias is None and layer.kind != "int16":
         yield "the runtime crashes on a depthwise convolution without a bias"
-    if layer.operator == "TRANSPOSE_CONV" and layer.kind == "uint8" and layer.x.shape[:1] != (1,):
-        yield "the runtime rounds a value by its place in the whole batch, and jacl by its place in the image"
 
 
 def _unusual_weights(layer: DeclaredLayer) -> Iterator[str]:
@@ -118,11 +114,6 @@ def _unusual_weights(layer: DeclaredLayer) -> Iterator[str]:
 def _segment_ids(ids: np.ndarray) -> Iterator[str]:
     if ids.dtype.kind == "i" and ids.size and (ids[0] != 0 or not np.isin(np.diff(ids), (0, 1)).all()):
         yield "the runtime refuses ids that do not count up from 0 without a gap"
-
-
-def _pools_images(layer: DeclaredLayer) -> bool:
-    shape = layer.x.shape
-    return len(shape) == 4 and layer.output.shape == (shape[0], 1, 1, shape[3])
 
 
 def _overflowing_vectors(layer: DeclaredLayer, results: str, reach: float) -> Iterator[str]:
@@ -220,5 +211,7 @@ OPTIMIZED_ODDITIES = dataclasses.replace(
     RUNTIME.oddities,
     product_copies_single_factor=True,
     unbiased_int16_sums_in_int32=True,
+    uint8_transposed_rounds_by_batch=True,
+    add_rounds_by_position=True,
     local_response_omits_last_channel=False,
 )

@@ -18,9 +18,11 @@ class Oddities:
         unbiased_int16_sums_in_int32: A 16x8 FULLY_CONNECTED without a bias sums in int32, and not in int64, unless
             its options name a type for the bias.
         transposed_int16_sums_in_int64: A 16x8 TRANSPOSE_CONV without a bias does so whatever type its options name.
+        uint8_transposed_rounds_by_batch: A uint8 TRANSPOSE_CONV rounds the last `n mod 16` values of a batch apart.
         logistic_ignores_output_scale: The dtypes for which LOGISTIC and TANH fill the dtype with their range.
         has_power_of_two_add: An int16 ADD or SUB has a kernel for scales that are powers of two, which its options may
             ask for.
+        add_rounds_by_position: A quantized ADD rounds the values of its SIMD loop and those of its tail differently.
         int32_add_ignores_activation: An int32 ADD applies no fused activation.
         int16_concatenation_copies: CONCATENATION copies int16 values, whatever their scales.
         self_product_is_table: An 8-bit MUL of a tensor by itself is a look-up table of squares.
@@ -32,9 +34,11 @@ class Oddities:
     product_copies_single_factor: bool = False
     unbiased_int16_sums_in_int32: bool = False
     transposed_int16_sums_in_int64: bool = False
+    uint8_transposed_rounds_by_batch: bool = False
     local_response_omits_last_channel: bool = False
     logistic_ignores_output_scale: tuple[str, ...] = ()
     has_power_of_two_add: bool = True
+    add_rounds_by_position: bool = False
     int32_add_ignores_activation: bool = False
     int16_concatenation_copies: bool = False
     self_product_is_table: bool = False

@@ -176,7 +176,10 @@ def _unusual_weights(layer: DeclaredLayer, weights: Tensor) -> Iterator[str]:
 
 def _delegate(profile: str, declined_profile: str, oddities: Oddities) -> Runtime:
     fallback = Runtime(declined_profile, oddities, litert.optimized_objections)
-    return Runtime(profile, dataclasses.replace(oddities, self_product_is_table=True), objections, takes, fallback)
+    own = dataclasses.replace(
+        oddities, self_product_is_table=True, uint8_transposed_rounds_by_batch=False, add_rounds_by_position=False
+    )
+    return Runtime(profile, own, objections, takes, fallback)
 
 
 ON_X86 = _delegate(xnnpack.PROFILE.name, litert_optimized.PROFILE.name, litert.OPTIMIZED_ODDITIES)

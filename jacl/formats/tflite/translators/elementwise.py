@@ -65,14 +65,28 @@ def _sum(node: Translation, operator: Operator) -> Value:
     if operator is binary.add and node.output.dtype == dtypes.INT32 and node.oddities.int32_add_ignores_activation:
         return node.call(operator, node.input(0), node.input(1), overflow="wrap")
     if not node.oddities.has_power_of_two_add or any(types.type_of(item) != "qint16" for item in specs):
-        return _binary(node, operator)
+        return _as_one_sample(node, operator)
     first, second, result = (power_of_two_exponent(per_tensor("an operand", item).scale) for item in specs)
     if not node.option("PotScaleInt16", False) or first is None or second is None or result is None:
-        return _binary(node, operator)
+        return _as_one_sample(node, operator)
     shifts = result - first, result - second
     if min(shifts) != 0:
         raise Unsupported("with power-of-two int16 scales, one operand must have the result's and the other no larger")
     return _combine(node, operator, *(_shifted_right(node, position, shifts[position]) for position in (0, 1)))
+
+
+def _as_one_sample(node: Translation, operator: Operator) -> Value:
+    """The rule of a declined ADD counts the values of a sample, and the runtime counts along the first axis too."""
+    a, b = node.input(0), node.input(1)
+    rank = max(a.spec.ndim, b.spec.ndim)
+    has_rows = rank > 1 and any(x.spec.ndim == rank and x.spec.shape[0] != 1 for x in (a, b))
+    if not (
+        has_rows and operator is binary.add and a.spec.quantization and node.runtime.oddities.add_rounds_by_position
+    ):
+        return _combine(node, operator, a, b)
+    a, b = (node.reshaped(x, (1, *x.spec.shape)) if x.spec.ndim == rank else x for x in (a, b))
+    total = _combine(node, operator, a, b)
+    return node.reshaped(total, total.spec.shape[1:])
 
 
 def _shifted_right(node: Translation, position: int, shift: int) -> Value:

@@ -1,5 +1,6 @@
 """Convolutions and matrix products."""
 
+import math
 from typing import Any
 
 import jax
@@ -78,6 +79,9 @@ def _transpose_conv(node: Translation) -> Value:
     shape, (bias, fields), x = node.lengths(0, node.output.shape), _bias(node, 3, 2), node.image(2)
     if len(shape) != 4 or (shape[0], shape[3]) != (x.shape[0], *node.spec(1).shape[:1]):
         raise Unsupported(f"its result has shape {shape}, which does not suit its input ({x}) and its weights")
+    has_tail = x.dtype == dtypes.UINT8 and shape[0] > 1 and math.prod(shape[1:]) % 16
+    if has_tail and node.oddities.uint8_transposed_rounds_by_batch:
+        raise Unsupported("the runtime rounds a value by its place in the batch: give the file a batch size of 1")
     require_small_strides(node)
     arrays = node.input(2), node.input(1), bias
     return node.call(conv_transpose2d, *arrays, size=shape[1:3], **window_options(node), **fields)
