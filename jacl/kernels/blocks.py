@@ -32,6 +32,10 @@ class BlockPanels(Layout):
     def of(cls, outputs: int, depth: int, bits: int, block: int) -> "BlockPanels":
         return cls((outputs, 1, 1, depth), bits, block if block < depth else depth + -depth % DEPTH_STEP)
 
+    @staticmethod
+    def takes(format: Any) -> bool:
+        return format.length % DEPTH_STEP == 0
+
     @classmethod
     def for_weights(cls, format: Any, layout: Layout) -> "BlockPanels":
         """Return the panels for weights in any layout, whose format is `Blocks`."""

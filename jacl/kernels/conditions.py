@@ -1,5 +1,7 @@
 """The conditions under which a kernel applies. Each returns None if it holds, and else the reason why not."""
 
+from jacl.core import dtypes
+from jacl.kernels.blocks import DEPTH_STEP, BlockPanels
 from jacl.kernels.call import AnyCall, Condition
 from jacl.kernels.xla import fourier
 
@@ -38,3 +40,9 @@ def several_devices(call: AnyCall) -> str | None:
 def small_factors(call: AnyCall) -> str | None:
     largest = max(max(fourier.factors(call.x.shape[axis])) for axis in call.problem.axes)
     return None if largest <= fourier.LARGEST_FACTOR else f"a length has too large a factor, {largest}"
+
+
+def whole_records(call: AnyCall) -> str | None:
+    if call.x.dtype == dtypes.FLOAT64:
+        return "it takes floats of up to 32 bits"
+    return None if BlockPanels.takes(call.problem.w) else f"a block must be a multiple of {DEPTH_STEP}"

@@ -8,6 +8,7 @@ import numpy as np
 from jacl.arithmetic.rules.output_stage import Stored
 from jacl.core import dtypes
 from jacl.core.pytree import pytree
+from jacl.kernels.blocks import BlockPanels
 from jacl.kernels.bundle import Bundle, opened, whole
 from jacl.kernels.layouts import CentredTaps, Layout, Plain, Weights, is_known
 from jacl.kernels.offsets import signed, signed_zero_point
@@ -85,6 +86,15 @@ class Parameters:
         taps = centred(ohwi, offset)[..., 0].transpose(1, 2, 0)
         fit = np.array_equal(taps, taps.astype(np.int8)) if is_known(taps) else offset is None
         return self.replace(weights=Weights(taps, CentredTaps(ohwi.shape, fit)), sums=sums, folded_bias=folded)
+
+    def in_panels(self, problem: Contraction) -> Self:
+        """Return blockwise weights in the form that every device reads, if their blocks suit that."""
+        if isinstance(self.layout, BlockPanels) or not BlockPanels.takes(problem.w):
+            return self
+        layout, integers = BlockPanels.for_weights(problem.w, self.layout), self.weights.buffer.astype(np.int8)
+        by_block = integers.reshape(*self.scales.shape, -1).sum(-1, np.int32).astype(np.float32)
+        weights, scales = Weights(layout.pack(integers), layout), layout.pack_scales(self.scales)
+        return self.replace(weights=weights, scales=scales, sums=(by_block * self.scales.astype(np.float32)).sum(-1))
 
     def bundled(self) -> Bundle:
         """Return these parameters in few leaves. Float weights and biases stay leaves, as they have derivatives."""

@@ -6,12 +6,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
-import numpy as np
 
 from jacl.core.errors import ValidationError
 from jacl.core.explanation import Explanation
 from jacl.kernels import composite, conditions, operations
-from jacl.kernels.blocks import DEPTH_STEP, BlockPanels
 from jacl.kernels.bundle import whole
 from jacl.kernels.call import AnyCall, Call, Condition, as_nhwc, on_nhwc
 from jacl.kernels.conditions import method, on
@@ -20,7 +18,6 @@ from jacl.kernels.cpu import products as cpu_products
 from jacl.kernels.epilogue import apply_to_arrays
 from jacl.kernels.gpu import table as gpu
 from jacl.kernels.kernel import Kernel
-from jacl.kernels.layouts import Weights
 from jacl.kernels.padding import Padding
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Arithmetic, Contraction, Convolution, Matmul
@@ -65,16 +62,8 @@ def _pack_for_bytes(call: Call[Contraction, Parameters]) -> Parameters:
     return call.packed if narrow is None else composite.with_packed_weights(call.packed, prepare(narrow))
 
 
-def in_panels(call: Call[Contraction, Parameters]) -> Parameters:
-    """Pack blockwise weights, in the same way for every device."""
-    packed = call.packed
-    if isinstance(packed.layout, BlockPanels) or call.problem.w.length % DEPTH_STEP:  # type: ignore[attr-defined]
-        return packed
-    layout = BlockPanels.for_weights(call.problem.w, packed.layout)
-    integers = packed.weights.buffer.astype(np.int8)
-    sums = (integers.reshape(*packed.scales.shape, -1).sum(-1, np.int32) * packed.scales.astype(np.float32)).sum(-1)
-    weights, scales = Weights(layout.pack(integers), layout), layout.pack_scales(packed.scales)
-    return packed.replace(weights=weights, scales=scales, sums=sums.astype(np.float32))
+def _in_panels(call: Call[Contraction, Parameters]) -> Parameters:
+    return call.packed.in_panels(call.problem)
 
 
 def _cpu(name: str, description: str, *others: Condition) -> Kernel:
@@ -142,17 +131,18 @@ TABLE: Mapping[type, tuple[Kernel, ...]] = {
         _xla("dot", "one int8 dot, padded to a safe depth", BYTES, integer.im2col),
         _xla("dot", "XLA's own dot", FLOAT, floating.im2col),
         *_OTHER_FORMATS,
+        dataclasses.replace(gpu.BLOCKS, pack=_in_panels),
         dataclasses.replace(
             _cpu("cpu_blocks", "generated int8 products that are scaled block by block"),
             arithmetic=(BLOCKS,),
-            pack=in_panels,
+            pack=_in_panels,
         ),
         Kernel(
             "dequantized",
             "a float product by the scaled weights",
             lambda call: apply_to_arrays(call.packed.epilogue, _plain(blocks.product)(call), call.inputs[1:]),
             arithmetic=(BLOCKS,),
-            pack=in_panels,
+            pack=_in_panels,
         ),
     ),
     Padding: (

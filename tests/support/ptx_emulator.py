@@ -266,12 +266,21 @@ class _Machine:
 
     def do_fma(self, kinds, target, *sources):
         """The exact sum is rounded to odd in float64, and so reaches float32 with one rounding."""
+        if kinds[-1].endswith("x2"):
+            first, second, term = (self.get_bytes(source, kind=kinds[-1][:-2]) for source in sources)
+            return self.set(target, (first.astype(float) * second + term).astype(term.dtype).view(np.int32)[:, 0])
         first, second, term = (self.get(source, "f32").astype(np.float64) for source in sources)
         total = first * second + term
         part = total - first * second
         error = (first * second - (total - part)) + (term - part)
         is_even = np.isfinite(total) & (error != 0) & (total.view(np.int64) % 2 == 0)
         self.set(target, np.where(is_even, np.nextafter(total, np.copysign(np.inf, error)), total).astype(np.float32))
+
+    def do_lop3(self, kinds, target, *sources):
+        *words, table = (self.get(source) for source in sources)
+        rows = [row for row in range(8) if table[0] >> row & 1]
+        terms = [[word if row >> 2 - at & 1 else ~word for at, word in enumerate(words)] for row in rows]
+        self.set(target, np.bitwise_or.reduce(np.bitwise_and.reduce(terms, 1)))
 
     def do_setp(self, kinds, target, first, second):
         self.set(target, getattr(operator, kinds[0])(self.get(first, kinds[1]), self.get(second, kinds[1])))

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from jacl.core import dtypes
-from jacl.kernels.blocks import DEPTH_STEP, BlockPanels
+from jacl.kernels.blocks import BlockPanels
 from jacl.kernels.call import Call
 from jacl.kernels.cpu.program.network import Network, Source, Stage
 from jacl.kernels.cpu.routines.block_product import (
@@ -25,12 +25,6 @@ from jacl.kernels.formats import DynamicRange
 from jacl.kernels.layouts import is_known
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Matmul, rows_of
-
-
-def refusal(call: Call[Any, Parameters]) -> str | None:
-    if call.x.dtype == dtypes.FLOAT64:
-        return "it takes floats of up to 32 bits"
-    return f"a block must be a multiple of {DEPTH_STEP}" if call.problem.w.length % DEPTH_STEP else None
 
 
 def add(network: Network, call: Call[Matmul, Parameters], sources: Sequence[Source]) -> Stage:

@@ -13,6 +13,7 @@ from jacl.arithmetic.rules.dynamic_range import ScaleSums
 from jacl.core import dtypes
 from jacl.core.window import Window
 from jacl.kernels.call import AnyCall, Call
+from jacl.kernels.conditions import whole_records
 from jacl.kernels.cpu import block_products
 from jacl.kernels.cpu.instruction_sets.base import FLOAT_PRODUCT, InstructionSet, Product
 from jacl.kernels.cpu.instruction_sets.host import host_instruction_set
@@ -119,7 +120,7 @@ def _suits_winograd(isa: InstructionSet, call: ProductCall) -> bool:
 
 def refusal(call: ProductCall) -> str | None:
     if call.problem.arithmetic is Arithmetic.BLOCKS:
-        return block_products.refusal(call)
+        return whole_records(call)
     problem = as_convolution(call.problem, call.x)[0]
     if problem.arithmetic is Arithmetic.FLOAT and problem.method not in ("auto", "direct"):
         return f"the method is {problem.method!r}"

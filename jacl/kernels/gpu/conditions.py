@@ -59,6 +59,12 @@ def fusable_layer(call: AnyCall) -> str | None:
     return reachable(call.x.shape[0] * cells * cell_bytes, result_bytes, 6 * math.prod(call.packed.layout.shape))
 
 
+def fusable_blocks(call: AnyCall) -> str | None:
+    if call.target.devices > 1:
+        return "the weights may be sharded: use shard_map"
+    return reachable(4 * call.x.size, 4 * call.result.size, 2 * math.prod(call.packed.layout.shape))
+
+
 def few_taps(call: AnyCall) -> str | None:
     most = depthwise.MOST_TAPS
     return None if call.problem.window.taps <= most else f"registers hold the weights of at most {most} taps"

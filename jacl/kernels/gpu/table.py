@@ -1,5 +1,6 @@
 """The GPU's rows of the selection table."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 
 import jax
@@ -10,6 +11,7 @@ from jacl.kernels.bundle import whole
 from jacl.kernels.call import AnyCall, Condition, as_nhwc, on_nhwc
 from jacl.kernels.gpu import conditions, operands
 from jacl.kernels.gpu.argmax import arg_extreme
+from jacl.kernels.gpu.block_products import block_product
 from jacl.kernels.gpu.convolution import convolution
 from jacl.kernels.gpu.depthwise import depthwise
 from jacl.kernels.gpu.fixed_point import fixed_point
@@ -105,3 +107,13 @@ ARG_EXTREME = _kernel("gpu_argmax", "one thread for each row", arg_extreme, cond
 SOFTMAX = _kernel("gpu_softmax", "one kernel that holds each row in registers", softmax, conditions.fusable_softmax)
 RESIZE = _kernel("gpu_resize", "one kernel that blends four cells", bilinear, conditions.fusable_resize)
 PAD = _kernel("gpu_pad", "a gather of 16 bytes for each thread", pad, conditions.fusable_padding)
+BLOCKS = dataclasses.replace(
+    _kernel(
+        "gpu_blocks",
+        "mma on weights that are unpacked in registers, or for many rows a dot by the unpacked matrix",
+        block_product,
+        common.whole_records,
+        conditions.fusable_blocks,
+    ),
+    arithmetic=(Arithmetic.BLOCKS,),
+)

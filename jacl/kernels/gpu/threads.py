@@ -167,6 +167,15 @@ class Threads(Listing):
         """Return the word that starts at bit `shift % 32` of `low`, and continues in `high`."""
         return self.word("shf.r.wrap.b32", low, high, shift)
 
+    def masked_xor(self, word: Word, mask: int, other: int) -> Word:
+        """Return `word & mask ^ other`. With two constants, the assembler would take two instructions."""
+        return self.word("lop3.b32", word, mask, *self._held([other]), 0x6A)
+
+    def subtract_halves(self, first: Word, second: Word, dtype: np.dtype) -> Word:
+        """Subtract two pairs of half floats. Before Hopper, bfloat16 has only the multiply-add."""
+        minus_ones = int(np.asarray([-1, -1], dtype).view(np.int32)[0])
+        return self.word(f"fma.rn.{type_name(dtype)}x2", *self._held([second, minus_ones, first]))
+
     def unpack(self, words: Sequence[Any], dtype: np.dtype) -> list[Register]:
         """Return the values that some words hold, in the dtype in which rules see them."""
         words = self._held(words)

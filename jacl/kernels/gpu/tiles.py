@@ -11,6 +11,7 @@ from jacl.kernels.gpu.operands import Operands
 from jacl.kernels.gpu.registers import Buffer, Word
 from jacl.kernels.gpu.threads import WARP, Threads
 
+MULTIPROCESSORS = 132  # Those of an H100.
 _SMALL_PRODUCT = 2**18
 
 

@@ -18,12 +18,11 @@ from jacl.kernels.gpu.operands import Operands
 from jacl.kernels.gpu.patches import Patches
 from jacl.kernels.gpu.registers import Buffer, Pointer, Register, Word
 from jacl.kernels.gpu.threads import WARP, Threads
-from jacl.kernels.gpu.tiles import Tile
+from jacl.kernels.gpu.tiles import MULTIPROCESSORS, Tile
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Convolution
 
 _GROUP_ROWS, _GROUP_THREADS, _STEP_PIECES = 64, 4 * WARP, 8
-MULTIPROCESSORS = 132
 # Blocks walk down this many tiles of rows before they move right, so that both operands stay in the L2 cache.
 _BAND = 16
 # The plane of the values and that of the weights in each pass, from the smallest products to the largest.

@@ -15,14 +15,21 @@ from jacl.kernels.problems import Matmul
 
 
 def product(problem: Matmul, x: jax.Array, packed: Parameters) -> jax.Array:
-    matrix, row_scales = dequantized(packed).astype(x.dtype), None
-    if isinstance(problem.x, DynamicRange):
-        values, row_scales, zero_points = problem.x.quantizer(x)
-        x = (values.astype(np.int32) - zero_points).astype(np.float32)
-    y = lax.dot_general(x, matrix, (((2,), (1,)), ((), ())), problem.precision, np.float32)
-    y = y if row_scales is None else y * row_scales
-    y = y if packed.bias is None else y + jnp.expand_dims(packed.bias, (0, 1)).astype(np.float32)
-    return activate(y, problem.activation).astype(problem.float_dtype)
+    matrix = dequantized(packed).astype(x.dtype)
+    x, row_scales = quantized_rows(problem.x, x) if isinstance(problem.x, DynamicRange) else (x, None)
+    sums = lax.dot_general(x, matrix, (((2,), (1,)), ((), ())), problem.precision, np.float32)
+    return finish(problem, sums if row_scales is None else sums * row_scales, packed.bias)
+
+
+def quantized_rows(format: DynamicRange, x: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Return each row's integers less its zero point, as float32, and its scale."""
+    values, scales, zero_points = format.quantizer(x)
+    return (values.astype(np.int32) - zero_points).astype(np.float32), scales
+
+
+def finish(problem: Matmul, sums: jax.Array, bias: Any) -> jax.Array:
+    sums = sums if bias is None else sums.astype(np.float32) + jnp.expand_dims(bias, (0, 1)).astype(np.float32)
+    return activate(sums, problem.activation).astype(problem.float_dtype)
 
 
 def dequantized(packed: Parameters) -> jax.Array:

@@ -1,0 +1,328 @@
+"""The product of half floats by int4 or int8 weights that have float scales, on `mma`.
+
+The weights are the larger operand of the instruction, so it takes rows eight at a time. They are unpacked in registers
+to exact integers. The sums of each 32 terms, a record, are then scaled and added in float32.
+"""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jacl.arithmetic.values import smaller
+from jacl.core import dtypes
+from jacl.kernels.blocks import DEPTH_STEP, PANEL, BlockPanels
+from jacl.kernels.gpu.copier import PIECE
+from jacl.kernels.gpu.epilogue import PixelSums, finish
+from jacl.kernels.gpu.launch import Grid
+from jacl.kernels.gpu.operands import Operands
+from jacl.kernels.gpu.registers import Buffer, Pointer, Register, Where, Word
+from jacl.kernels.gpu.threads import WARP, Threads
+from jacl.kernels.gpu.tiles import MULTIPROCESSORS
+
+_WARP_OUTPUTS = 2 * PANEL
+_RECORD_BYTES = 2 * DEPTH_STEP
+_SHARED_BYTES = 96 * 1024  # Every supported card gives a block this much.
+
+
+class Stack(NamedTuple):
+    """A matrix's buffers, or those of a stack with the index of a `layer`."""
+
+    values: Any
+    scales: Any
+    layer: Any
+
+    def starts(self, threads: Threads) -> list[Pointer]:
+        """Return the addresses of the layer's values and of its scales."""
+        if self.layer is None:
+            return [self.values, self.scales]
+        layer = threads.load_value(self.layer, dtypes.INT32).astype(np.int64)
+        sizes = ((array, array.shape[-2] * array.shape[-1] * array.dtype.itemsize) for array in self[:2])
+        return [Pointer("global", array.base + layer * size, array.displacement) for array, size in sizes]
+
+
+@dataclasses.dataclass(frozen=True)
+class BlockProduct:
+    """A block takes `height` rows. Its warps go `across` the outputs and `deep` along the depth.
+
+    In each stage, a warp multiplies `records` records.
+    """
+
+    layout: BlockPanels
+    rows: int
+    scale_size: int
+    height: int
+    across: int
+    deep: int
+    records: int
+
+    @classmethod
+    def choose(cls, layout: BlockPanels, rows: int, scale_size: int) -> "BlockProduct":
+        """Pick a block by a rule measured on an H100."""
+        height = -(-rows // -(-rows // 64))
+        warps = -(-layout.outputs // _WARP_OUTPUTS) * -(-rows // height)
+        across = next((count for count in (4, 2) if rows > 4 * count and warps >= 0.9 * count * MULTIPROCESSORS), 1)
+        deep = min(8 // across, 1 << (layout.padded_depth // DEPTH_STEP).bit_length() - 1)
+        return cls(layout, rows, scale_size, height, across, deep, 2 if height * deep <= 128 else 1)
+
+    @property
+    def _width(self) -> int:
+        return self.across * _WARP_OUTPUTS
+
+    @property
+    def _stage_records(self) -> int:
+        return self.deep * self.records
+
+    @property
+    def _count(self) -> int:
+        """The number of records in a row."""
+        return self.layout.padded_depth // DEPTH_STEP
+
+    @property
+    def _steps(self) -> int:
+        return -(-self._count // self._stage_records)
+
+    @property
+    def _record_weights(self) -> int:
+        """The bytes of one panel's weights for a record."""
+        return self.layout.panel_bytes // self._count
+
+    @property
+    def _pitch(self) -> int:
+        """One more piece puts the same piece of 8 rows into 8 different banks."""
+        return self._stage_records * _RECORD_BYTES + PIECE
+
+    @property
+    def _offsets(self) -> tuple[int, int, int]:
+        """A stage has the weights, the scales and the rows. These are the offsets at which each ends."""
+        weights = self._width // PANEL * self._stage_records * self._record_weights
+        scales = weights + self._width * self._stage_records * self.scale_size
+        return weights, scales, scales + self.height * self._pitch
+
+    @property
+    def _stages(self) -> int:
+        return min(max(min(_SHARED_BYTES // self._offsets[2], 5), 2), self._steps + 1)
+
+    @property
+    def _sums_pitch(self) -> int:
+        return 4 * self._width + PIECE
+
+    @property
+    def grid(self) -> Grid:
+        blocks = -(-self.rows // self.height) * -(-self.layout.outputs // self._width)
+        size = max(self._stages * self._offsets[2], self.deep * self.height * self._sums_pitch)
+        return Grid(blocks, WARP * self.across * self.deep, shared_bytes=size)
+
+    def emit(
+        self, threads: Threads, y: Buffer, x: Buffer, stack: Stack, layer: Operands, operands: Sequence[Buffer]
+    ) -> None:
+        down, shared, ahead = -(-self.rows // self.height), threads.dynamic_shared_memory(), self._stages - 1
+        corner = threads.block % down * self.height, threads.block // down * self._width
+        starts = stack.starts(threads)
+
+        def fetch(step: Word) -> None:
+            self._fetch(threads, shared + step % self._stages * self._offsets[2], x, starts, corner, step)
+            threads.commit_copies()
+
+        def add_step(step: Word, totals: list[Any]) -> list[Any]:
+            threads.await_copies(ahead - 1)
+            threads.barrier()
+            fetch(step + ahead)
+            stage = shared + step % self._stages * self._offsets[2]
+            for at in range(self.records):
+                record = threads.thread // WARP // self.across * self.records + at
+                exists = self._count % self._stage_records == 0 or step * self._stage_records + record < self._count
+                scales = self._scales(threads, stage, record, stack.scales.dtype, exists)
+                totals = self._add_record(threads, stage, record, x.dtype, scales, totals)
+            return totals
+
+        for step in range(ahead):
+            fetch(step)
+        totals = threads.loop(self._steps, add_step, [0] * (8 * -(-self.height // 8)))
+        threads.barrier()
+        self._share(threads, shared, totals)
+        threads.barrier()
+        self._finish(threads, shared, y, layer, operands, corner)
+
+    def _pieces(self, threads: Threads, *shape: int) -> Iterator[tuple[Where, Word, Word, Word]]:
+        """Share the pieces of an array of three axes among the threads. Give whether each exists, and its indices."""
+        count = shape[0] * shape[1] * shape[2]
+        for first in range(0, count, threads.block_threads):
+            piece = threads.thread + first
+            exists = first + threads.block_threads <= count or piece < count
+            yield exists, piece // (shape[1] * shape[2]), piece // shape[2] % shape[1], piece % shape[2]
+
+    def _fetch(
+        self,
+        threads: Threads,
+        stage: Pointer,
+        x: Buffer,
+        starts: Sequence[Pointer],
+        corner: tuple[Word, Word],
+        step: Word,
+    ) -> None:
+        """Start to copy a step's operands. The last row, panel and record stand in for those beyond them."""
+        layout, is_due, (scales_start, rows_start, _) = self.layout, threads.within(step, self._steps), self._offsets
+        panels, records = self._width // PANEL, self._stage_records
+
+        def placed(panel: Word, record: Word) -> tuple[Word, Word]:
+            own = step * records + record
+            own = smaller(own, self._count - 1) if self._count % records else own
+            return smaller(corner[1] // PANEL + panel, layout.panels - 1), own
+
+        for exists, panel, record, piece in self._pieces(threads, panels, records, self._record_weights // PIECE):
+            own_panel, own = placed(panel, record)
+            source = starts[0] + (own_panel * layout.panel_bytes + piece * PIECE + own * self._record_weights)
+            target = stage + ((panel * records + record) * self._record_weights + _swizzled(piece))
+            threads.start_copy(target, source, is_due & exists, through_l1=False)
+        size = PANEL * self.scale_size
+        for exists, record, panel, piece in self._pieces(threads, records, panels, self.scale_size):
+            own_panel, own = placed(panel, record)
+            source = starts[1] + (
+                (own_panel * layout.blocks + own // (layout.block // DEPTH_STEP)) * size + piece * PIECE
+            )
+            target = stage + scales_start + ((record * panels + panel) * size + piece * PIECE)
+            threads.start_copy(target, source, is_due & exists, through_l1=layout.block > DEPTH_STEP)
+        for exists, row, record, piece in self._pieces(threads, self.height, records, _RECORD_BYTES // PIECE):
+            own_row, own = smaller(corner[0] + row, self.rows - 1), placed(0, record)[1]
+            source = x + (own_row * (self._count * _RECORD_BYTES) + piece * PIECE + own * _RECORD_BYTES)
+            target = stage + rows_start + (row * self._pitch + record * _RECORD_BYTES + piece * PIECE)
+            threads.start_copy(target, source, is_due & exists, through_l1=False)
+
+    def _first_output(self, threads: Threads) -> Register:
+        """Return the first of this lane's four outputs, within the block."""
+        return threads.thread // WARP % self.across * _WARP_OUTPUTS + threads.thread % WARP // 4 * 4
+
+    def _scales(self, threads: Threads, stage: Pointer, record: Word, dtype: np.dtype, exists: Where) -> list[Any]:
+        source = stage + self._offsets[0] + (record * self._width + self._first_output(threads)) * self.scale_size
+        return threads.unpack(
+            [threads.select(exists, word, 0) for word in threads.load(source, 4 * self.scale_size)], dtype
+        )
+
+    def _weights(self, threads: Threads, stage: Pointer, record: Word, dtype: np.dtype) -> list[list[Word]]:
+        """Return the four pairs of terms that this lane has of each of its outputs."""
+        output, pairs = self._first_output(threads), [list[Word]() for _ in range(4)]
+        start = stage + (output // PANEL * self._stage_records + record) * self._record_weights
+        start += _swizzled(threads.thread % 4 * 4 + output % PANEL // 4)
+        for group in range(0, self._record_weights, 16 * PIECE):
+            for own, word in zip(pairs, threads.load(start + group, PIECE), strict=True):
+                own += [
+                    _pair(threads, word >> shift, self.layout.bits, dtype) for shift in range(0, 16, self.layout.bits)
+                ]
+        return pairs
+
+    def _add_record(
+        self, threads: Threads, stage: Pointer, record: Word, dtype: np.dtype, scales: list[Any], totals: list[Any]
+    ) -> list[Any]:
+        """`totals` has four words for each eight rows and each two of the lane's outputs."""
+        pairs, lane, results = self._weights(threads, stage, record, dtype), threads.thread % WARP, list[Any]()
+        for first in range(0, self.height, 8):
+            row = lane % 8 + first if first + 8 <= self.height else (lane % 8 + first).minimum(self.height - 1)
+            values = threads.load_matrices(
+                stage + self._offsets[1] + (row * self._pitch + lane // 8 * PIECE + record * _RECORD_BYTES)
+            )
+            for output in (0, 2):
+                sums: list[Any] = [0] * 4
+                for at in (0, 2):
+                    weights = [pairs[output + side][at + half] for half in (0, 1) for side in (0, 1)]
+                    sums = threads.multiply_tiles(weights, values[at : at + 2], sums, dtype)
+                for place, own in enumerate(sums):
+                    total = own.like(totals[len(results)]).view(np.float32)
+                    results.append(own.view(np.float32).multiply_add(scales[output + place // 2], total))
+        return results
+
+    def _share(self, threads: Threads, shared: Pointer, totals: list[Any]) -> None:
+        """Write each warp's sums as `[part of the depth, row, output]`."""
+        row, part = threads.thread % 4 * 2, threads.thread // WARP // self.across
+        target = shared + ((part * self.height + row) * self._sums_pitch + 4 * self._first_output(threads))
+        for first in range(0, self.height, 8):
+            for second in (0, 1):
+                exists = threads.within(row + (first + second), self.height)
+                threads.store(
+                    target + (first + second) * self._sums_pitch, totals[first + second : first + 8 : 2], 16, exists
+                )
+
+    def _finish(
+        self,
+        threads: Threads,
+        shared: Pointer,
+        y: Buffer,
+        layer: Operands,
+        operands: Sequence[Buffer],
+        corner: tuple[Word, Word],
+    ) -> None:
+        """A thread adds up the parts of four outputs, in some rows."""
+        quads, pixels = self._width // 4, []
+        row, output, step = threads.thread // quads, threads.thread % quads * 4, threads.block_threads // quads
+        for first in range(0, self.height, step):
+            exists = threads.within(row + first, self.height)
+            source = shared + (row * self._sums_pitch + 4 * output) + first * self._sums_pitch
+            parts = [
+                threads.load(source + part * self.height * self._sums_pitch, 16, exists) for part in range(self.deep)
+            ]
+            floats = zip(*(threads.unpack(part, dtypes.FLOAT32) for part in parts), strict=True)
+            is_stored = exists & threads.within(corner[0] + row + first, self.rows)
+            pixels.append(PixelSums(first, is_stored, [sum(others, own) for own, *others in floats]))
+        finish(threads, layer, y, operands, (corner[0] + row, corner[1] + output), pixels)
+
+
+def _swizzled(piece: Word) -> Word:
+    """Return the offset of a piece of weights. The pieces that eight lanes read lie in different banks."""
+    return (piece ^ (piece >> 2 & 2)) * PIECE
+
+
+def _pair(threads: Threads, word: Word, bits: int, dtype: np.dtype) -> Word:
+    """Return the integers in the first field of each half of a word, as two half floats.
+
+    A field becomes the last bits of a number whose last bit is worth one. bfloat16 has only seven such bits, so there
+    the top bit of a byte picks what is subtracted.
+    """
+
+    def twice(number: float) -> int:
+        return int(np.asarray(number, dtype).view(np.uint16)) * 0x10001
+
+    base = 128 if dtype == dtypes.BFLOAT16 else 1024
+    excess: Word = twice(base + 2 ** (bits - 1))
+    if 2**bits > base:
+        excess = threads.masked_xor(word, 0x00800080, twice(2 * base))
+    return threads.subtract_halves(
+        threads.masked_xor(word, (min(2**bits, base) - 1) * 0x10001, twice(base)), excess, dtype
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Dequantize:
+    """Writes a matrix as `[outputs, padded depth]` half floats. A thread takes one output's group of terms."""
+
+    layout: BlockPanels
+
+    @property
+    def _groups(self) -> int:
+        return self.layout.padded_depth // self.layout.group
+
+    @property
+    def grid(self) -> Grid:
+        return Grid.of(self.layout.panels * self._groups * PANEL, 256)
+
+    def emit(self, threads: Threads, y: Buffer, stack: Stack) -> None:
+        layout, (values, scales), dtype = self.layout, stack.starts(threads), stack.scales.dtype
+        place, group, panel = (
+            threads.index() % PANEL,
+            threads.index() // PANEL % self._groups,
+            threads.index() // (PANEL * self._groups),
+        )
+        exists, block = (
+            panel * PANEL + place < layout.outputs,
+            panel * layout.blocks + group // (layout.block // layout.group),
+        )
+        scale = threads.unpack(
+            threads.load(scales + (block * PANEL + place) * dtype.itemsize, dtype.itemsize, exists), dtype
+        )[0]
+        source = values + (threads.index() // PANEL * (4 * PANEL) + place) * 4
+        words: list[Any] = [threads.load(source + at * 4 * PANEL, 4, exists)[0] for at in range(4)]
+        target = y + ((panel * PANEL + place) * self._groups + group) * (2 * layout.group)
+        for at, shift in enumerate(range(0, 16, layout.bits)):
+            fields = [word >> (shift + half) & (2**layout.bits - 1) for word in words for half in (0, 16)]
+            terms = [(field - layout.bias).small_to_float32() * scale for field in fields]
+            threads.store(target + at * PIECE, threads.pack(terms, y.dtype), PIECE, exists)

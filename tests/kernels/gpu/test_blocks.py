@@ -1,0 +1,52 @@
+"""Products by blockwise weights on the GPU's kernels, against NumPy."""
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jacl
+from jacl.kernels.gpu import block_product, block_products
+from tests.kernels.gpu.layers import Chooser
+from tests.kernels.gpu.test_formats import SEEDS
+from tests.ops.linear.test_scaled_matrix import random_matrix
+from tests.support.tiers import tiered
+
+FLOATS = np.float32, np.float16, jnp.bfloat16
+
+
+def random_product(seed):
+    """Return a product's result in float32, and its operands in float64."""
+    pick = Chooser("blocks", seed)
+    form = (4, 8)[seed % 2], pick(32, 64, 96, 4096), pick(1, 16, 41, 150), pick(7, 64, 200, 576, 1100)
+    (matrix, real), dtype = random_matrix(form, (3,), pick(*FLOATS), seed), FLOATS[seed % 3]
+    x = pick.random.normal(size=(pick(1, 2, 9, 16, 70), form[3])).astype(jnp.bfloat16).astype(dtype)
+    bias = pick.random.normal(size=form[2]).astype(np.float32)
+    return matrix.multiply(x, 2, bias, dtype=np.float32), x.astype(float), real[2], bias
+
+
+@pytest.mark.parametrize("seed", tiered(SEEDS, 0, lambda seed: seed < 4))
+def test_the_weights_are_unpacked_exactly(seed, gpu, monkeypatch):
+    monkeypatch.setattr(block_product, "MULTIPROCESSORS", (132, 132, 1, 0)[seed % 4])
+    actual, x, real, bias = random_product(seed)
+    np.testing.assert_allclose(actual, x @ real.T + bias, atol=1e-4)
+    assert gpu.kernels == ["BlockProduct"]
+
+
+@pytest.mark.parametrize("seed", tiered(SEEDS[:6], 0, lambda seed: seed < 2))
+def test_many_rows_meet_the_matrix_in_half_floats(seed, gpu, monkeypatch):
+    monkeypatch.setattr(block_products, "_MOST_ROWS", 0)
+    actual, x, real, bias = random_product(seed)
+    rounded = real.astype(np.float16 if seed % 3 == 1 else jnp.bfloat16).astype(float)
+    np.testing.assert_allclose(actual, x @ rounded.T + bias, atol=1e-4)
+    assert gpu.kernels == ["Dequantize"]
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+def test_quantized_rows_give_the_portable_result(bits, gpu):
+    integers, scales = random_matrix((bits, 64, 50, 192), (), np.float16)[0].unpack()
+    x = np.random.default_rng(0).normal(size=(2, 3, 192)).astype(np.float32)
+    arguments = x, jnp.asarray(integers, f"int{bits}"), scales, x[0, 0, :50]
+    with jacl.use_backend("xla"):
+        expected = jacl.blockwise_fully_connected(*arguments)
+    np.testing.assert_allclose(jacl.blockwise_fully_connected(*arguments), expected, atol=1e-4)
+    assert gpu.kernels == ["BlockProduct"]
