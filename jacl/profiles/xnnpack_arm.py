@@ -27,6 +27,7 @@ from jacl.profiles.table import RuntimeProfile, named
 _HARD_SWISH = tables.ByPosition(
     functools.partial(tables.hard_swish_in_16_bits, in_neon=True), tables.hard_swish_in_16_bits, lanes=32
 )
+_FUSED_BIASED = tables.OnArm(functools.partial(tables.float32_biased, fused=True))
 _FUSED_SEGMENTS = functools.partial(tables.interpolated_segments, fused=True)
 
 
@@ -65,7 +66,12 @@ def neon_hard_swish_table(job: Tabulation) -> Formula:
 
 @named("fused segments")
 def fused_segment_table(job: Tabulation) -> Formula:
-    return _FUSED_SEGMENTS if litert.interpolates(job) else litert.float_table(job)
+    return tables.OnArm(_FUSED_SEGMENTS if litert.interpolates(job) else litert.float_table(job))
+
+
+@named("table")
+def function_table(job: Tabulation) -> Formula:
+    return tables.OnArm(litert.function_table(job))
 
 
 @named("fused biased")
@@ -97,7 +103,7 @@ def xnnpack_product(operands: Operands) -> Rule:
 
 @named("fused biased")
 def xnnpack_table(job: Tabulation) -> Formula:
-    return functools.partial(tables.float32_biased, fused=True)
+    return _FUSED_BIASED
 
 
 @named("fused biased")
@@ -121,7 +127,8 @@ DECLINED = RuntimeProfile(
         operations.CONCATENATE.by(fused_requantization, litert.real_requantization.borrowed),
         operations.HARD_SWISH.by(neon_hard_swish_table, litert.float_table.borrowed),
         operations.RSQRT.by(litert.rsqrt_table, fused_segment_table),
-        operations.FUNCTION.by(litert.function_table, fused_segment_table),
+        operations.FUNCTION.by(function_table, fused_segment_table),
+        operations.LOGISTIC.by(function_table, litert_optimized.int16_logistic_table),
         operations.SOFTMAX.by(uint16_softmax, litert.segment_softmax),
         operations.LOG_SOFTMAX.by(fused_log_softmax),
     ],

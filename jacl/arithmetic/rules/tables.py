@@ -13,7 +13,7 @@ import numpy as np
 from jacl.arithmetic.rules.output_stage import stored_range
 from jacl.arithmetic.steps import gemmlowp, neon, segments
 from jacl.arithmetic.steps.functions import Function
-from jacl.arithmetic.steps.math_library import C_LIBRARY, CORRECTLY_ROUNDED
+from jacl.arithmetic.steps.math_library import ARM_LIBRARY, C_LIBRARY, CORRECTLY_ROUNDED, MathLibrary
 from jacl.arithmetic.steps.multipliers import (
     power_of_two_exponent,
     product_multiplier,
@@ -28,12 +28,16 @@ from jacl.core.spec import Spec, per_tensor
 
 @dataclasses.dataclass(frozen=True)
 class Tabulation:
-    """A function of stored values of `dtype`, which move from the quantization `source` to `target`."""
+    """A function of stored values of `dtype`, which move from the quantization `source` to `target`.
+
+    `library` has the functions that LiteRT, tflite-micro and XNNPACK call.
+    """
 
     function: Function
     dtype: np.dtype
     source: Quantization
     target: Quantization
+    library: MathLibrary = C_LIBRARY
 
     @classmethod
     def of(cls, function: Function, x: Spec, output: Spec) -> Self:
@@ -83,6 +87,16 @@ class ByPosition:
         return self.vector(steps, job)
 
 
+@dataclasses.dataclass(frozen=True)
+class OnArm:
+    """A formula with correctly rounded functions in place of the host's, and with fused multiply-adds inside them."""
+
+    formula: Formula
+
+    def __call__(self, steps: np.ndarray, job: Tabulation) -> np.ndarray:
+        return self.formula(steps, dataclasses.replace(job, library=ARM_LIBRARY))
+
+
 @functools.lru_cache(maxsize=256)
 def tabulate(formula: Formula, job: Tabulation) -> np.ndarray:
     """Return the stored result for each stored input value, from the smallest up."""
@@ -99,7 +113,7 @@ def float32_times_reciprocal(steps: np.ndarray, job: Tabulation) -> np.ndarray:
 
     The logarithm of a negative value saturates, like that of zero.
     """
-    results = round_half_away(job.function.on_host(job.real_values(steps)) * (1 / job.scales[1]))
+    results = round_half_away(job.function.on_host(job.real_values(steps), job.library) * (1 / job.scales[1]))
     return np.where(steps > 0, results, -np.inf) if job.function.name == "log" else results
 
 
@@ -107,7 +121,7 @@ def elu_by_expm1(steps: np.ndarray, job: Tabulation) -> np.ndarray:
     """Do as `float32_times_reciprocal` does for ELU, with `expm1(x)` in place of `exp(x) - 1`."""
     x = job.real_values(steps)
     return round_half_away(
-        np.where(x < 0, np.float32(job.function.alpha) * C_LIBRARY.expm1(x), x) * (1 / job.scales[1])
+        np.where(x < 0, np.float32(job.function.alpha) * job.library.expm1(x), x) * (1 / job.scales[1])
     )
 
 
@@ -121,7 +135,7 @@ def float32_biased(steps: np.ndarray, job: Tabulation, fused: bool = False) -> n
 
     With `fused` the product and the sum are one multiply-add, as compilers for Arm arrange.
     """
-    results = job.function.rounded_once(job.real_values(steps))
+    results = job.function.rounded_once(job.real_values(steps), job.library)
     reciprocal, zero_point = 1 / job.scales[1], np.float32(job.target.zero_point)
     stored = neon.multiply_add(results, reciprocal, zero_point) if fused else results * reciprocal + zero_point
     return np.rint(stored) - zero_point
@@ -139,7 +153,7 @@ def neon_polynomials(steps: np.ndarray, job: Tabulation) -> np.ndarray:
 
 def float32_truncated(steps: np.ndarray, job: Tabulation) -> np.ndarray:
     """Apply the function in float32, divide by the output's scale, and truncate."""
-    return np.trunc(job.function.on_host(job.real_values(steps)) / job.scales[1])
+    return np.trunc(job.function.on_host(job.real_values(steps), job.library) / job.scales[1])
 
 
 def piecewise_linear(steps: np.ndarray, job: Tabulation) -> np.ndarray:
@@ -238,7 +252,7 @@ def interpolated_segments(steps: np.ndarray, job: Tabulation, fused: bool = Fals
     beyond_domain = {"rsqrt": 32767, "log": -32768}.get(job.function.name)
 
     def function(x: np.ndarray) -> np.ndarray:
-        results = job.function.on_host(x)
+        results = job.function.on_host(x, job.library)
         return results if beyond_domain is None else np.where(x > 0, results, beyond_domain * output_scale)
 
     return segments.interpolate(segments.knots(function, input_scale, 0, output_scale, fused), steps)

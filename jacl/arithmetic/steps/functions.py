@@ -28,7 +28,7 @@ _FORMULAS: Mapping[str, tuple[_DeviceFormula, _HostFormula]] = {
     "gelu": (lambda x, a, b: jax.nn.gelu(x, False), lambda m, x, a, b: 0.5 * x * m.erfc(x * -_ROOT_HALF)),
     "gelu_tanh": (
         lambda x, a, b: jax.nn.gelu(x, True),
-        lambda m, x, a, b: 0.5 * x * (1 + m.tanh(_GELU_SLOPE * (x + 0.044715 * x * x * x))),
+        lambda m, x, a, b: 0.5 * x * (1 + m.tanh(_GELU_SLOPE * m.multiply_add(0.044715 * x * x, x, x))),
     ),
     "hard_swish": (lambda x, a, b: jax.nn.hard_swish(x), lambda m, x, a, b: x * (np.clip(x + 3, 0, 6) * _SIXTH)),
     "leaky_relu": (lambda x, a, b: jax.nn.leaky_relu(x, a), lambda m, x, a, b: np.where(x > 0, x, a * x)),
@@ -59,15 +59,15 @@ class Function:
         """Apply the function to a JAX array, in its dtype."""
         return _FORMULAS[self.name][0](x, self.alpha, self.beta)
 
-    def on_host(self, x: np.ndarray, library: MathLibrary = C_LIBRARY) -> np.ndarray:
+    def on_host(self, x: np.ndarray, library: MathLibrary) -> np.ndarray:
         """Apply the function to float32 values, rounding after each step as C code does."""
         return _FORMULAS[self.name][1](library, x, np.float32(self.alpha), np.float32(self.beta))
 
-    def rounded_once(self, x: np.ndarray) -> np.ndarray:
+    def rounded_once(self, x: np.ndarray, library: MathLibrary) -> np.ndarray:
         """Apply the logistic function or ELU to float32 values in float64, and any other function as `on_host` does."""
         wide = x.astype(np.float64)
         if self.name == "logistic":
             return (1 / (1 + np.exp(-wide))).astype(np.float32)
         if self.name == "elu":
             return np.where(x >= 0, x, self.alpha * np.expm1(wide)).astype(np.float32)
-        return self.on_host(x)
+        return self.on_host(x, library)

@@ -1,7 +1,7 @@
 """The float32 functions with which the host fills tables.
 
 LiteRT and tflite-micro call the C library of the machine that they run on, and such libraries differ in the last bit.
-That bit moves a table's entry now and then, so their profiles call the same functions. NumPy's own would not do.
+That bit moves a table's entry now and then, so their x86 profiles call the same functions. NumPy's own would not do.
 """
 
 import ctypes
@@ -12,11 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jacl.arithmetic.steps.neon import multiply_add
+
 _Function = Callable[[np.ndarray], np.ndarray]
 
 
 class MathLibrary(NamedTuple):
-    """Functions from float32 arrays to float32 arrays."""
+    """Functions from float32 arrays to float32 arrays, and what the compiler makes of `a * b + c`."""
 
     cos: _Function
     erfc: _Function
@@ -25,6 +27,7 @@ class MathLibrary(NamedTuple):
     log: _Function
     sin: _Function
     tanh: _Function
+    multiply_add: Callable[..., np.ndarray] = lambda a, b, c: a * b + c
 
 
 def _from_c(name: str) -> _Function:
@@ -37,5 +40,7 @@ def _from_float64(name: str) -> _Function:
     return lambda x: function(x.astype(np.float64)).astype(np.float32)
 
 
-C_LIBRARY = MathLibrary(*map(_from_c, MathLibrary._fields))
-CORRECTLY_ROUNDED = MathLibrary(*map(_from_float64, MathLibrary._fields))
+_NAMES = MathLibrary._fields[:-1]
+C_LIBRARY = MathLibrary(*map(_from_c, _NAMES))
+CORRECTLY_ROUNDED = MathLibrary(*map(_from_float64, _NAMES))
+ARM_LIBRARY = CORRECTLY_ROUNDED._replace(multiply_add=multiply_add)

@@ -220,3 +220,12 @@ def _declined_mean(model, channels):
 
 for _kind in ("int8", "uint8"):
     CORNERS[f"declined_mean {_kind}"] = functools.partial(_declined_mean, channels=43), _kind
+
+
+@corner("int16")
+def approximate_gelu_with_a_fused_cube(model):
+    """At these scales a knot moves if the cube and the sum are rounded together."""
+    values = np.arange(-32768, 32768, 128).astype(np.int16)[None]
+    return model.done(
+        "GELU", [model.feed(values, (6.117325e-05, 0))], model.output((2.2849752e-05, 0)), approximate=True
+    )
