@@ -29,6 +29,9 @@ class Case:
     an output is right, by a reference that is not jacl. `operations` counts a multiply-add as two, and
     `traffic` is the bytes of the inputs and the output. On a GPU, a case that is not `eager` is timed by its
     kernels alone.
+
+    If none of the `peers` runs, the first of the `stand_ins` that does takes their place. `check` gets the first
+    result, or with `checks_every_result` a list of all. `x64` turns JAX's 64-bit dtypes on.
     """
 
     function: Callable[..., Any]
@@ -41,3 +44,7 @@ class Case:
     kernel: str | None = None
     eager: bool = False
     samples: int | None = None
+    stand_ins: Mapping[str, Callable[[], Contender]] = dataclasses.field(default_factory=dict)
+    checks_every_result: bool = False
+    x64: bool = False
+    shapes: str | None = None

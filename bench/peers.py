@@ -27,11 +27,17 @@ def module(name: str) -> Any:
         raise Unavailable(f"missing: {error.name} is not installed") from None
 
 
-def litert(content: bytes, x: np.ndarray, *, xnnpack: bool, copies: bool = False) -> Contender:
+def litert(
+    content: bytes, *inputs: np.ndarray, xnnpack: bool, copies: bool = False, only_xnnpack: bool = False
+) -> Contender:
     """Run a `.tflite` file in LiteRT. Only with `copies` does moving the input and the output count."""
     runtime = module("tools.litert").LiteRT(content, xnnpack=xnnpack, threads=usable_cores())
-    runtime(x)
-    return Contender((lambda: runtime(x)) if copies else runtime.interpreter.invoke, result=lambda: runtime(x)[0])
+    layers = runtime.interpreter._get_ops_details()
+    if only_xnnpack and not {int(at) for layer in layers for at in layer["outputs"]} <= runtime.delegated_tensors():
+        raise Unavailable("XNNPACK does not take it")
+    run = functools.partial(runtime, *inputs)
+    run()
+    return Contender(run if copies else runtime.interpreter.invoke, result=lambda: run()[0])
 
 
 def litert_loop(content: bytes, x: np.ndarray) -> Contender:
@@ -75,9 +81,14 @@ def copy(size: int) -> Contender:
     return dataclasses.replace(jitted(lambda words: words + 1, jnp.ones(size // 4, np.int32)), result=None)
 
 
+@jax.jit
+def _first_value(x: jax.Array) -> jax.Array:
+    return x.ravel()[:1]
+
+
 def empty_call(x: Any) -> dict[str, Callable[[], Contender]]:
     """Return the cost of JAX's dispatch as a peer: a jitted call that does next to nothing with `x`. A GPU has none."""
-    run = functools.partial(jax.jit(lambda x: x.ravel()[:1]), x)
+    run = functools.partial(_first_value, x)
     return {} if machine.on_gpu() else {EMPTY_CALL: lambda: Contender(run, lambda y: y.block_until_ready())}
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 FORMAT_VERSION = 1
 EMPTY_CALL = "empty jitted call"
+_LEAST_OWN_SHARE = 0.1  # The noise in the two times hides a smaller difference between them.
 Run = dict[str, Any]
 
 
@@ -37,7 +38,7 @@ def table(run: Run) -> str:
             rows.append([name, "jacl", case["unavailable"]])
             continue
         runtime = f"jacl ({case['kernel']})" if case["kernel"] else "jacl"
-        cost = [f"{case['compile_seconds']:.1f} s", f"{case['peak_bytes'] / 1e6:.1f} MB"]
+        cost = [f"{case['compile_seconds']:.1f} s", f"{case['peak_bytes'] / 1e6:.1f} MB" if case["peak_bytes"] else ""]
         rows.append(
             [name, runtime, *_timing(case), "", "checked", *cost, f"{case['share_of_limit']:.0%} of {case['limit']}"]
         )
@@ -52,12 +53,12 @@ def table(run: Run) -> str:
     lines = [
         f"{label(run)}. Measured limits: {limits['bytes'] / 1e9:.0f} GB/s, {limits['int8'] / 1e9:.0f} GOP/s in int8, "
         f"{limits['float32'] / 1e9:.0f} GFLOP/s in float32.",
-        _markdown(header, rows),
+        markdown(header, rows),
     ]
     if run["footprint"]:
         header = ["MobileNetV2, new process", "Load and first call", "Per image", "Peak memory", "Input and output"]
         header += ["Per image, calls queued"] * any("queued_seconds" in row for row in run["footprint"])
-        lines.append(_markdown(header, map(_footprint, run["footprint"])))
+        lines.append(markdown(header, map(_footprint, run["footprint"])))
     return "\n\n".join(lines)
 
 
@@ -68,10 +69,10 @@ def merged_table(runs: Sequence[Run]) -> str:
         if "seconds" not in case:
             return case.get("unavailable", "")
         peer = ratio_to_peer(case)
-        return _duration(case["seconds"]) + (f" ({peer[1]:.2f} of {peer[0]})" if peer else "")
+        return duration(case["seconds"]) + (f" ({peer[1]:.2f} of {peer[0]})" if peer else "")
 
     rows = [[name, *(cell(run["cases"].get(name, {})) for run in runs)] for name in _case_names(runs)]
-    return _markdown(["Case", *map(label, runs)], rows)
+    return markdown(["Case", *map(label, runs)], rows)
 
 
 def _case_names(runs: Sequence[Run]) -> list[str]:
@@ -81,20 +82,21 @@ def _case_names(runs: Sequence[Run]) -> list[str]:
 def ratio_to_peer(case: dict[str, Any]) -> tuple[str, float] | None:
     """Return the peer that a case is judged by, and jacl's time over that peer's.
 
-    On a CPU that is XNNPACK in its fastest form, and otherwise the fastest peer. Where the case has timed an empty
-    jitted call, that is taken off jacl's time first.
+    That is the fastest of XNNPACK and PyTorch if XNNPACK ran, and otherwise the fastest peer. Where the case has timed
+    an empty jitted call, that is taken off jacl's time first.
     """
     ratios = {peer: row["jacl_over_peer"] for peer, row in case.get("peers", {}).items() if "seconds" in row}
-    own_share = 1 - 1 / ratios[EMPTY_CALL] if EMPTY_CALL in ratios else 1
+    own_share = max(1 - 1 / ratios[EMPTY_CALL], _LEAST_OWN_SHARE) if EMPTY_CALL in ratios else 1
     others = {peer: ratio for peer, ratio in ratios.items() if not peer.startswith("jacl") and peer != EMPTY_CALL}
-    others = {peer: ratio for peer, ratio in others.items() if peer.startswith("xnnpack")} or others
+    if any(peer.startswith("xnnpack") for peer in others):
+        others = {peer: ratio for peer, ratio in others.items() if peer.startswith(("xnnpack", "torch"))}
     peer = max(others, key=others.__getitem__, default=None)
     return None if peer is None else (peer, others[peer] * own_share)
 
 
 def _timing(row: dict[str, Any]) -> list[str]:
     rate = f", {row['samples'] / row['seconds']:,.0f} images/s" if row.get("samples") else ""
-    return [_duration(row["seconds"]) + rate, f"{row['spread']:.0%}"]
+    return [duration(row["seconds"]) + rate, f"{row['spread']:.0%}"]
 
 
 def _footprint(row: dict[str, Any]) -> list[str]:
@@ -102,16 +104,16 @@ def _footprint(row: dict[str, Any]) -> list[str]:
     return [
         f"batch {row['batch']}",
         f"{row['load_and_first_call']:.1f} s",
-        _duration(row["seconds"] / row["batch"]),
+        duration(row["seconds"] / row["batch"]),
         *sizes,
-        *([_duration(row["queued_seconds"] / row["batch"])] if "queued_seconds" in row else []),
+        *([duration(row["queued_seconds"] / row["batch"])] if "queued_seconds" in row else []),
     ]
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} µs"
 
 
-def _markdown(header: list[str], rows: Iterable[list[str]]) -> str:
+def markdown(header: list[str], rows: Iterable[list[str]]) -> str:
     lines = [header, ["---"] * len(header), *(row + [""] * (len(header) - len(row)) for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

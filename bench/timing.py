@@ -4,8 +4,9 @@ import time
 from collections.abc import Mapping
 
 from bench.case import Contender
+from jacl.kernels.cpu.instruction_sets.host import usable_cores
 
-_SAMPLE_SECONDS = 0.01
+SAMPLE_SECONDS = 0.01
 # A slow peer leaves the rounds once it has used this much time, and has three samples.
 _PEER_BUDGET_SECONDS = 3.0
 # Idle workers of one runtime spin for a moment, and would take cores from the next.
@@ -13,7 +14,9 @@ _SETTLE_SECONDS = 0.003
 _KERNEL_REPEATS = 5
 
 
-def interleaved(contenders: Mapping[str, Contender], rounds: int, kernel_time: bool) -> dict[str, list[float]]:
+def interleaved(
+    contenders: Mapping[str, Contender], rounds: int, kernel_time: bool, sample_seconds: float = SAMPLE_SECONDS
+) -> dict[str, list[float]]:
     """Return each contender's seconds per call, one sample for each round."""
     for contender in contenders.values():
         contender.wait(contender.run())
@@ -24,10 +27,10 @@ def interleaved(contenders: Mapping[str, Contender], rounds: int, kernel_time: b
             if kernel_time:
                 samples[name].append(_kernel_seconds(contender))
             elif done < 3 or name == "jacl" or warm[name] * done < _PEER_BUDGET_SECONDS:
-                time.sleep(_SETTLE_SECONDS)
-                if warm[name] < 2 * _SAMPLE_SECONDS:  # Refill the caches that the others emptied.
+                time.sleep(_SETTLE_SECONDS * (usable_cores() > 1))
+                if warm[name] < 2 * SAMPLE_SECONDS:  # Refill the caches that the others emptied.
                     contender.wait(contender.run())
-                samples[name].append(wall_seconds(contender, max(round(_SAMPLE_SECONDS / warm[name]), 1)))
+                samples[name].append(wall_seconds(contender, max(round(sample_seconds / warm[name]), 1)))
     return samples
 
 

@@ -1,0 +1,142 @@
+"""Checks a case, and then times it beside its peers."""
+
+import dataclasses
+import functools
+import re
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+
+from bench import machine, timing
+from bench.case import Case, Contender, Unavailable
+from bench.peers import jitted
+from bench.report import EMPTY_CALL
+from jacl.core.spec import values_of
+
+_NO_KERNEL = "it runs no kernel: CUPTI does not time the driver's copies"
+
+
+@dataclasses.dataclass(frozen=True)
+class Checked:
+    """A case that has compiled and given the right result, with jacl's contender and those of the peers that run.
+
+    `peers` tells for each peer how its output compares, or why it does not run.
+    """
+
+    case: Case
+    contenders: Mapping[str, Contender]
+    peers: Mapping[str, dict[str, Any]]
+    first_call: float
+    peak_bytes: int | None
+
+    def time(
+        self, limits: Mapping[str, float], rounds: int, sample_seconds: float = timing.SAMPLE_SECONDS
+    ) -> dict[str, Any]:
+        """Return the case's row."""
+        case, peers = self.case, dict(self.peers)
+        with jax.enable_x64(case.x64):
+            samples = timing.interleaved(self.contenders, rounds, machine.on_gpu() and not case.eager, sample_seconds)
+        ours = samples.pop("jacl")
+        if not min(ours):
+            raise Unavailable(_NO_KERNEL)
+        for name, theirs in samples.items():
+            peers[name] = _peer_row(ours, theirs) | peers[name] if min(theirs) else {"unavailable": _NO_KERNEL}
+        row = _statistics(ours)
+        floors = {"bandwidth": case.traffic / limits["bytes"], "arithmetic": case.operations / limits[case.arithmetic]}
+        limit = max(floors, key=floors.__getitem__)
+        return row | {
+            "kernel": case.kernel,
+            "shapes": case.shapes,
+            "samples": case.samples,
+            "operations": case.operations,
+            "compile_seconds": max(self.first_call - row["seconds"], 0),
+            "peak_bytes": self.peak_bytes,
+            "limit": limit,
+            "share_of_limit": floors[limit] / row["seconds"],
+            "peers": peers,
+        }
+
+
+def check(build: Callable[[], Case], only_peers: str = "") -> Checked:
+    """Build and compile a case, and start the peers whose names match. A wrong result raises: it is never timed."""
+    case = build()
+    with jax.enable_x64(case.x64):
+        ours = _contender(case)
+        start = time.perf_counter()
+        results = jax.block_until_ready(jax.tree.leaves(ours.run()))
+        first_call = time.perf_counter() - start
+        output = np.asarray(results[0])
+        if not case.check(list(map(np.asarray, results)) if case.checks_every_result else output):
+            raise AssertionError("jacl's result differs from the reference")
+        contenders, peers = _start_peers(case, output, only_peers)
+        return Checked(case, {"jacl": ours, **contenders}, peers, first_call, _peak_bytes(ours))
+
+
+def summary(error: Exception) -> str:
+    """Return an error's type and the start of its message."""
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line[:200]}"
+
+
+def _contender(case: Case) -> Contender:
+    if case.eager:
+        return Contender(functools.partial(case.function, *case.arguments), _wait)
+    leaves, structure = jax.tree.flatten(case.arguments)
+    return jitted(lambda *leaves: values_of(case.function(*jax.tree.unflatten(structure, leaves))), *leaves)
+
+
+def _wait(result: Any) -> None:
+    """A call's results all come from one program, so waiting for one waits for all."""
+    (result[0] if isinstance(result, tuple) else values_of(result)).block_until_ready()
+
+
+def _start_peers(case: Case, output: np.ndarray, only: str) -> tuple[dict[str, Contender], dict[str, dict[str, Any]]]:
+    contenders: dict[str, Contender] = {}
+    rows = {}
+    for name, start in {**case.peers, **case.stand_ins}.items():
+        is_wanted = name == EMPTY_CALL or re.search(only, name)
+        if not is_wanted or (name in case.stand_ins and contenders.keys() - {EMPTY_CALL}):
+            continue
+        try:
+            contender = start()
+            contender.wait(contender.run())
+            rows[name] = {"output": _compare(contender, output)}
+            contenders[name] = contender
+        except Unavailable as reason:
+            rows[name] = {"unavailable": str(reason)}
+        except Exception as error:  # XLA has no int8 convolution on a GPU, and PyTorch lacks many dtypes.
+            rows[name] = {"unavailable": f"fails with {summary(error)}"}
+    return contenders, rows
+
+
+def _compare(peer: Contender, output: np.ndarray) -> str:
+    if peer.result is None:
+        return "other arithmetic"
+    theirs = np.asarray(peer.result())
+    if np.array_equal(theirs, output):
+        return "equal"
+    if theirs.shape != output.shape:
+        return "another shape"
+    close = output.dtype.kind == "f" and np.allclose(theirs, output, atol=1e-4)
+    return "within 1e-4" if close else f"{np.count_nonzero(theirs != output)} of {output.size} differ"
+
+
+def _peer_row(ours: list[float], theirs: list[float]) -> dict[str, Any]:
+    return _statistics(theirs) | {"jacl_over_peer": float(np.median(np.divide(ours[: len(theirs)], theirs)))}
+
+
+def _statistics(samples: list[float]) -> dict[str, Any]:
+    """Return the median, and the interquartile range as a share of it."""
+    low, median, high = map(float, np.percentile(samples, [25, 50, 75]))
+    return {"seconds": median, "spread": (high - low) / median}
+
+
+def _peak_bytes(contender: Any) -> int | None:
+    """Return a jitted call's arguments, temporaries and result, as XLA counts them. It has compiled already."""
+    if not hasattr(contender.run.func, "lower"):
+        return None
+    memory = contender.run.func.lower(*contender.run.args).compile().memory_analysis()
+    return memory.argument_size_in_bytes + memory.temp_size_in_bytes + memory.output_size_in_bytes
