@@ -100,6 +100,7 @@ from jacl.ops.linear.matrix import (
     gemmlowp,
     matmul,
 )
+from jacl.ops.linear.quantized_weight import QuantizedWeight
 from jacl.ops.linear.weighted import PreparedWeights, WeightedOperator
 from jacl.ops.movement.blocks import (
     BatchBlockConfig,
@@ -196,6 +197,9 @@ from jacl.quantizing.training import Trainable, trainable
 from jacl.quantizing.whole_model import quantization_report, quantize_model
 from jacl.saving import save_tflite
 from jacl.tracing import trace
+from jacl.weights.files import load_weights, save_weights
+from jacl.weights.quantize import quantize_weights
+from jacl.weights.running import dequantize_weights, with_quantized_weights
 
 __version__ = "0.3.0"
 
@@ -272,6 +276,7 @@ __all__ = [
     "QuantizeConfig",
     "QuantizedArray",
     "QuantizedLayer",
+    "QuantizedWeight",
     "RangeObserver",
     "ReduceConfig",
     "RelationConfig",
@@ -337,6 +342,7 @@ __all__ = [
     "depth_to_space",
     "depthwise_conv2d",
     "dequantize",
+    "dequantize_weights",
     "detection_postprocess",
     "dilate",
     "divide",
@@ -367,6 +373,7 @@ __all__ = [
     "less",
     "less_equal",
     "load_tflite",
+    "load_weights",
     "local_response_norm",
     "log",
     "log_softmax",
@@ -397,6 +404,7 @@ __all__ = [
     "quantize",
     "quantize_bias",
     "quantize_model",
+    "quantize_weights",
     "real_part",
     "reduce_max",
     "reduce_min",
@@ -414,6 +422,7 @@ __all__ = [
     "round",
     "rsqrt",
     "save_tflite",
+    "save_weights",
     "scatter_nd",
     "select",
     "shift_left",
@@ -439,6 +448,7 @@ __all__ = [
     "use_backend",
     "vector_to_tensor",
     "wide_softmax",
+    "with_quantized_weights",
 ]
 
 _pickles.install()

@@ -32,6 +32,7 @@ from jacl.models.model import Model as Model
 from jacl.models.signature import TensorInfo as TensorInfo
 from jacl.ops.detection.proposals import Proposals as Proposals
 from jacl.ops.detection.ssd import Detections as Detections
+from jacl.ops.linear.quantized_weight import QuantizedWeight as QuantizedWeight
 from jacl.ops.linear.weighted import PreparedWeights as PreparedWeights
 from jacl.ops.linear.weighted import WeightedOperator as WeightedOperator
 from jacl.ops.recurrent.weights import LstmGate as LstmGate
@@ -49,6 +50,11 @@ from jacl.quantizing.whole_model import quantization_report as quantization_repo
 from jacl.quantizing.whole_model import quantize_model as quantize_model
 from jacl.saving import save_tflite as save_tflite
 from jacl.tracing import trace as trace
+from jacl.weights.files import load_weights as load_weights
+from jacl.weights.files import save_weights as save_weights
+from jacl.weights.quantize import quantize_weights as quantize_weights
+from jacl.weights.running import dequantize_weights as dequantize_weights
+from jacl.weights.running import with_quantized_weights as with_quantized_weights
 
 __version__: str
 
@@ -125,6 +131,7 @@ __all__ = [
     "QuantizeConfig",
     "QuantizedArray",
     "QuantizedLayer",
+    "QuantizedWeight",
     "RangeObserver",
     "ReduceConfig",
     "RelationConfig",
@@ -190,6 +197,7 @@ __all__ = [
     "depth_to_space",
     "depthwise_conv2d",
     "dequantize",
+    "dequantize_weights",
     "detection_postprocess",
     "dilate",
     "divide",
@@ -220,6 +228,7 @@ __all__ = [
     "less",
     "less_equal",
     "load_tflite",
+    "load_weights",
     "local_response_norm",
     "log",
     "log_softmax",
@@ -250,6 +259,7 @@ __all__ = [
     "quantize",
     "quantize_bias",
     "quantize_model",
+    "quantize_weights",
     "real_part",
     "reduce_max",
     "reduce_min",
@@ -267,6 +277,7 @@ __all__ = [
     "round",
     "rsqrt",
     "save_tflite",
+    "save_weights",
     "scatter_nd",
     "select",
     "shift_left",
@@ -292,6 +303,7 @@ __all__ = [
     "use_backend",
     "vector_to_tensor",
     "wide_softmax",
+    "with_quantized_weights",
 ]
 
 _Int: TypeAlias = int | np.integer

@@ -24,6 +24,7 @@ from jacl.formats.tflite.importer import TfliteSource
 from jacl.models.unchanged import unchanged_network
 from jacl.quantizing.histogram import Histogram
 from jacl.saving import tflite_bytes
+from jacl.weights.files import from_plain_form, plain_form
 
 VERSION = 1
 _MODULES_OF_FIRST_RELEASE = {
@@ -53,6 +54,8 @@ def restore(version: int, name: str, arguments: Mapping[str, Any]) -> object:
     _check_version(version, name)
     if name == "QuantizedArray":  # Its leaf may be a placeholder, which the constructor would refuse.
         return jacl.QuantizedArray.tree_unflatten(arguments["quantization"], [arguments["values"]])
+    if name == "QuantizedWeight":
+        return jax.device_put(from_plain_form(**arguments))
     return find(name)(**arguments)
 
 
@@ -119,7 +122,7 @@ def install() -> None:
 
 def _is_stored_by_name(kind: type) -> bool:
     others = tuple, jacl.Quantization, jacl.QuantizedArray, jacl.RangeObserver, jacl.Operator, jacl.Model
-    return dataclasses.is_dataclass(kind) or issubclass(kind, (*others, jacl.Trainable))
+    return dataclasses.is_dataclass(kind) or issubclass(kind, (*others, jacl.Trainable, jacl.QuantizedWeight))
 
 
 def _reduce(value: Any) -> tuple[Any, ...]:
@@ -140,6 +143,8 @@ def _arguments(value: Any) -> Mapping[str, object]:
         return {"scale": scale, "zero_point": zero_point, "axis": value.axis}
     if isinstance(value, jacl.QuantizedArray):
         return {"values": value.values, "quantization": value.quantization}
+    if isinstance(value, jacl.QuantizedWeight):
+        return plain_form(value)
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
     return value._asdict()

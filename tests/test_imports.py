@@ -8,7 +8,7 @@ import pytest
 import jacl
 
 # What each package must not import. Formats and models meet only in `jacl.loading`.
-ABOVE_MODELS = {"analysis", "cli", "loading", "quantizing"}
+ABOVE_MODELS = {"analysis", "cli", "loading", "quantizing", "weights"}
 FORBIDDEN = {
     "analysis": {"cli", "formats", "loading"},
     "models": {"formats", *ABOVE_MODELS},

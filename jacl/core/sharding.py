@@ -60,6 +60,14 @@ def with_inferred_sharding(function: Callable[..., Any], samples: Sequence[jax.A
     return jax.sharding.auto_axes(function, out_sharding=sharded_as(first, mesh_axes(first)[:1]))
 
 
+def with_automatic_axes(function: Callable[..., Any], result: Any) -> Callable[..., Any]:
+    """If the type of a function's result has an explicit sharding, let XLA shard the inside of the function."""
+    mesh = result.sharding.mesh
+    if not mesh.explicit_axes:
+        return function
+    return jax.sharding.auto_axes(function, axes=mesh.explicit_axes, out_sharding=result.sharding)
+
+
 @dataclasses.dataclass(frozen=True)
 class BatchSplit:
     """The axes of a mesh along which a batch is sharded."""
