@@ -75,6 +75,11 @@ def check(build: Callable[[], Case], only_peers: str = "") -> Checked:
         return Checked(case, {"jacl": ours, **contenders}, peers, first_call, _peak_bytes(ours))
 
 
+def failure(reason: str) -> dict[str, Any]:
+    """Return the row of a case that went wrong."""
+    return {"unavailable": f"FAILED: {reason}", "failed": True}
+
+
 def summary(error: Exception) -> str:
     """Return an error's type and the start of its message."""
     first_line = str(error).strip().partition("\n")[0]

@@ -80,8 +80,8 @@ def case(name: str, batch: int) -> Case:
         others["torch float16"] = lambda: torch_peers.mobilenet_v2(batch)
     check = functools.partial(_agrees, expected)
     graph = read_graph(content)
-    traffic, operations = x.nbytes + len(content) + expected.nbytes, batch * _operations(graph)
-    return Case(model, (images,), check, others, traffic, operations, _arithmetic(graph), eager=True, samples=batch)
+    traffic, work = x.nbytes + len(content) + expected.nbytes, batch * operations(graph)
+    return Case(model, (images,), check, others, traffic, work, _arithmetic(graph), eager=True, samples=batch)
 
 
 def _arithmetic(graph: Subgraph) -> str:
@@ -95,7 +95,7 @@ def _agrees(expected: np.ndarray, actual: np.ndarray) -> bool:
     return np.allclose(actual, expected, rtol=1e-5, atol=1e-4) if is_float else np.array_equal(actual, expected)
 
 
-def _operations(graph: Subgraph) -> int:
+def operations(graph: Subgraph) -> int:
     """Count two operations for each product in the layers that have weights."""
     total = 0
     for node in graph.layers:

@@ -5,6 +5,7 @@ import datetime
 import re
 import sys
 import time
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -22,6 +23,7 @@ from bench import (
     variants,
 )
 from bench.case import Case, Unavailable
+from bench.networks import as_operators, quantized
 from bench.report import FORMAT_VERSION, Run
 from bench.sweep import cases as sweep
 from bench.sweep.report import PREFIX
@@ -49,7 +51,16 @@ class Options:
 
 def cases(seed: int = 0) -> dict[str, Callable[[], Case]]:
     """Return what builds each case, by name."""
-    modules = convolutions, attention, small_operators, models, variants, founding_layers, founding_copies
+    modules: tuple[Any, ...] = (
+        convolutions,
+        attention,
+        small_operators,
+        models,
+        variants,
+        founding_layers,
+        founding_copies,
+    )
+    modules += quantized, as_operators
     return {name: build for module in modules for name, build in module.cases().items()} | sweep.cases(seed)
 
 
@@ -63,6 +74,7 @@ def run(options: Options) -> Iterator[Run]:
     if not names and not swept and not has_footprint:
         others = ", ".join(name for name in every if not name.startswith(PREFIX))
         raise ValueError(f"no case matches {only!r}; the cases are: {others}, footprint, sweep OPERATOR DTYPE SIZE")
+    quantized.make_files(names)
     jobs = min(options.jobs or min(max(usable_cores() - 2, 1), _MOST_JOBS), len(swept))
     with Workers(jobs, patience=30 if machine.on_gpu() else 300) as workers:
         limits = machine.limits()
@@ -80,6 +92,9 @@ def run(options: Options) -> Iterator[Run]:
             results["cases"][name] = measure(every[name], limits, rounds, options.peers)
         except Unavailable as reason:
             results["cases"][name] = {"unavailable": str(reason)}
+        except Exception as error:
+            traceback.print_exc()
+            results["cases"][name] = measuring.failure(measuring.summary(error))
         yield results
     for batch in ([1, 256] if machine.on_gpu() else [1, 32, 320]) if has_footprint else ():
         try:

@@ -87,9 +87,9 @@ class Workers(contextlib.AbstractContextManager["Workers"]):
             if worker.connection.poll(seconds):
                 row, is_sound = worker.connection.recv()
             else:
-                row, is_sound = _failure(f"it took more than {self._patience:g} s"), False
+                row, is_sound = measuring.failure(f"it took more than {self._patience:g} s"), False
         except (EOFError, OSError):
-            row, is_sound = _failure("its process crashed"), False
+            row, is_sound = measuring.failure("its process crashed"), False
         worker.is_new = False
         if not is_sound:
             pending.extendleft(worker.restart())
@@ -128,10 +128,6 @@ class _Worker:
         return lost
 
 
-def _failure(reason: str) -> Row:
-    return {"unavailable": f"FAILED: {reason}", "failed": True}
-
-
 def _serve(connection: Connection, count: int) -> None:
     """Answer each message with a row, and with whether the process is sound."""
     os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = f"{_JAX_SHARE_OF_GPU_MEMORY / count:.3f}"
@@ -157,4 +153,4 @@ def _serve(connection: Connection, count: int) -> None:
                 connection.send(({"unavailable": str(reason)}, True))
             except Exception as error:
                 # After a fault in a kernel, CUDA refuses all later work of the process.
-                connection.send((_failure(measuring.summary(error)), "CUDA" not in str(error)))
+                connection.send((measuring.failure(measuring.summary(error)), "CUDA" not in str(error)))

@@ -1,0 +1,1 @@
+"""Whole networks with random weights: traced and quantized, or written as operators."""
