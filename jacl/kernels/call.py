@@ -6,6 +6,7 @@ from typing import Any, Generic, Self, TypeVar
 
 import jax
 
+from jacl.core import dtypes
 from jacl.core.explanation import Target
 from jacl.kernels.problems import Contraction, Convolution, Matmul, Problem, as_convolution
 
@@ -58,13 +59,22 @@ def as_nhwc(call: Call[Contraction, _Packed]) -> Call[Convolution, _Packed]:
     return Call(convolution, tuple(map(arranged, call.inputs)), call.packed, call.target, call.backend)
 
 
-def on_nhwc(run: Callable[[AnyCall], jax.Array]) -> Callable[[AnyCall], jax.Array]:
-    """Let a kernel for NHWC convolutions take any product. XLA rearranges its input and its result."""
+def on_nhwc(run: Callable[[AnyCall], jax.Array], writes_planes: bool = False) -> Callable[[AnyCall], jax.Array]:
+    """Let a kernel for NHWC convolutions take any product. XLA rearranges its input and its result.
+
+    With `writes_planes`, the kernel itself can give NCHW floats.
+    """
 
     def rearranged(call: AnyCall) -> jax.Array:
-        y = run(as_nhwc(call))
+        own = as_nhwc(call)
         if isinstance(call.problem, Matmul):
-            return jax.lax.squeeze(y, [2])
-        return y.transpose(0, 3, 1, 2) if call.problem.channels_first else y
+            return jax.lax.squeeze(run(own), [2])
+        # Many channels of half floats fill too little of each sector at a time.
+        is_faster = call.result.dtype == dtypes.FLOAT32 or (
+            dtypes.is_float(call.result.dtype) and call.problem.outputs <= 64
+        )
+        if call.problem.channels_first and writes_planes and is_faster:
+            return run(own.replace(problem=dataclasses.replace(own.problem, result_channels_first=True)))
+        return run(own).transpose(0, 3, 1, 2) if call.problem.channels_first else run(own)
 
     return rearranged

@@ -79,16 +79,21 @@ class Contraction(Problem):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Convolution(Contraction):
-    """Maps a batch of images to another, NHWC or else NCHW. It is `depthwise` if each group reads one channel."""
+    """Maps a batch of images to another, NHWC or else NCHW. It is `depthwise` if each group reads one channel.
+
+    With `result_channels_first`, NHWC images give NCHW ones.
+    """
 
     window: Window
     groups: int = 1
     depthwise: bool = False
     method: str = "auto"
     channels_first: bool = False
+    result_channels_first: bool = False
 
     def result_for(self, x: Any, packed: Any) -> jax.ShapeDtypeStruct:
-        image = (self.outputs, *self.window.output) if self.channels_first else (*self.window.output, self.outputs)
+        is_planar = self.channels_first or self.result_channels_first
+        image = (self.outputs, *self.window.output) if is_planar else (*self.window.output, self.outputs)
         return jax.ShapeDtypeStruct((x.shape[0], *image), self.result_dtype(packed))
 
     def image_shape(self, x: Any) -> tuple[int, ...]:

@@ -77,6 +77,14 @@ def _cpu_product(name: str, description: str, arithmetic: tuple[Arithmetic, ...]
 _PORTABLE_OPERATION = Kernel(
     "xla", "plain XLA operations", lambda call: call.problem.portable(*call.inputs, *call.packed)
 )
+_HALF_LIBRARIES = Kernel(
+    "half_floats",
+    "cuBLAS or cuDNN on tensor cores",
+    floating.in_half_floats,
+    (on("cuda"), conditions.suits_half_libraries),
+    (FLOAT,),
+)
+_INSTEAD_OF_CUDNN = on("cuda"), conditions.may_be_transformed
 # Convolutions and matrix products share these.
 _OTHER_FORMATS = (
     _cpu_product("cpu_fixed_point", "a generated implicit GEMM of rounded products", (FIXED_POINT,)),
@@ -105,6 +113,7 @@ TABLE: Mapping[type, tuple[Kernel, ...]] = {
         ),
         _xla("fft", "a product of spectra", FLOAT, spectral.fft, method("fft")),
         *gpu.CONVOLUTIONS,
+        _HALF_LIBRARIES,
         _cpu_product(
             "cpu_depthwise", "a generated kernel that runs along the rows", (BYTES, FLOAT), cpu_products.depthwise
         ),
@@ -122,11 +131,21 @@ TABLE: Mapping[type, tuple[Kernel, ...]] = {
             conditions.depthwise,
             conditions.without_cudnn,
         ),
+        _xla("im2col", "one dot over patches", FLOAT, floating.im2col, *_INSTEAD_OF_CUDNN, conditions.few_patches),
+        _xla(
+            "direct_sums",
+            "cuDNN, kept from its transforms",
+            FLOAT,
+            floating.strided_convolution,
+            *_INSTEAD_OF_CUDNN,
+            conditions.dense_groups,
+        ),
         _xla("convolution", "XLA's own convolution", FLOAT, floating.convolution),
         *_OTHER_FORMATS,
     ),
     Matmul: (
         *gpu.MATRIX_PRODUCTS,
+        _HALF_LIBRARIES,
         _cpu_product("cpu_matmul", "a generated GEMM", (BYTES, FLOAT)),
         _xla("dot", "one int8 dot, padded to a safe depth", BYTES, integer.im2col),
         _xla("dot", "XLA's own dot", FLOAT, floating.im2col),

@@ -17,5 +17,5 @@ def accumulate(total: Value, term: Value, stored: np.dtype) -> Value:
 
 
 def terms_without_saturation(position: int) -> int:
-    """Return how many QS16 terms a total of less than 2**30 in size can take before it may saturate."""
+    """Return how many terms a total within half of its accumulator's range can take before it may saturate."""
     return 2**position

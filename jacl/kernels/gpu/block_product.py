@@ -60,11 +60,12 @@ class BlockProduct:
     @classmethod
     def choose(cls, layout: BlockPanels, rows: int, scale_size: int) -> "BlockProduct":
         """Pick a block by a rule measured on an H100."""
-        height = -(-rows // -(-rows // 64))
+        height = -(-rows // -(-rows // (64 if layout.outputs > 8192 else 32)))
         warps = -(-layout.outputs // _WARP_OUTPUTS) * -(-rows // height)
-        across = next((count for count in (4, 2) if rows > 4 * count and warps >= 0.9 * count * MULTIPROCESSORS), 1)
-        deep = min(8 // across, 1 << (layout.padded_depth // DEPTH_STEP).bit_length() - 1)
-        return cls(layout, rows, scale_size, height, across, deep, 2 if height * deep <= 128 else 1)
+        across = min(-(-warps // MULTIPROCESSORS), 6)  # One block for each multiprocessor reads the rows least often.
+        deep = min({1: 8, 2: 4, 3: 4, 4: 4}.get(across, 2), 1 << (layout.padded_depth // DEPTH_STEP).bit_length() - 1)
+        options = [cls(layout, rows, scale_size, height, across, deep, records) for records in (4, 2, 1)]
+        return next((each for each in options if 3 * each._offsets[2] <= _SHARED_BYTES), options[-1])
 
     @property
     def _width(self) -> int:
@@ -132,7 +133,10 @@ class BlockProduct:
             stage = shared + step % self._stages * self._offsets[2]
             for at in range(self.records):
                 record = threads.thread // WARP // self.across * self.records + at
-                exists = self._count % self._stage_records == 0 or step * self._stage_records + record < self._count
+                exists = (
+                    self._count % self._stage_records == 0
+                    or self._staggered(threads, step) * self._stage_records + record < self._count
+                )
                 scales = self._scales(threads, stage, record, stack.scales.dtype, exists)
                 totals = self._add_record(threads, stage, record, x.dtype, scales, totals)
             return totals
@@ -144,6 +148,10 @@ class BlockProduct:
         self._share(threads, shared, totals)
         threads.barrier()
         self._finish(threads, shared, y, layer, operands, corner)
+
+    def _staggered(self, threads: Threads, step: Word) -> Word:
+        """Blocks start at different depths. They would otherwise all queue for the same lines of the rows."""
+        return (threads.block + step) % self._steps
 
     def _pieces(self, threads: Threads, *shape: int) -> Iterator[tuple[Where, Word, Word, Word]]:
         """Share the pieces of an array of three axes among the threads. Give whether each exists, and its indices."""
@@ -167,7 +175,7 @@ class BlockProduct:
         panels, records = self._width // PANEL, self._stage_records
 
         def placed(panel: Word, record: Word) -> tuple[Word, Word]:
-            own = step * records + record
+            own = self._staggered(threads, step) * records + record
             own = smaller(own, self._count - 1) if self._count % records else own
             return smaller(corner[1] // PANEL + panel, layout.panels - 1), own
 

@@ -17,7 +17,7 @@ from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Matmul, rows_of
 from jacl.kernels.xla import blocks
 
-_MOST_ROWS = 640
+_MOST_ROWS = 320
 
 
 def block_product(call: Call[Matmul, Parameters]) -> jax.Array:

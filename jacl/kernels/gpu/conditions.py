@@ -7,11 +7,13 @@ from jacl.core import dtypes
 from jacl.core.explanation import Target
 from jacl.core.sharding import batch_split
 from jacl.kernels.call import AnyCall
+from jacl.kernels.conditions import few_patches, suits_half_libraries
 from jacl.kernels.gpu import argmax, depthwise, softmax, support
 from jacl.kernels.gpu.copier import PIECE
+from jacl.kernels.gpu.scalar_convolution import LEAST_CHANNELS
 from jacl.kernels.gpu.threads import WARP
 from jacl.kernels.gpu.tiles import is_small
-from jacl.kernels.problems import Arithmetic, rows_of
+from jacl.kernels.problems import Arithmetic, Matmul, rows_of
 
 # Kernels index with int32, and round their grids up.
 _MOST_BYTES = 2**31 - 2**24
@@ -45,18 +47,15 @@ def fusable_layer(call: AnyCall) -> str | None:
         return f"the method is {problem.method!r}"
     if not varies_only_along(call.packed.epilogue, problem.outputs):
         return "its rounding depends on the position"
-    cells = math.prod(
-        length + sum(sides) for length, sides in zip(call.x.shape[1:3], problem.window.padding, strict=True)
+    sides = zip(call.x.shape[1:3], problem.window.padding, strict=True)
+    cells = call.x.shape[0] * math.prod(length + sum(padding) for length, padding in sides)
+    value_bytes = 6 if call.x.dtype == dtypes.FLOAT32 else call.x.dtype.itemsize
+    cell_bytes = (max(call.x.shape[3], problem.outputs * problem.depthwise) + 7) * value_bytes
+    results = rows_of(problem, call.x) * (problem.outputs + 3)
+    result_bytes = results * max(x.dtype.itemsize for x in (call.result, *call.inputs[1:]))
+    return reachable(
+        cells * cell_bytes, result_bytes, problem.outputs * problem.window.taps * cell_bytes // problem.groups + 1
     )
-    cell_bytes = (max(call.x.shape[3], problem.outputs * problem.depthwise) + 3) * (
-        6 if call.x.dtype == dtypes.FLOAT32 else call.x.dtype.itemsize
-    )
-    result_bytes = (
-        rows_of(problem, call.x)
-        * (problem.outputs + 3)
-        * max(x.dtype.itemsize for x in (call.result, *call.inputs[1:]))
-    )
-    return reachable(call.x.shape[0] * cells * cell_bytes, result_bytes, 6 * math.prod(call.packed.layout.shape))
 
 
 def fusable_blocks(call: AnyCall) -> str | None:
@@ -91,15 +90,35 @@ def suits_warpgroups(call: AnyCall) -> str | None:
         return "it takes floats of up to 32 bits or int8, and weights without a zero point"
     if call.x.dtype == dtypes.FLOAT32 and call.problem.precision != "highest":
         return "XLA's own products are faster at this precision"
-    size, depth = min(call.x.dtype.itemsize, 2), call.packed.layout.depth
-    if call.x.shape[3] * size % PIECE:
+    size, outputs = call.x.dtype.itemsize, call.problem.outputs
+    if call.x.shape[3] < 16:
+        return "it needs 16 channels or more"
+    if size < 4 and call.x.shape[3] * size % PIECE:
         return f"the channels must be a multiple of {PIECE // size}"
-    is_large = (
-        depth * size >= 512
-        and call.problem.outputs >= 32
-        and not is_small(rows_of(call.problem, call.x), call.problem.outputs)
-    )
+    depth = call.packed.layout.depth
+    is_deep = {1: depth * min(outputs, 512) >= 2**17 and outputs >= 128, 2: depth >= 256, 4: depth >= 256}[size]
+    is_large = is_deep and outputs >= 32 and not is_small(rows_of(call.problem, call.x), outputs)
     return None if is_large else "the product is too small for its tiles"
+
+
+def beats_the_libraries(call: AnyCall) -> str | None:
+    if call.problem.arithmetic is not Arithmetic.FLOAT or call.x.dtype.itemsize != 2:
+        return None
+    is_vector = isinstance(call.problem, Matmul) and min(rows_of(call.problem, call.x), call.problem.outputs) < 8
+    return "cuBLAS or cuDNN is faster" if is_vector or suits_half_libraries(call) is None else None
+
+
+def suits_scalar_tiles(call: AnyCall) -> str | None:
+    problem = call.problem
+    if problem.groups > 1 and problem.outputs // problem.groups % LEAST_CHANNELS:
+        return f"each group's outputs must be a multiple of {LEAST_CHANNELS}"
+    if problem.arithmetic is Arithmetic.FIXED_POINT:
+        return None
+    if call.x.dtype == dtypes.FLOAT64 or problem.precision != "highest":
+        return "it takes floats of up to 32 bits, at the highest precision"
+    if problem.window.taps == 1 and problem.groups == 1:
+        return "cuBLAS is faster"
+    return "a dot over the patches is faster" if few_patches(call) is None else None
 
 
 def fusable_softmax(call: AnyCall) -> str | None:

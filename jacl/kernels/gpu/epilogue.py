@@ -138,4 +138,24 @@ def finish(
             values = [threads.unpack(part, dtype) for part, dtype in zip(parts, kinds[1:], strict=True)]
             words += epilogue.words(pixel.sums[start : start + 4], pixel.row_sum, values)
     for pixel, words in zip(pixels, results, strict=True):
-        runs[0].store(at(y, layer.dtype, pixel), words, pixel.exists)
+        if layer.plane is None:
+            runs[0].store(at(y, layer.dtype, pixel), words, pixel.exists)
+        else:
+            _store_in_planes(threads, layer, y, (first_pixel + pixel.distance, channel), words, pixel.exists)
+
+
+def _store_in_planes(
+    threads: Threads, layer: Operands, y: Buffer, first: tuple[Word, Word], words: Sequence[Word], where: Where
+) -> None:
+    """Store consecutive channels of a pixel of an NCHW result. Neighbouring lanes have the next pixels."""
+    assert layer.plane is not None
+    (pixel, channel), size = first, layer.dtype.itemsize
+    target = y + ((pixel // layer.plane * layer.channels + channel) * layer.plane + pixel % layer.plane) * size
+    for at, start in enumerate(range(0, 4 * len(words), size)):
+        exists = where & threads.within(channel + at, layer.channels)
+        threads.store(
+            target + at * layer.plane * size,
+            [words[start // 4] >> 16 if start % 4 else words[start // 4]],
+            size,
+            exists,
+        )

@@ -1,5 +1,6 @@
 """A layer's parameters as the GPU's kernels take them. They read portable weights as they are."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from jacl.core.pytree import pytree, static
 from jacl.kernels.epilogue import full_epilogue
 from jacl.kernels.layouts import CentredTaps, is_known
 from jacl.kernels.parameters import Parameters, centred
-from jacl.kernels.problems import Arithmetic, Contraction
+from jacl.kernels.problems import Arithmetic, Contraction, Convolution
 
 
 @pytree
@@ -25,6 +26,7 @@ class Operands:
         factors: The dtype in which values and weights are multiplied.
         dtype: That of the result.
         fit_int8: Whether the weights of a depthwise layer, which are stored as int32, are known to fit int8.
+        plane: The number of pixels in an image, if the result is NCHW.
     """
 
     weights: Any
@@ -36,9 +38,10 @@ class Operands:
     factors: np.dtype = static()
     dtype: np.dtype = static()
     fit_int8: bool = static(default=False)
+    plane: int | None = static(default=None)
 
     @classmethod
-    def of(cls, problem: Contraction, parameters: Parameters) -> "Operands":
+    def of(cls, problem: Convolution, parameters: Parameters) -> "Operands":
         packed = pack(problem, parameters)
         rules, bias, layout = full_epilogue(problem, packed), packed.folded_bias, packed.layout
         if packed.merged_stage is not None:
@@ -47,7 +50,8 @@ class Operands:
         factors = dtypes.INT8 if problem.arithmetic is Arithmetic.BYTES else problem.x.dtype
         offset, fit_int8 = (None, layout.fit_int8) if isinstance(layout, CentredTaps) else (packed.offset, False)
         arrays = packed.weights.buffer, offset, packed.x_zero_point, bias, epilogue
-        return cls(*arrays, problem.outputs, factors, problem.result_dtype(packed), fit_int8)
+        plane = math.prod(problem.window.output) if problem.result_channels_first else None
+        return cls(*arrays, problem.outputs, factors, problem.result_dtype(packed), fit_int8, plane)
 
     @property
     def is_merged(self) -> bool:

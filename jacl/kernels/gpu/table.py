@@ -14,9 +14,9 @@ from jacl.kernels.gpu.argmax import arg_extreme
 from jacl.kernels.gpu.block_products import block_product
 from jacl.kernels.gpu.convolution import convolution
 from jacl.kernels.gpu.depthwise import depthwise
-from jacl.kernels.gpu.fixed_point import fixed_point
 from jacl.kernels.gpu.padding import pad
 from jacl.kernels.gpu.resize import bilinear
+from jacl.kernels.gpu.scalar_convolution import scalar_convolution
 from jacl.kernels.gpu.softmax import softmax
 from jacl.kernels.gpu.staged_convolution import staged_convolution
 from jacl.kernels.gpu.warpgroup_convolution import warpgroup_convolution
@@ -50,11 +50,16 @@ def _product(name: str, description: str, run: Run, arithmetic: tuple[Arithmetic
     def on_specs(condition: Condition) -> Condition:
         return lambda call: condition(as_nhwc(call.replace(inputs=(jax.ShapeDtypeStruct(call.x.shape, call.x.dtype),))))
 
-    needs = (common.on("cuda"), conditions.usable, *map(on_specs, (*own, conditions.fusable_layer)))
+    needs = (
+        common.on("cuda"),
+        conditions.usable,
+        conditions.beats_the_libraries,
+        *map(on_specs, (*own, conditions.fusable_layer)),
+    )
     return Kernel(
         name,
         description,
-        _on_each_device(on_nhwc(run)),
+        _on_each_device(on_nhwc(run, writes_planes=Arithmetic.FLOAT in arithmetic)),
         needs,
         arithmetic,
         "cuda",
@@ -89,7 +94,11 @@ MATRIX_PRODUCTS = (
         conditions.suits_mma,
     ),
     _product(
-        "gpu_fixed_point", "tiles of rounded products", fixed_point, (Arithmetic.FIXED_POINT,), conditions.ungrouped
+        "gpu_scalar_gemm",
+        "one fused implicit GEMM without tensor cores",
+        scalar_convolution,
+        (Arithmetic.FIXED_POINT, Arithmetic.FLOAT),
+        conditions.suits_scalar_tiles,
     ),
 )
 CONVOLUTIONS = (

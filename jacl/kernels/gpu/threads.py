@@ -103,7 +103,9 @@ class Threads(Listing):
         return self._scalars[source]
 
     def load_value(self, source: Pointer, dtype: np.dtype, where: Where = True) -> Register:
-        """Read one integer of up to 32 bits. Threads for which `where` fails get 0."""
+        """Read one number of up to 32 bits, as rules see it. Threads for which `where` fails get 0."""
+        if dtypes.is_float(dtype):
+            return self.unpack(self.load(source, dtype.itemsize, where), dtype)[0]
         value = self.new_register() if where is True else self.variable(0)
         self.instruction(f"ld.{source.space_for_loads}.{type_name(dtype)}", value, source, where=where)
         return value

@@ -4,13 +4,16 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from jacl.arithmetic.rules.output_stage import activate
 from jacl.core import dtypes
 from jacl.core.primitives import materialize
+from jacl.kernels.call import Call
+from jacl.kernels.epilogue import apply_to_arrays
 from jacl.kernels.parameters import Parameters
-from jacl.kernels.problems import Convolution
+from jacl.kernels.problems import Convolution, Matmul
 from jacl.kernels.xla.windows import fold_taps, pad_image, patches, per_channel, repeat_channels
 
 
@@ -28,6 +31,42 @@ def convolution(problem: Convolution, x: jax.Array, packed: Parameters) -> jax.A
         precision=_precision(problem),
     )
     return finish(problem, sums, packed)
+
+
+def in_half_floats(call: Call[Any, Parameters]) -> jax.Array:
+    """Call cuBLAS or cuDNN on half floats as they are. Both sum in float32."""
+    problem, x, packed, axis = call.problem, call.x, call.packed, -1
+    wide = problem.float_dtype if packed.bias is None else np.float32
+    if isinstance(problem, Matmul):
+        matrix = packed.weights.ohwi.reshape(problem.outputs, -1)
+        sums = lax.dot_general(lax.collapse(x, 0, 2), matrix, (((1,), (1,)), ((), ())), preferred_element_type=wide)
+    elif problem.channels_first:
+        matrices, axis = lax.broadcast(packed.weights.ohwi.reshape(problem.outputs, -1), x.shape[:1]), 1
+        sums = lax.dot_general(matrices, lax.collapse(x, 2), (((2,), (1,)), ((0,), (0,))), preferred_element_type=wide)
+    else:
+        window, numbers = problem.window, ("NHWC", "OHWI", "NHWC")
+        sums = lax.conv_general_dilated(
+            x, packed.weights.ohwi, window.stride, window.padding, None, window.dilation, numbers
+        )
+    if packed.bias is not None:
+        sums += lax.broadcast_in_dim(packed.bias.astype(wide), sums.shape, [axis % sums.ndim])
+    y = activate(sums, problem.activation).astype(problem.float_dtype).reshape(call.result.shape)
+    return apply_to_arrays(packed.epilogue, y, call.inputs[1:])
+
+
+def strided_convolution(problem: Convolution, x: jax.Array, packed: Parameters) -> jax.Array:
+    """Call cuDNN with a third axis of one cell, whose stride rules out every algorithm but the direct sums."""
+    wide, window = dtypes.accumulator(x.dtype), problem.window
+    sums = lax.conv_general_dilated(
+        materialize(x.astype(wide))[:, None],
+        packed.weights.hwio.astype(wide)[None],
+        (2, *window.stride),
+        ((0, 1), *window.padding),
+        dimension_numbers=("NDHWC", "DHWIO", "NDHWC"),
+        feature_group_count=problem.groups,
+        precision=_precision(problem),
+    )
+    return finish(problem, sums[:, 0], packed)
 
 
 def im2col(problem: Convolution, x: jax.Array, packed: Parameters) -> jax.Array:

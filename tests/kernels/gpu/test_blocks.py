@@ -26,7 +26,7 @@ def random_product(seed):
 
 @pytest.mark.parametrize("seed", tiered(SEEDS, 0, lambda seed: seed < 4))
 def test_the_weights_are_unpacked_exactly(seed, gpu, monkeypatch):
-    monkeypatch.setattr(block_product, "MULTIPROCESSORS", (132, 132, 1, 0)[seed % 4])
+    monkeypatch.setattr(block_product, "MULTIPROCESSORS", (132, 132, 1, 2)[seed % 4])
     actual, x, real, bias = random_product(seed)
     np.testing.assert_allclose(actual, x @ real.T + bias, atol=1e-4)
     assert gpu.kernels == ["BlockProduct"]

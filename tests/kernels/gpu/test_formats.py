@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 import jacl
-from jacl.kernels.gpu import fixed_point, warpgroup_convolution
+from jacl.kernels.gpu import conditions, scalar_convolution, warpgroup_convolution
 from tests.kernels.gpu.layers import Chooser
 from tests.support import arrays, reference
 from tests.support.arrays import assert_same
 from tests.support.tiers import tiered
 
 SEEDS = range(int(os.environ.get("JACL_SEEDS", "16")))
-BLOCKS = [(2, 256, 4), (2, 128, 3), (2, 64, 4), (1, 64, 4), (2, 32, 4)]
+BLOCKS = [(2, 256, 4), (2, 128, 3), (2, 64, 3), (1, 64, 4), (2, 32, 4)]
 
 
 def window(pick):
@@ -23,17 +23,24 @@ def window(pick):
     return size, {"stride": pick(1, 1, 2, 3), "padding": pick("same", "valid"), "activation": pick(None, "relu")}
 
 
-def check_float_layer(pick, dtype, channels, outputs):
+def wide_window(pick):
+    return pick((3, 3), (5, 5), (4, 3)), window(pick)[1]
+
+
+def check_float_layer(pick, dtype, channels, outputs, groups=1, windows=window):
     """One value is not finite, and must reach only its own windows."""
-    (size, fields), random = window(pick), pick.random
-    x = random.normal(size=(2, pick.between(5, 12), pick.between(5, 12), channels)).astype(dtype)
+    (size, fields), random = windows(pick), pick.random
+    x = random.normal(size=(2, pick.between(5, 12), pick.between(5, 12), groups * channels)).astype(dtype)
     w, bias = (random.normal(size=shape).astype(dtype) for shape in ((outputs, *size, channels), outputs))
     x.flat[random.integers(x.size)] = pick(np.inf, np.nan)
-    config = jacl.Conv2dConfig(**fields)
+    config = jacl.Conv2dConfig(groups=groups, **fields)
     with np.errstate(invalid="ignore"):
         expected = reference.convolve(*(array.astype(np.float64) for array in (x, w, bias)), config)
     expected = np.maximum(expected, 0) if config.activation else expected
-    actual = np.asarray(jacl.conv2d(x, w, bias, config=config), np.float64)
+    layout = pick("NHWC", "NCHW")
+    order, config = ["NHWC".index(axis) for axis in layout], dataclasses.replace(config, layout=layout)
+    actual = np.asarray(jacl.conv2d(x.transpose(order), w.transpose(order), bias, config=config), np.float64)
+    expected = expected.transpose(order)
     np.testing.assert_allclose(actual, expected, rtol=float(jnp.finfo(dtype).eps), atol=1e-5 * np.sqrt(w[0].size))
 
 
@@ -41,36 +48,81 @@ def check_float_layer(pick, dtype, channels, outputs):
 @pytest.mark.parametrize("dtype", [np.float16, jnp.bfloat16])
 def test_half_floats_are_summed_in_float32(dtype, seed, gpu):
     pick = Chooser(np.dtype(dtype).name, seed)
-    check_float_layer(pick, dtype, pick(1, 3, 4, 10, 16, 40, 104), pick(1, 3, 8, 24, 70))
+    check_float_layer(pick, dtype, pick(1, 3, 4, 10, 16, 40, 104), pick(1, 3, 8, 24, 70), windows=wide_window)
     assert gpu.kernels in (["DirectGemm"], ["StagedGemm"])
 
 
 @pytest.fixture(params=tiered(BLOCKS, 0, lambda block: block[1] == 128), ids=str)
 def block(request, monkeypatch):
     kind = warpgroup_convolution.WarpgroupGemm
-    monkeypatch.setattr(kind, "choose", lambda *sizes: kind(*sizes[:3], *request.param))
+    for_planes = {1: request.param, 3: (request.param[0], min(request.param[1], 128), 2 + (request.param[1] < 128))}
+    monkeypatch.setattr(kind, "choose", lambda *sizes: kind(*sizes[:3], *for_planes[sizes[2]]))
     return request.param
 
 
 @pytest.mark.parametrize("dtype", [np.float16, jnp.bfloat16, np.float32])
 def test_warpgroups_multiply_floats(dtype, block, hopper):
     pick = Chooser(np.dtype(dtype).name, block[1] + block[0])
-    check_float_layer(pick, dtype, pick(256, 264), pick(32, 70, 300))
-    assert hopper.kernels == ["WarpgroupGemm"]
+    check_float_layer(pick, dtype, pick(256, 264), pick(32, 70, 300), windows=wide_window)
+    assert hopper.kernels[-1] == "WarpgroupGemm"
+
+
+@pytest.mark.parametrize("seed", tiered(SEEDS, 0, lambda seed: seed < 2))
+def test_float32_takes_any_number_of_channels(seed, hopper):
+    pick = Chooser("float32", seed)
+    check_float_layer(pick, np.float32, pick(30, 32, 42), pick(32, 33), windows=wide_window)
+    assert hopper.kernels[-1] == "WarpgroupGemm"
+
+
+@pytest.mark.parametrize("seed", tiered(SEEDS, 0, lambda seed: seed < 2))
+def test_floats_without_tensor_cores(seed, gpu, monkeypatch):
+    pick = Chooser("scalar", seed)
+    monkeypatch.setattr(conditions, "few_patches", lambda call: "too many")
+    monkeypatch.setattr(scalar_convolution, "_ENOUGH_BLOCKS", pick(1, 256))
+    groups, dtype = pick((1, np.float32), (3, np.float32), (2, np.float16))
+    outputs = pick(1, 7, 32, 70) if groups == 1 else groups * pick(4, 12, 64)
+    check_float_layer(pick, dtype, pick(1, 3, 13), outputs, groups, wide_window)
+    assert gpu.kernels == ["ScalarGemm"]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize(
+    "form", [(1, 32, 32, 1, 3), (32, 8, 16, 1, 7), (32, 32, 64, 1, 5), (32, 32, 12, 2, 5)], ids=str
+)
+def test_a_nan_reaches_only_its_own_windows_on_the_card(form, dtype):
+    batch, channels, outputs, groups, size = form
+    x, w = np.ones((batch, 28, 28, channels), dtype), np.ones((outputs, size, size, channels // groups), dtype)
+    x[0, 13, 13, 0] = np.nan
+    y = jacl.conv2d(x, w, config=jacl.Conv2dConfig(padding="same", groups=groups))
+    assert np.isnan(y).sum() == size * size * outputs // groups
+
+
+@pytest.mark.parametrize("dtype", [np.float16, jnp.bfloat16])
+@pytest.mark.parametrize(
+    ("rows", "outputs"), [(1, 64), (8, 8), (9, 1), (64, 200), pytest.param(2100, 1024, marks=pytest.mark.gpu)]
+)
+def test_products_of_half_floats_are_rounded_once(dtype, rows, outputs, gpu):
+    """Each product needs more bits than a half float has, and the bias takes back nearly all of their sum."""
+    random, eps = np.random.default_rng(0), float(jnp.finfo(dtype).eps)
+    x, w = (random.uniform(1, 2, (count, 64)).astype(dtype) for count in (rows, outputs))
+    bias = np.full(outputs, -144, dtype)
+    expected = x.astype(float) @ w.T.astype(float) + bias.astype(float)
+    np.testing.assert_allclose(np.asarray(jacl.fully_connected(x, w, bias), float), expected, rtol=eps, atol=2e-4)
 
 
 def test_three_planes_keep_every_bit_of_a_float32(hopper):
     x = np.random.default_rng(0).normal(size=(1, 4, 4, 256)).astype(np.float32)
     assert_same(jacl.conv2d(x, np.eye(256, dtype=np.float32)[:, None, None]), x)
-    assert hopper.kernels == ["WarpgroupGemm"]
+    assert hopper.kernels[-1] == "WarpgroupGemm"
 
 
 def test_warpgroups_multiply_int8(block, hopper):
     pick = Chooser("int8", block[1] + block[0])
-    x = arrays.quantized(pick.random, (2, 9, 8, pick(64, 80, 128)), np.int8)
-    layer = pick.layer(x, (pick(32, 70, 300), 3, 3, x.shape[3]), symmetric=True, padding="same", stride=pick(1, 2))
+    x = arrays.quantized(pick.random, (2, 9, 8, pick(128, 144)), np.int8)
+    layer = pick.layer(x, (pick(128, 150, 300), 3, 3, x.shape[3]), symmetric=True, padding="same", stride=pick(1, 2))
     assert_same(layer(), layer.expected())
-    assert hopper.kernels == ["WarpgroupGemm"]
+    assert hopper.kernels[-1] == "WarpgroupGemm"
 
 
 def test_integer_sums_need_no_output_stage(gpu):
@@ -85,7 +137,7 @@ def test_integer_sums_need_no_output_stage(gpu):
 @pytest.mark.parametrize("dtype", [np.int8, np.int16])
 def test_fixed_point_equals_the_portable_path(dtype, seed, gpu, monkeypatch):
     pick, bits = Chooser(np.dtype(dtype).name, seed), 8 * dtype().itemsize
-    monkeypatch.setattr(fixed_point, "_ENOUGH_BLOCKS", pick(1, 3, 256))
+    monkeypatch.setattr(scalar_convolution, "_ENOUGH_BLOCKS", pick(1, 3, 256))
     (size, fields), channels, outputs = window(pick), pick(1, 3, 16, 21), pick(1, 7, 32, 64, 70)
     format, shift = jacl.FixedPoint(pick.between(1, bits - 1)), pick(0, 0, bits // 2)
     shapes = (2, pick.between(5, 12), pick.between(5, 12), channels), (outputs, *size, channels), (outputs,)
@@ -93,7 +145,7 @@ def test_fixed_point_equals_the_portable_path(dtype, seed, gpu, monkeypatch):
     with jacl.use_backend("xla"):
         expected = np.asarray(jacl.conv2d(*operands, config=jacl.Conv2dConfig(**fields)).values)
     assert_same(jacl.conv2d(*operands, config=jacl.Conv2dConfig(**fields)), expected)
-    assert gpu.kernels == ["FixedPointGemm"]
+    assert gpu.kernels == ["ScalarGemm"]
 
 
 @pytest.mark.parametrize("position", tiered(range(1, 7), 0, lambda position: position == 3))
