@@ -54,7 +54,7 @@ def emulate_tiles(monkeypatch, isa):
     def emulated(function, name, *arguments):
         if name in values_of:
             multiply(function, name, [int(tile.name) for tile in arguments])
-        elif name in ("llvm.x86.tileloadd64", "llvm.x86.tilestored64"):
+        elif name in ("llvm.x86.tileloadd64", "llvm.x86.tileloaddt164", "llvm.x86.tilestored64"):
             tile, memory, pitch = arguments
             rows, width = shapes[function][int(tile.name)]
             for row in function.range(0, rows):

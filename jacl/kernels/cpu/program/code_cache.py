@@ -88,7 +88,7 @@ def _insert(ways: Pointer, found: Pointer, source: Pointer, size: Vector, digest
 def _locked(lock: Pointer) -> Iterator[None]:
     function = lock.function
     with function.forever() as leave_if:
-        leave_if(function.value(f"atomicrmw xchg {lock}, i64 1 acquire", np.int64, None).equals(0))
+        leave_if(Counter(lock).exchange(function.index(1)).equals(0))
         function.call("sched_yield", [], np.int32, None)
     yield
     function.emit(f"store atomic i64 0, {lock} release, align 8")

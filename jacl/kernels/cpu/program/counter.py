@@ -15,6 +15,10 @@ class Counter:
         """Add atomically, and return the value before."""
         return self.address.function.value(f"atomicrmw add {self.address}, i64 {amount} acq_rel", np.int64, None)
 
+    def exchange(self, word: Vector) -> Vector:
+        """Store atomically, and return the value before."""
+        return self.address.function.value(f"atomicrmw xchg {self.address}, {word} acq_rel", np.int64, None)
+
     def read(self) -> Vector:
         return self.address.function.value(f"load atomic i64, {self.address} acquire, align 8", np.int64, None)
 

@@ -22,8 +22,8 @@ from jacl.kernels.cpu.program.tape import FIRST_BUFFER, Address, Bindings, Heade
 from jacl.kernels.cpu.routines.routine import Array, Constant, Step, round_up
 from jacl.kernels.cpu.vectors import Pointer
 
-# Waking a thread pays for about this many instructions.
-_LEAST_THREAD_COST = 300_000
+# A thread pays for about this many instructions, if it is still awake from the last call.
+_LEAST_THREAD_COST = 80_000
 
 
 def generate(stage: Stage) -> Function:

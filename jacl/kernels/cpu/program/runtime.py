@@ -15,6 +15,7 @@ from jacl.kernels.cpu.instruction_sets.base import InstructionSet
 from jacl.kernels.cpu.program import code_cache
 from jacl.kernels.cpu.program import tape as layout
 from jacl.kernels.cpu.program.counter import Counter
+from jacl.kernels.cpu.program.helpers import MAILBOX_BYTES, MOST_HELPERS, Mailbox
 from jacl.kernels.cpu.program.tape import Header
 from jacl.kernels.cpu.program.xla_ffi import CallFrame
 from jacl.kernels.cpu.vectors import Index, Pointer, Vector
@@ -74,8 +75,12 @@ def runtime_module(isa: InstructionSet, features: int) -> list[Function]:
     move = _move(isa)
     work = _work(move)
     helper = Function(isa, "jacl_help", "p")
-    helper.emit(f"call void @{work.name}({helper.pointer_argument(0)})")
-    _Job(helper.pointer_argument(0)).release()
+
+    def help_with(job: Pointer) -> None:
+        helper.emit(f"call void @{work.name}({job})")
+        _Job(job).release()
+
+    Mailbox(helper.pointer_argument(0)).serve(help_with)
     return [move, work, helper, _handler(features, work, helper)]
 
 
@@ -129,11 +134,11 @@ def _describe(job: _Job, tape: _Tape, frame: CallFrame) -> None:
 
 def _call_helpers(job: _Job, frame: CallFrame, helper: Function, count: Vector) -> None:
     function = job.address.function
+    mailboxes = function.static("jacl_mailboxes", MOST_HELPERS * MAILBOX_BYTES)
     with function.when(count > 0):
-        for _ in function.range(0, count):
+        for at in function.range(0, count.minimum(MOST_HELPERS)):
             job.users.add(1)
-            with function.when(frame.schedule(helper, job.address)):
-                job.users.add(-1)
+            Mailbox(mailboxes + at * MAILBOX_BYTES).post(job.address, frame, helper, lambda old: _Job(old).release())
 
 
 def _work(move: Function) -> Function:

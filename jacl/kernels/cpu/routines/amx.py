@@ -121,7 +121,7 @@ class TileDense(Dense):
             function, weights = values.function, work.weights + step * (self.words * panels.word_bytes)
             for tile, half, vector in registers:
                 if vector == 0:
-                    _move("tileloadd64", _VALUES + half, values + distances[half], self.geometry.pixel_step * size)
+                    _move(self._value_load, _VALUES + half, values + distances[half], self.geometry.pixel_step * size)
                 if half == 0:
                     _move("tileloadd64", _WEIGHTS + vector, weights + vector * panels.panel_bytes, panels.word_bytes)
                 numbers = map(
@@ -133,6 +133,12 @@ class TileDense(Dense):
             return []
 
         self._over_depth(work.image + offsets[0] * size, self.words, add, [])
+
+    @property
+    def _value_load(self) -> str:
+        """Values that are read once, in whole lines, should not push the weights out of the first-level cache."""
+        is_aligned = self.geometry.pixel_step * self.product.values.itemsize % 64 == 0
+        return "tileloaddt164" if is_aligned and self.geometry.window.taps == 1 else "tileloadd64"
 
     def _finish_tile(self, work: Work, sums: Pointer, pending: Pointer, parameters: list[Any]) -> None:
         """`pending` holds the first pixel of each segment whose sums are in memory."""

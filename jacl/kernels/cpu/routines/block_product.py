@@ -89,8 +89,8 @@ class BlockProduct(Dense):
         return -(-rows // -(-rows // (sums // vectors))), min(vectors, least * self.layout.panels)
 
     def _tile_cost(self, pixels: int, vectors: int) -> float:
-        """Memory limits a few rows, at a few bytes for each instruction."""
-        per_record = max(11 * pixels + 12, self.layout.bits * self.isa.lanes)
+        """Memory limits a few rows, at about a byte for each instruction."""
+        per_record = max(11 * pixels + 12, 4 * self.layout.bits * self.isa.lanes)
         return vectors * (self.records.row_bytes // RECORD_BYTES * per_record + pixels * self.epilogue.cost)
 
     def _weights(self, step: Step, block: Block) -> Pointer:
