@@ -7,8 +7,10 @@ import jax
 import numpy as np
 
 import jacl
-from bench import machine, peers, reference, torch_peers
-from bench.case import Case
+from bench import torch_float16
+from jacl.benchmarking import machine, peers
+from jacl.benchmarking.case import Case
+from jacl.benchmarking.founding import reference
 
 # 64 sequences with 12 heads.
 _BATCH, _TOKENS, _DEPTH = 768, 256, 64
@@ -39,7 +41,7 @@ def _matmul() -> Case:
         functools.partial(jacl.matmul, config=config),
         arguments,
         lambda y: np.array_equal(y[ends], expected),
-        {"torch float16": lambda: torch_peers.batched_product(a, b)},
+        {"torch float16": lambda: torch_float16.batched_product(a, b)},
         traffic=a.size + b.size + _BATCH * _TOKENS**2,
         operations=2 * a.size * _TOKENS,
         kernel=jacl.matmul.explain(*arguments, config=config).kernel,
@@ -58,7 +60,7 @@ def _softmax() -> Case:
         functools.partial(jacl.softmax, config=config),
         (argument,),
         lambda y: np.array_equal(y[-1], expected),
-        {"torch float16": lambda: torch_peers.softmax(x)},
+        {"torch float16": lambda: torch_float16.softmax(x)},
         traffic=2 * x.size,
         kernel=jacl.softmax.explain(argument, config=config).kernel,
     )

@@ -12,8 +12,10 @@ import numpy as np
 from jax import lax
 
 import jacl
-from bench import machine, peers, reference, torch_peers
-from bench.case import Case, Contender
+from bench import runtimes, torch_float16
+from jacl.benchmarking import machine, peers, torch_peers
+from jacl.benchmarking.case import Case, Contender
+from jacl.benchmarking.founding import reference
 
 _X, _Y = jacl.Quantization(0.02, -5), jacl.Quantization(0.05, -20)
 
@@ -73,7 +75,7 @@ def _int8_case(shape: Shape) -> Case:
     folded = bias - _X.zero_point * w.sum((1, 2, 3), dtype=np.int32)
     operands = jax.device_put((x, w.transpose(1, 2, 3, 0), folded, multiplier.astype(np.int32), shift.astype(np.int32)))
     others = {"lax": lambda: peers.jitted(functools.partial(_lax_int8, shape), *operands)}
-    others |= peers.tflite_peers(lambda: _tflite(shape, w, bias, scales), x) | _torch_peers(shape, x, w)
+    others |= runtimes.tflite_peers(lambda: _tflite(shape, w, bias, scales), x) | _torch_peers(shape, x, w)
     image = jacl.QuantizedArray(jax.device_put(x), _X)
     weights = jacl.QuantizedArray(w, jacl.Quantization(scales, axis=0))
     return _case(shape, image, weights, bias, _checker(x, expected, np.array_equal), others)
@@ -89,7 +91,7 @@ def _float32_case(shape: Shape) -> Case:
 
     image, *operands = jax.device_put((x, w.transpose(1, 2, 3, 0), bias))
     others = {"lax": lambda: peers.jitted(functools.partial(_lax_float32, shape), image, *operands)}
-    others |= peers.tflite_peers(lambda: _tflite(shape, w, bias, None), x)
+    others |= runtimes.tflite_peers(lambda: _tflite(shape, w, bias, None), x)
     return _case(shape, image, w, bias, _checker(x, expected, functools.partial(np.allclose, atol=1e-4)), others)
 
 
@@ -103,7 +105,7 @@ def _case(shape: Shape, x: Any, w: Any, bias: np.ndarray, check: Any, others: An
         functools.partial(jacl.conv2d, config=config),
         (x, prepared),
         check,
-        others | peers.empty_call(jax.device_put(np.zeros(1, np.int8))),
+        others | peers.dispatch_cost(),
         traffic=sum(map(math.prod, (shape.image, shape.weights, shape.result))) * x.dtype.itemsize,
         operations=2 * math.prod(shape.result) * math.prod(shape.weights[1:]),
         arithmetic=x.dtype.name,
@@ -143,7 +145,7 @@ def _torch_peers(shape: Shape, x: np.ndarray, w: np.ndarray) -> dict[str, Callab
     if not machine.on_gpu():
         return {}
     if shape.size > 1:
-        return {"torch float16": lambda: torch_peers.convolution(x, w, shape.stride, shape.groups)}
+        return {"torch float16": lambda: torch_float16.convolution(x, w, shape.stride, shape.groups)}
     return {
         "torch float16": lambda: torch_peers.product(x, w, integer=False),
         "torch._int_mm": lambda: torch_peers.product(x, w, integer=True),

@@ -19,7 +19,8 @@ import numpy as np
 from PIL import Image
 
 import jacl
-from bench import machine, models
+from bench import models
+from jacl.benchmarking import machine
 
 FORMAT_VERSION = 1
 _DISTINCT_JPEGS = 200  # The others are hard links to these, and are decoded all the same.

@@ -11,10 +11,9 @@ import jax
 import numpy as np
 
 import jacl
-from bench import machine, models, timing
-from bench.case import Contender
-
-_QUEUED_CALLS = 100
+from bench import models
+from jacl.benchmarking import machine, timing
+from jacl.benchmarking.case import Contender
 
 
 def _peak_bytes() -> int:
@@ -38,9 +37,8 @@ def main(batch: int) -> None:
     contender = Contender(lambda: model(images), jax.block_until_ready)
     seconds = statistics.median(timing.wall_seconds(contender, 1) for _ in range(301 if machine.on_gpu() else 3))
     row = {"batch": batch, "load_and_first_call": first_call, "seconds": seconds, "peak_bytes": _peak_bytes()}
-    if machine.on_gpu():  # The host can then queue calls while the device works on earlier ones.
-        queue = Contender(lambda: [model(images) for _ in range(_QUEUED_CALLS)], jax.block_until_ready)
-        row["queued_seconds"] = statistics.median(timing.wall_seconds(queue, 1) for _ in range(5)) / _QUEUED_CALLS
+    if machine.on_gpu():
+        row["queued_seconds"] = timing.queued_seconds(contender, seconds)
     print(json.dumps(row | {"input_and_output_bytes": x.nbytes + scores.nbytes}))
 
 

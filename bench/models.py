@@ -15,8 +15,9 @@ import jax
 import numpy as np
 
 import jacl
-from bench import machine, peers, torch_peers
-from bench.case import Case, Unavailable
+from bench import runtimes, torch_float16
+from jacl.benchmarking import litert, machine, peers
+from jacl.benchmarking.case import Case, Unavailable
 from jacl.formats.tflite.file import Subgraph
 from jacl.formats.tflite.reader import read_graph
 from jacl.kernels.cpu.instruction_sets.host import usable_cores
@@ -68,16 +69,16 @@ def case(name: str, batch: int) -> Case:
     model, content = jacl.load_tflite(path), path.read_bytes()
     # On a CPU every runtime is given a NumPy array. On a GPU the images are on the device already.
     images = jax.device_put(x) if machine.on_gpu() else x
-    others = peers.tflite_peers(lambda: peers.module("tools.litert").with_batch_size(content, batch), x, copies=True)
+    others = runtimes.tflite_peers(lambda: runtimes.for_batch(content, batch), x, copies=True)
     if name == _SMALLEST:
-        others |= peers.empty_call(x)
+        others |= peers.dispatch_cost(x)
     if batch == 1:
         others["jacl under jax.jit"] = lambda: peers.jitted(model, images)
     elif not machine.on_gpu():
         del others["litert reference"]  # It has one speed for every batch size, and would take minutes.
-        others["xnnpack, a loop"] = lambda: peers.litert_loop(content, x)
+        others["xnnpack, a loop"] = lambda: litert.loop_contender(runtimes.for_batch(content, 1), x)
     elif (name, batch) == (MOBILENET_V2, 256):
-        others["torch float16"] = lambda: torch_peers.mobilenet_v2(batch)
+        others["torch float16"] = lambda: torch_float16.mobilenet_v2(batch)
     check = functools.partial(_agrees, expected)
     graph = read_graph(content)
     traffic, work = x.nbytes + len(content) + expected.nbytes, batch * operations(graph)

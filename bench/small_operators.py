@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 
 import jacl
-from bench import peers
-from bench.case import Case
+from jacl.benchmarking import peers
+from jacl.benchmarking.case import Case
 
 
 def cases() -> dict[str, Callable[[], Case]]:

@@ -1,33 +1,22 @@
 """Picks cases by name, measures them, and stores the results as they come."""
 
 import dataclasses
-import datetime
 import re
 import sys
 import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator
 
-import jax
-
-from bench import (
-    attention,
-    convolutions,
-    founding_copies,
-    founding_layers,
-    machine,
-    measuring,
-    models,
-    small_operators,
-    variants,
-)
-from bench.case import Case, Unavailable
+from bench import attention, convolutions, models, small_operators, variants
 from bench.networks import as_operators, quantized
-from bench.report import FORMAT_VERSION, Run
 from bench.sweep import cases as sweep
 from bench.sweep.report import PREFIX
 from bench.workers import Workers
+from jacl.benchmarking import machine, measuring
+from jacl.benchmarking.case import Case, Unavailable
+from jacl.benchmarking.founding import selection
+from jacl.benchmarking.measuring import measure
+from jacl.benchmarking.results import Run, new_run
 from jacl.kernels.cpu.instruction_sets.host import usable_cores
 
 _MOST_JOBS = 14  # Each holds up to 5 GB of a GPU's memory.
@@ -51,17 +40,9 @@ class Options:
 
 def cases(seed: int = 0) -> dict[str, Callable[[], Case]]:
     """Return what builds each case, by name."""
-    modules: tuple[Any, ...] = (
-        convolutions,
-        attention,
-        small_operators,
-        models,
-        variants,
-        founding_layers,
-        founding_copies,
-    )
-    modules += quantized, as_operators
-    return {name: build for module in modules for name, build in module.cases().items()} | sweep.cases(seed)
+    modules = convolutions, attention, small_operators, models, variants, quantized, as_operators
+    own = {name: build for module in modules for name, build in module.cases().items()}
+    return own | selection.matching("") | sweep.cases(seed)
 
 
 def run(options: Options) -> Iterator[Run]:
@@ -78,8 +59,7 @@ def run(options: Options) -> Iterator[Run]:
     jobs = min(options.jobs or min(max(usable_cores() - 2, 1), _MOST_JOBS), len(swept))
     with Workers(jobs, patience=30 if machine.on_gpu() else 300) as workers:
         limits = machine.limits()
-        results: Run = {"version": FORMAT_VERSION, "date": datetime.date.today().isoformat(), "seed": options.seed}
-        results |= {"machine": machine.describe(), "limits": limits, "cases": {}, "footprint": []}
+        results: Run = new_run(limits) | {"seed": options.seed, "footprint": []}
         start = time.monotonic()
         for rows in workers.measure(swept, limits, options.rounds or (1 if machine.on_gpu() else 7), options.peers):
             results["cases"] |= rows
@@ -102,11 +82,3 @@ def run(options: Options) -> Iterator[Run]:
         except Unavailable as reason:
             results["cases"]["footprint"] = {"unavailable": str(reason)}
         yield results
-
-
-def measure(
-    build: Callable[[], Case], limits: Mapping[str, float], rounds: int, only_peers: str = ""
-) -> dict[str, Any]:
-    """Return one case's row. A wrong result raises: it is never timed."""
-    jax.clear_caches()
-    return measuring.check(build, only_peers).time(limits, rounds)

@@ -10,8 +10,10 @@ import jax
 import numpy as np
 
 import jacl
-from bench import machine, models, peers, reference
-from bench.case import Case, Contender
+from bench import models
+from jacl.benchmarking import machine, peers
+from jacl.benchmarking.case import Case, Contender
+from jacl.benchmarking.founding import reference
 
 # method: (kernel side, image side, channels in and out)
 _Method = Literal["direct", "gemm", "winograd", "fft"]

@@ -12,14 +12,13 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from multiprocessing.connection import Connection, wait
-from typing import Any
 
 import jax
 
-from bench import measuring
-from bench.case import Case, Unavailable
+from jacl.benchmarking import measuring
+from jacl.benchmarking.case import Case, Unavailable
+from jacl.benchmarking.results import Row
 
-Row = dict[str, Any]
 Build = Callable[[], Case]
 
 # For each worker. A case's arrays stay on the device until it is timed.

@@ -4,6 +4,7 @@ from jacl import pickles as _pickles
 from jacl.analysis.compare.differences import Difference
 from jacl.analysis.compare.report import Comparison, Fit
 from jacl.analysis.compare.run import compare
+from jacl.benchmarking.report import Benchmark, LayerTiming, benchmark
 from jacl.core.config import Config, EmptyConfig
 from jacl.core.errors import ModelError, ModelWarning, ValidationError
 from jacl.core.explanation import Explanation
@@ -210,6 +211,7 @@ __all__ = [
     "ArgReduceConfig",
     "BatchBlockConfig",
     "BatchNormConfig",
+    "Benchmark",
     "BitcastConfig",
     "BlockConfig",
     "BlockwiseConfig",
@@ -247,6 +249,7 @@ __all__ = [
     "InsertZerosConfig",
     "InstanceNormConfig",
     "L2NormalizeConfig",
+    "LayerTiming",
     "LocalResponseNormConfig",
     "LstmConfig",
     "LstmGate",
@@ -316,6 +319,7 @@ __all__ = [
     "atan2",
     "batch_norm",
     "batch_to_space",
+    "benchmark",
     "bitcast",
     "bitwise_and",
     "bitwise_not",

@@ -16,6 +16,9 @@ from jacl.analysis.compare.differences import Difference as Difference
 from jacl.analysis.compare.report import Comparison as Comparison
 from jacl.analysis.compare.report import Fit as Fit
 from jacl.analysis.compare.run import compare as compare
+from jacl.benchmarking.report import Benchmark as Benchmark
+from jacl.benchmarking.report import LayerTiming as LayerTiming
+from jacl.benchmarking.report import benchmark as benchmark
 from jacl.core.config import Config as Config
 from jacl.core.errors import ModelError as ModelError
 from jacl.core.errors import ModelWarning as ModelWarning
@@ -65,6 +68,7 @@ __all__ = [
     "ArgReduceConfig",
     "BatchBlockConfig",
     "BatchNormConfig",
+    "Benchmark",
     "BitcastConfig",
     "BlockConfig",
     "BlockwiseConfig",
@@ -102,6 +106,7 @@ __all__ = [
     "InsertZerosConfig",
     "InstanceNormConfig",
     "L2NormalizeConfig",
+    "LayerTiming",
     "LocalResponseNormConfig",
     "LstmConfig",
     "LstmGate",
@@ -171,6 +176,7 @@ __all__ = [
     "atan2",
     "batch_norm",
     "batch_to_space",
+    "benchmark",
     "bitcast",
     "bitwise_and",
     "bitwise_not",

@@ -10,18 +10,21 @@ import sys
 from pathlib import Path
 
 import jax
+import numpy as np
 import pytest
 
-from bench import convolutions, machine, models, peers, report, small_operators, suite
+from bench import convolutions, models, report, small_operators, suite
+from bench.networks import quantized
 from bench.sweep import cases as sweep
 from bench.sweep import report as sweep_report
 from bench.sweep.draw import Key
 from bench.workers import Workers
+from jacl.benchmarking import machine, peers, results
 from jacl.core.operator import REGISTRY
 from tests.support.data import needs_data
 
 ROOT = Path(__file__).parents[1]
-LIMITS = {"bytes": 1e10, "int8": 1e11, "float32": 1e11}
+LIMITS = {"bytes": 1e10, "int8": 1e11, "float32": 1e11, "bfloat16": 1e11}
 
 
 def bench(*arguments):
@@ -35,7 +38,7 @@ def test_a_run_is_stored_merged_and_charted(tmp_path):
     assert result.returncode == 0, result.stderr
     run = json.loads((tmp_path / "run.json").read_text())
     (case,) = run["cases"].values()
-    assert run["version"] == 1
+    assert run["version"] == 2
     assert run["machine"]["versions"]["jax"]
     assert min(case["seconds"], case["peak_bytes"], case["share_of_limit"]) > 0
     assert case["peers"]["lax"]["output"] == "equal"
@@ -59,12 +62,6 @@ def test_a_missing_peer_is_reported_as_missing():
     }
 
 
-def test_another_format_version_is_refused(tmp_path):
-    (tmp_path / "future.json").write_text('{"version": 2}')
-    with pytest.raises(ValueError, match="its format version is 2"):
-        report.load(tmp_path / "future.json")
-
-
 @needs_data
 @pytest.mark.parametrize(("name", "arithmetic"), [("resnet8_int8", "int8"), ("resnet8_float", "float32")])
 def test_a_model_is_set_against_the_peak_of_its_own_arithmetic(name, arithmetic):
@@ -85,8 +82,8 @@ def test_the_calls_of_the_sweep_are_valid(on_gpu, seed, step):
     for key in sweep.rows()[::step]:
         operator, call = REGISTRY[key.operator], sweep.call_of(key, seed, on_gpu)
         with jax.enable_x64(True):
-            results = operator.validate(*call.arrays, **call.static, config=operator.config_type(**call.fields))
-        assert jax.tree.leaves(results)[0].size, key
+            outputs = operator.validate(*call.arrays, **call.static, config=operator.config_type(**call.fields))
+        assert jax.tree.leaves(outputs)[0].size, key
 
 
 def test_a_seed_fixes_the_shapes():
@@ -100,7 +97,7 @@ def test_a_seed_fixes_the_shapes():
 def test_the_sweep_tells_right_results_from_wrong_ones(name):
     pytest.importorskip("torch")
     case = sweep.cases()[f"sweep {name} small"]()
-    assert report.ratio_to_peer(suite.measure(lambda: case, LIMITS, rounds=1))[1] > 0
+    assert results.ratio_to_peer(suite.measure(lambda: case, LIMITS, rounds=1))[1] > 0
 
     def shifted(*arguments):
         return jax.tree.map(lambda result: jax.numpy.roll(result, 1), case.function(*arguments))
@@ -124,13 +121,26 @@ def test_workers_outlive_a_case_that_fails_or_crashes():
 def test_the_sweeps_table_starts_with_the_worst_row():
     def row(seconds, **peers):
         timed = {name: {"seconds": theirs, "jacl_over_peer": seconds / theirs} for name, theirs in peers.items()}
-        timed[report.EMPTY_CALL] = {"seconds": 1.0, "jacl_over_peer": seconds}
+        timed[results.EMPTY_CALL] = {"seconds": 1.0, "jacl_over_peer": seconds}
         return {"seconds": seconds, "kernel": "xla", "shapes": "1x8", "peers": timed}
 
     cases = {"sweep abs qint8 small": row(2, torch=4, xnnpack=8), "sweep exp qint8 small": row(17, torch=2, xnnpack=1)}
-    run = report.load(ROOT / "bench/results/epyc-1-core.json") | {"cases": cases, "seed": 0}
-    lines = sweep_report.table(run).splitlines()
+    run = results.load(ROOT / "bench/results/epyc-1-core.json") | {"cases": cases, "seed": 0}
+    lines = report.markdown(sweep_report.parts(run)).splitlines()
     assert lines[2].startswith("| exp qint8 small | 1x8 | xla |")
-    assert lines[2].endswith("| xnnpack | 1000.00 ms | 17.00 | 16.00 |")
-    assert lines[3].endswith("| torch | 4000.00 ms | 0.50 | 0.25 |")
+    assert lines[2].endswith("| xnnpack | 1.00 s | 17.00 | 16.00 |")
+    assert lines[3].endswith("| torch | 4.00 s | 0.50 | 0.25 |")
     assert "| All | 2 | 2.92 | 2.00 | 1 |" in lines
+
+
+@pytest.mark.thorough
+def test_a_network_is_quantized_once_and_checked(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    build = next(build for name, build in quantized.cases().items() if "perceptron" in name)
+    row = suite.measure(build, LIMITS, rounds=1, only_peers="jax")
+    assert row["operations"] == 2 * row["samples"] * (784 * 1024 + 1024 * 1024 + 1024 * 10)
+    assert min(peer["seconds"] for peer in row["peers"].values()) > 0
+    (path,) = tmp_path.rglob("*.tflite")
+    written, case = path.stat().st_mtime_ns, build()
+    assert path.stat().st_mtime_ns == written
+    assert not case.check(np.roll(case.function(*case.arguments), 1))

@@ -8,9 +8,10 @@ import pytest
 import jacl
 
 # What each package must not import. Formats and models meet only in `jacl.loading`.
-ABOVE_MODELS = {"analysis", "cli", "loading", "quantizing", "weights"}
+ABOVE_MODELS = {"analysis", "benchmarking", "cli", "loading", "quantizing", "weights"}
 FORBIDDEN = {
-    "analysis": {"cli", "formats", "loading"},
+    "benchmarking": {"cli"},
+    "analysis": {"benchmarking", "cli", "formats", "loading"},
     "models": {"formats", *ABOVE_MODELS},
     "formats": {"models", *ABOVE_MODELS},
     "graph": {"formats", "models", *ABOVE_MODELS},

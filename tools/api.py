@@ -19,10 +19,12 @@ SNAPSHOT = Path(__file__).parents[1] / "tests" / "data" / "api.txt"
 HEADER = "version 1"
 # Users receive these, and never construct them.
 _RECEIVED = [
+    jacl.Benchmark,
     jacl.Comparison,
     jacl.Difference,
     jacl.Explanation,
     jacl.Fit,
+    jacl.LayerTiming,
     jacl.Metadata,
     jacl.Model,
     jacl.PreparedWeights,

@@ -4,43 +4,16 @@ from typing import Any
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
+from jacl.benchmarking.litert import Session
 from tools.tflite_writer import serialize
 
 
-class LiteRT:
-    """A model in LiteRT's reference kernels or, with `xnnpack`, in its default ones."""
+class LiteRT(Session):
+    """A model in LiteRT's reference kernels or, with `xnnpack`, in its default ones, with its biases tidied first."""
 
-    def __init__(self, content: bytes, *, xnnpack: bool = False, threads: int = 1, keep_all: bool = False) -> None:
-        self.interpreter = Interpreter(
-            model_content=with_tidy_biases(content),
-            num_threads=threads,
-            experimental_op_resolver_type=OpResolverType.AUTO if xnnpack else OpResolverType.BUILTIN_REF,
-            experimental_preserve_all_tensors=keep_all,
-        )
-        self.interpreter.allocate_tensors()
-        self._inputs = [detail["index"] for detail in self.interpreter.get_input_details()]
-        self._outputs = [detail["index"] for detail in self.interpreter.get_output_details()]
-
-    def __call__(self, *inputs: Any) -> list[np.ndarray]:
-        for index, values in zip(self._inputs, inputs, strict=True):
-            self.interpreter.set_tensor(index, values)
-        self.interpreter.invoke()
-        return [self.interpreter.get_tensor(index) for index in self._outputs]
-
-    def delegated_tensors(self) -> set[int]:
-        """Return the tensors that XNNPACK computes."""
-        operators, found = self.interpreter._get_ops_details(), set()
-        writers = {int(at): each for each in operators if each["op_name"] != "DELEGATE" for at in each["outputs"]}
-        for delegate in (each for each in operators if each["op_name"] == "DELEGATE"):
-            pending = list(map(int, delegate["outputs"]))
-            while pending:
-                index = pending.pop()
-                if index in writers and index not in found and index not in delegate["inputs"]:
-                    found.add(index)
-                    pending += map(int, writers[index]["inputs"])
-        return found
+    def __init__(self, content: bytes, **options: Any) -> None:
+        super().__init__(with_tidy_biases(content), **options)
 
 
 class Micro:

@@ -19,6 +19,7 @@ _TITLES = {
     "jacl.formats": "Models",
     "jacl.loading": "Models",
     "jacl.analysis": "Comparing runs",
+    "jacl.benchmarking": "Timing",
     "jacl.quantizing": "Choosing quantizations",
 }
 _DOCTEST = re.compile(r"^>>> .*(?:\n.+)*", re.MULTILINE)

@@ -9,8 +9,8 @@ import jax
 import numpy as np
 
 import jacl
-from bench import machine
-from bench.case import Case, Contender
+from jacl.benchmarking import machine
+from jacl.benchmarking.case import Case, Contender
 
 _LINEAR, _RECTIFIED = jacl.Quantization(0.05), jacl.Quantization(0.025, -128)
 _GPU_BATCH = 128

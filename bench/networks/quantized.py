@@ -11,10 +11,11 @@ import jax.numpy as jnp
 import numpy as np
 
 import jacl
-from bench import machine, models, peers
-from bench.case import Case, Contender
+from bench import models, runtimes
 from bench.networks import files
 from bench.networks.architectures import ARCHITECTURES
+from jacl.benchmarking import litert, machine, peers
+from jacl.benchmarking.case import Case, Contender
 from jacl.formats.tflite.reader import read_graph
 
 # Of the result's RMS value. Rounding to int8 in each of BERT's layers adds up to about 0.15.
@@ -47,9 +48,9 @@ def _case(name: str, batch: int) -> Case:
         real = jacl.dequantize(jacl.QuantizedArray(y[-1:], _quantization(model.outputs)))
         is_close = np.linalg.norm(real - expected) < _MOST_ERROR * np.linalg.norm(expected)
         has_litert = importlib.util.find_spec("ai_edge_litert") is not None
-        return bool(is_close) and (not has_litert or np.array_equal(y[-1:], _litert_result(content, x[-1:])))
+        return bool(is_close) and (not has_litert or np.array_equal(y[-1:], litert.Session(content)(x[-1:])[0]))
 
-    others = peers.tflite_peers(lambda: peers.module("tools.litert").with_batch_size(content, batch), x, copies=True)
+    others = runtimes.tflite_peers(lambda: runtimes.for_batch(content, batch), x, copies=True)
     others.pop("litert reference", None)  # It takes seconds.
     dtype = "bfloat16" if machine.on_gpu() else "float32"
     others[f"jax {dtype}"] = functools.partial(_plain_jax, name, weights, sample, batch, jnp.dtype(dtype))
@@ -59,10 +60,6 @@ def _case(name: str, batch: int) -> Case:
 
 def _quantization(tensors: Any) -> jacl.Quantization:
     return tensors[0].quantization
-
-
-def _litert_result(content: bytes, x: np.ndarray) -> np.ndarray:
-    return peers.module("tools.litert").LiteRT(content)(x)[0]
 
 
 def _plain_jax(name: str, weights: list[np.ndarray], sample: np.ndarray, batch: int, dtype: np.dtype) -> Contender:

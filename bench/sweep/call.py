@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bench.peers import module
 from bench.sweep.draw import Draw
+from jacl.benchmarking.peers import module
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,19 +1,19 @@
 """Lists the sweep's rows, and turns each into a benchmark case."""
 
-import dataclasses
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 import jacl
-from bench import machine, peers
-from bench.case import Case, Contender, Unavailable
 from bench.sweep import checks, operators, tensors
 from bench.sweep.call import COMMON, FORMS, Call
 from bench.sweep.draw import SIZES, Draw, Key
+from jacl.benchmarking import litert, machine, peers
+from jacl.benchmarking.case import Case, Contender, Unavailable
 from jacl.core import types
 from jacl.core.operator import REGISTRY
 from jacl.core.spec import values_of
@@ -68,10 +68,10 @@ def _case(key: Key, seed: int) -> Case:
         function,
         arguments,
         check,
-        others | peers.empty_call(jax.device_put(np.zeros(1, np.int8))),
+        others | peers.dispatch_cost(),
         traffic,
         call.operations,
-        "int8" if key.kind in (*types.BYTES, "int8", "uint8") else "float32",
+        machine.arithmetic_of(jnp.dtype(key.kind.removeprefix("q"))),
         kernel,
         stand_ins=stand_ins,
         checks_every_result=True,
@@ -107,5 +107,4 @@ def _xnnpack(operator: jacl.Operator, call: Call) -> Contender:
         content = jacl.saving.tflite_bytes(jacl.trace(layer, *inputs, profile="xnnpack"))
     except (jacl.ModelError, jacl.ValidationError):
         raise Unavailable("it cannot be saved as a file") from None
-    peer = peers.litert(content, *jax.tree.leaves(values_of(inputs)), xnnpack=True, only_xnnpack=True)
-    return dataclasses.replace(peer, result=None)
+    return litert.layer_contender(content, *jax.tree.leaves(values_of(inputs)))

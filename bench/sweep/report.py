@@ -4,7 +4,9 @@ import statistics
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from bench.report import EMPTY_CALL, Run, duration, label, markdown, ratio_to_peer
+from jacl.benchmarking.results import EMPTY_CALL, Run, label, ratio_to_peer
+from jacl.benchmarking.tables import Parts, duration
+from jacl.core.display import Table
 
 PREFIX = "sweep "
 _TARGET = 1.5
@@ -24,20 +26,22 @@ class _Row(NamedTuple):
     case: dict[str, Any]
 
 
-def table(run: Run) -> str:
-    """Return the sweep's part of a run, as Markdown."""
+def parts(run: Run) -> Parts:
+    """Return the tables of the sweep's part of a run, if it has one."""
     cases = {name.removeprefix(PREFIX): case for name, case in run["cases"].items() if name.startswith(PREFIX)}
+    if not cases:
+        return []
     rows = sorted(filter(None, (_row(*item) for item in cases.items())), key=lambda row: -row.net)
     header = ["Row", "Shapes", "Kernel", "jacl", "Fastest peer", "Its time", "jacl / peer", "Net of an empty call"]
-    parts = [markdown(header, map(_cells, rows))]
+    tables: Parts = [Table(header, [_cells(row) for row in rows])]
     if others := [[name, _why(case)] for name, case in cases.items() if not ratio_to_peer(case)]:
-        parts.append(markdown(["Row without a ratio", "Why"], others))
+        tables.append(Table(["Row without a ratio", "Why"], others))
     groups = {title: [row for row in rows if row.name.endswith(ending)] for title, ending in _GROUPS.items()}
     header = ["Rows", "Count", "Geometric mean", "Net of an empty call", f"Net above {_TARGET}"]
-    parts.append(markdown(header, (_summary(title, own) for title, own in groups.items() if own)))
+    tables.append(Table(header, [_summary(title, own) for title, own in groups.items() if own]))
     empty = [row.case["peers"][EMPTY_CALL]["seconds"] for row in rows if EMPTY_CALL in row.case["peers"]]
     method = f"An empty jitted call takes {duration(statistics.median(empty))}." if empty else "Times are the kernels'."
-    return "\n\n".join([*parts, f"{label(run)}, seed {run['seed']}. {method}"])
+    return [*tables, f"{label(run)}, seed {run['seed']}. {method}"]
 
 
 def other_cases(run: Run) -> dict[str, Any]:

@@ -7,9 +7,9 @@ import jax
 import numpy as np
 
 import jacl
-from bench import machine, torch_peers
-from bench.case import Contender
 from bench.sweep.call import Call, torch
+from jacl.benchmarking import machine, torch_peers
+from jacl.benchmarking.case import Contender
 from jacl.core import dtypes
 
 

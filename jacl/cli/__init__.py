@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import jacl
-from jacl.cli.commands import diff, evaluate, inspect, quantize, run
+from jacl.cli.commands import bench, diff, evaluate, inspect, quantize, run
 from jacl.cli.output.failures import Parser, exit_status
 
 
@@ -22,7 +22,7 @@ def build_parser() -> Parser:
     parser = Parser(prog="jacl", description="Run .tflite models in JAX, bit for bit.")
     parser.add_argument("--version", action="version", version=f"jacl {jacl.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (run, evaluate, inspect, diff, quantize):
+    for command in (run, evaluate, inspect, diff, quantize, bench):
         command.add_parser(commands)
     return parser
 

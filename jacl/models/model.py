@@ -17,7 +17,7 @@ from jacl.core.errors import naming, require
 from jacl.core.primitives import is_eager
 from jacl.core.recording import is_recording, record_model
 from jacl.core.spec import Spec, spec_of
-from jacl.graph.ir import Array, Stored
+from jacl.graph.ir import Array, Graph, Stored
 from jacl.graph.pipeline import prepare
 from jacl.graph.source import Metadata, Network
 from jacl.models.batching import Embedded
@@ -36,7 +36,7 @@ _Result = TypeVar("_Result")
 
 _MOST_EMBEDDED_BYTES = 2**26
 # Only an outermost jit may set options. By default XLA leaves half of an AVX-512 register unused.
-_COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
+COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
 
 
 @jax.tree_util.register_pytree_node_class
@@ -216,7 +216,7 @@ class Model:
             return functools.partial(jitted[function], self._constants)
         bound = functools.partial(function, self._signature, self._program, Embedded(self._constants))
         bound.__name__ = "model"  # type: ignore[attr-defined]
-        return jax.jit(bound, compiler_options=_COMPILER_OPTIONS if outermost else None)
+        return jax.jit(bound, compiler_options=COMPILER_OPTIONS if outermost else None)
 
     def tree_flatten(self) -> tuple[tuple[Mapping[int, Stored]], tuple[Signature, Program]]:
         return (self._constants,), (self._signature, self._program)
@@ -266,6 +266,13 @@ def sized_for(model: Model, inputs: Sequence[AnyArray]) -> Model:
 def network_of(model: Model) -> Network:
     """Return the network from which a model was built."""
     return model._program.network
+
+
+def graph_of(model: Model, inputs: Sequence[AnyArray]) -> tuple[Graph, tuple[bool, ...]]:
+    """Check a call's inputs. Return the graph that it runs, without its guards, and which inputs have a batch axis."""
+    sized = sized_for(model, inputs).unchecked()
+    sized._signature.read(sized._signature.check(inputs))
+    return dataclasses.replace(sized._program.call.graph, constants=sized._constants), sized._signature.batched
 
 
 def split_samples(model: Model, inputs: Sequence[AnyArray]) -> list[list[np.ndarray]]:

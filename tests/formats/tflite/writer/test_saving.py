@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import tflite
+from ai_edge_litert.interpreter import Interpreter
 
 import jacl
 from jacl.formats.tflite.reader import read_file
@@ -27,7 +28,7 @@ from tests.support.files import size_limit
 from tests.support.networks import dense, samples
 from tests.support.tflite.runtimes import assert_matches
 from tests.support.tiers import tiered
-from tools.litert import Interpreter, LiteRT
+from tools.litert import LiteRT
 
 ROWS = samples(4, 6)
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,8 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 
 import jacl
-from bench import machine, peers, reference, torch_peers
-from bench.case import Case, Contender
+from jacl.benchmarking import litert, machine, peers, torch_peers
+from jacl.benchmarking.case import Case, Contender
+from jacl.benchmarking.founding import reference
+from jacl.saving import tflite_bytes
 
 Peers = dict[str, Callable[[], Contender]]
 _FIXED_POINT = {"qs8": (np.int8, 5), "qs16": (np.int16, 11)}
@@ -61,7 +62,7 @@ def cases() -> dict[str, Callable[[], Case]]:
         found |= {f"{name} {kind}": functools.partial(_float_product, rows, depth, outputs, kind) for kind in floats}
         for form in ("raw", "prepared"):
             found[f"{name} int8 {form}"] = functools.partial(_int8_product, rows, depth, outputs, form)
-    return found | {"perceptron int8 batch 256": _perceptron}
+    return found
 
 
 def _operands(kind: str, *shapes: tuple[int, ...]) -> list[np.ndarray]:
@@ -112,24 +113,25 @@ def _xnnpack(function: Callable[..., Any], x: Any, *constants: Any) -> Peers:
     """Return XNNPACK on a function that is saved as a file. It packs its weights once, ahead of the timing."""
 
     def start() -> Contender:
+        peers.module("ai_edge_litert")
         values = getattr(x, "values", x)
         model = jacl.trace(lambda x: function(x, *constants), jax.tree.map(lambda x: x[:1], x), profile="xnnpack")
-        content = peers.module("tools.litert").with_batch_size(jacl.saving.tflite_bytes(model), len(values))
-        return dataclasses.replace(peers.litert(content, values, xnnpack=True), result=None)
+        return litert.layer_contender(tflite_bytes(model), values)
 
     return {} if machine.on_gpu() else {"xnnpack": start}
 
 
 def _case(operator: Any, arguments: tuple[Any, ...], config: Any, check: Any, others: Peers, w: np.ndarray) -> Case:
     (x, *_), (y,) = jax.tree.leaves(arguments), jax.tree.leaves(operator.validate(*arguments, config=config))
+    is_fixed_point = isinstance(getattr(arguments[0], "quantization", None), jacl.FixedPoint)  # It has no dot product.
     return Case(
         functools.partial(operator, config=config),
         arguments,
         check,
-        others | peers.empty_call(jax.device_put(np.zeros(1, np.int8))),
+        others | peers.dispatch_cost(),
         traffic=x.nbytes + w.nbytes + y.size * y.dtype.itemsize,
         operations=2 * y.size * w[0].size,
-        arithmetic="int8" if isinstance(getattr(arguments[0], "quantization", None), jacl.Quantization) else "float32",
+        arithmetic="float32" if is_fixed_point else machine.arithmetic_of(x.dtype),
         kernel=operator.explain(*arguments, config=config).kernel,
     )
 
@@ -149,37 +151,20 @@ def _int8_layer(depth: int, outputs: int) -> tuple[Any, np.ndarray]:
     return w, random.integers(-5000, 5000, outputs, np.int32)
 
 
-def _int8_result(x: np.ndarray, source: jacl.Quantization, w: Any, bias: np.ndarray, low: int = -128) -> np.ndarray:
-    sums = (x.astype(np.float64) - source.zero_point) @ w.values.T.astype(np.float64) + bias
-    real = np.float32(source.scale) * np.float32(_W.scale) / np.float32(_Y.scale)
-    return reference.requantize(sums, *reference.split(np.array(real, np.float64)), _Y.zero_point, low)
+def _int8_result(x: np.ndarray, w: Any, bias: np.ndarray) -> np.ndarray:
+    sums = (x.astype(np.float64) - _X.zero_point) @ w.values.T.astype(np.float64) + bias
+    real = np.float32(_X.scale) * np.float32(_W.scale) / np.float32(_Y.scale)
+    return reference.requantize(sums, *reference.split(np.array(real, np.float64)), _Y.zero_point)
 
 
 def _int8_product(rows: int, depth: int, outputs: int, form: str) -> Case:
     x: Any = jacl.QuantizedArray(np.random.default_rng(0).integers(-128, 128, (rows, depth), np.int8), _X)
     (w, bias), config = _int8_layer(depth, outputs), jacl.FullyConnectedConfig(output=_Y)
     weights = (jacl.fully_connected.prepare(x, w, bias, config=config),) if form == "prepared" else (w, bias)
-    expected = _int8_result(x.values[-64:], _X, w, bias)
+    expected = _int8_result(x.values[-64:], w, bias)
     others = _xnnpack(
         functools.partial(jacl.fully_connected, config=dataclasses.replace(config, profile="xnnpack")), x, w, bias
     )
     others = others or {"torch float16": lambda: torch_peers.product(x.values, w.values, integer=False)}
     arguments = jax.device_put((x, *weights))
     return _case(jacl.fully_connected, arguments, config, lambda y: np.array_equal(y[-64:], expected), others, w.values)
-
-
-def _perceptron(batch: int = 256, widths: tuple[int, ...] = (784, 1024, 1024, 10)) -> Case:
-    layers = [_int8_layer(depth, outputs) for depth, outputs in itertools.pairwise(widths)]
-
-    def network(x: Any, profile: jacl.ProfileName) -> Any:
-        config = jacl.FullyConnectedConfig(output=_Y, activation="relu", profile=profile)
-        return functools.reduce(lambda x, layer: jacl.fully_connected(x, *layer, config=config), layers, x)
-
-    x = np.random.default_rng(0).integers(-128, 128, (batch, widths[0]), np.int8)
-    expected, source = x, _X
-    for layer in layers:
-        expected, source = _int8_result(expected, source, *layer, low=_Y.zero_point), _Y
-    one = jacl.trace(lambda x: network(x, "litert"), jacl.QuantizedArray(x[:1], _X), profile="litert")
-    others = _xnnpack(lambda x: network(x, "xnnpack"), jacl.QuantizedArray(x, _X))
-    weights, check = sum(w.values.size for w, _ in layers), functools.partial(np.array_equal, expected)
-    return Case(one, (jax.device_put(x),), check, others, weights + x.size, 2 * batch * weights, eager=True)

@@ -16,9 +16,17 @@ _PASSES = 100_000
 
 
 def operations_per_second(isa: InstructionSet) -> dict[str, float]:
-    """Return one core's peak in int8 and in float32. A multiply-add counts as two operations."""
-    integers = _tiles(isa) if isa.has_tiles else _vectors(isa, isa.byte_product or isa.short_product)
-    return {"int8": _rate(isa, *integers), "float32": _rate(isa, *_vectors(isa, FLOAT_PRODUCT))}
+    """Return one core's peak in each dtype. A multiply-add counts as two operations.
+
+    Half floats that have no product of their own are widened to float32.
+    """
+    found = dict.fromkeys(("float32", "float16", "bfloat16"), _rate(isa, *_vectors(isa, FLOAT_PRODUCT)))
+    if isa.has_tiles:
+        integers, halves = (_rate(isa, *_tiles(isa, *product)) for product in (("tdpbssd", 4), ("tdpbf16ps", 2)))
+    else:
+        integers = _rate(isa, *_vectors(isa, isa.byte_product or isa.short_product))
+        halves = _rate(isa, *_vectors(isa, isa.bfloat16_product)) if isa.bfloat16_product else 0
+    return {"int8": integers, **found, "bfloat16": max(halves, found["float32"])}
 
 
 def _vectors(isa: InstructionSet, product: Product) -> tuple[Function, int]:
@@ -39,14 +47,14 @@ def _vectors(isa: InstructionSet, product: Product) -> tuple[Function, int]:
     return function, 12 * width
 
 
-def _tiles(isa: InstructionSet) -> tuple[Function, int]:
+def _tiles(isa: InstructionSet, instruction: str, group: int) -> tuple[Function, int]:
     function = Function(isa, "kernel", "pi")
     amx.configure_tiles(function)
     for _ in function.range(0, function.index_argument(1)):
         for tiles in ((0, 4, 6), (1, 4, 7), (2, 5, 6), (3, 5, 7)):
-            function.run("llvm.x86.tdpbssd", *(function.constant(tile, np.int8) for tile in tiles))
+            function.run(f"llvm.x86.{instruction}", *(function.constant(tile, np.int8) for tile in tiles))
     function.run("llvm.x86.tilerelease")
-    return function, 4 * 16 * 16 * 64
+    return function, 4 * 16 * 16 * 16 * group
 
 
 def _rate(isa: InstructionSet, function: Function, products: int) -> float:

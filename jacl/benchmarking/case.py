@@ -25,8 +25,8 @@ class Contender:
 class Case:
     """A computation, jacl's way and the peers'.
 
-    `function(*arguments)` is timed under `jax.jit`, like the `lax` peer, or as it is if `eager`. `check` tells whether
-    an output is right, by a reference that is not jacl. `operations` counts a multiply-add as two, and
+    `function(*arguments)` is timed under `jax.jit`, like the `lax` peer, or as it is if `eager`. `check`, if there is
+    one, tells whether an output is right. `operations` counts a multiply-add as two, and
     `traffic` is the bytes of the inputs and the output. On a GPU, a case that is not `eager` is timed by its
     kernels alone.
 
@@ -36,7 +36,7 @@ class Case:
 
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
-    check: Callable[[Any], bool]
+    check: Callable[[Any], bool] | None
     peers: Mapping[str, Callable[[], Contender]]
     traffic: int
     operations: int = 0

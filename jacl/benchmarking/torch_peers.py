@@ -1,13 +1,13 @@
-"""PyTorch as a contender. It has no exact int8 convolution, so some of these time the nearest work that it offers."""
+"""PyTorch as a peer, if it is installed."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from bench.case import Contender, Unavailable
-from bench.machine import on_gpu
-from bench.peers import module
+from jacl.benchmarking.case import Contender, Unavailable
+from jacl.benchmarking.machine import on_gpu
+from jacl.benchmarking.peers import module
 from jacl.kernels.cpu.instruction_sets.host import usable_cores
 
 
@@ -44,13 +44,6 @@ def layer(
     return contender(lambda: torch.conv2d(*arrays, stride, w.shape[1] // 2))
 
 
-def convolution(x: np.ndarray, ohwi: np.ndarray, stride: int, groups: int) -> Contender:
-    """cuDNN's float16 convolution, channels last, without bias or activation."""
-    torch = configured_torch()
-    image, weights = (torch.tensor(array).cuda().half().div(128).permute(0, 3, 1, 2) for array in (x, ohwi))
-    return contender(lambda: torch.conv2d(image, weights, None, stride, ohwi.shape[1] // 2, 1, groups))
-
-
 def product(x: np.ndarray, w: np.ndarray, *, integer: bool) -> Contender:
     """`torch._int_mm` without requantization, or a float16 product."""
     torch = configured_torch()
@@ -59,29 +52,3 @@ def product(x: np.ndarray, w: np.ndarray, *, integer: bool) -> Contender:
         return contender(lambda: torch._int_mm(left, right.T))
     left, right = left.half() / 128, right.half() / 128
     return contender(lambda: left @ right.T)
-
-
-def mobilenet_v2(batch: int) -> Contender:
-    """torchvision's MobileNetV2 with random weights: float16, batch norm folded, compiled, in a CUDA graph."""
-    torch = configured_torch()
-    network = module("torch.fx.experimental.optimization").fuse(module("torchvision").models.mobilenet_v2().eval())
-    compiled = torch.compile(network.cuda().half().to(memory_format=torch.channels_last))
-    images = torch.randn(batch, 224, 224, 3, device="cuda").half().permute(0, 3, 1, 2)
-    for _ in range(3):
-        compiled(images)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        compiled(images)
-    return contender(lambda: (graph.replay(), compiled, images))  # The graph reads their memory.
-
-
-def batched_product(a: np.ndarray, b: np.ndarray) -> Contender:
-    """`torch.bmm` in float16."""
-    left, right = (configured_torch().tensor(array).cuda().half() / 128 for array in (a, b))
-    return contender(lambda: left @ right)
-
-
-def softmax(x: np.ndarray) -> Contender:
-    """`torch.softmax` in float16, along the last axis."""
-    logits = configured_torch().tensor(x).cuda().half() / 16
-    return contender(lambda: logits.softmax(-1))

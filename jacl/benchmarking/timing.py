@@ -1,9 +1,10 @@
 """Interleaved timing, so that a noisy machine slows every contender alike."""
 
+import statistics
 import time
 from collections.abc import Mapping
 
-from bench.case import Contender
+from jacl.benchmarking.case import Contender
 from jacl.kernels.cpu.instruction_sets.host import usable_cores
 
 SAMPLE_SECONDS = 0.01
@@ -12,6 +13,7 @@ _PEER_BUDGET_SECONDS = 3.0
 # Idle workers of one runtime spin for a moment, and would take cores from the next.
 _SETTLE_SECONDS = 0.003
 _KERNEL_REPEATS = 5
+_QUEUE_SECONDS, _MOST_QUEUED = 0.2, 100
 
 
 def interleaved(
@@ -25,7 +27,7 @@ def interleaved(
     for done in range(rounds):
         for name, contender in contenders.items():
             if kernel_time:
-                samples[name].append(_kernel_seconds(contender))
+                samples[name].append(kernel_seconds(contender))
             elif done < 3 or name == "jacl" or warm[name] * done < _PEER_BUDGET_SECONDS:
                 time.sleep(_SETTLE_SECONDS * (usable_cores() > 1))
                 if warm[name] < 2 * SAMPLE_SECONDS:  # Refill the caches that the others emptied.
@@ -42,7 +44,19 @@ def wall_seconds(contender: Contender, repeats: int) -> float:
     return (time.perf_counter() - start) / repeats
 
 
-def _kernel_seconds(contender: Contender) -> float:
+def queued_seconds(contender: Contender, latency: float) -> float:
+    """Return the time of a call when the host queues the next ones while the device works. `latency` sets how many."""
+    count, samples = min(max(round(_QUEUE_SECONDS / latency), 2), _MOST_QUEUED), []
+    for _ in range(5):
+        start = time.perf_counter()
+        for _ in range(count):
+            result = contender.run()
+        contender.wait(result)
+        samples.append((time.perf_counter() - start) / count)
+    return statistics.median(samples)
+
+
+def kernel_seconds(contender: Contender) -> float:
     """Return the time that a call's GPU kernels take. CUPTI sees those of every library in the process."""
     from jax.experimental.mosaic.gpu import profiler
 

@@ -10,8 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 
 import jacl
-from bench import machine, peers, reference
-from bench.case import Case
+from jacl.benchmarking import machine, peers
+from jacl.benchmarking.case import Case
+from jacl.benchmarking.founding import reference
 
 _MOVED = ("int8", "int16", "float16", "bfloat16", "float32")
 _WIDTHS = {"NHWC": ((0, 0), (2, 2), (1, 1), (0, 0)), "NCHW": ((0, 0), (0, 0), (2, 2), (1, 1))}

@@ -1,0 +1,1 @@
+"""Timing: `jacl.benchmark`, what `jacl bench` measures, and the results that both store."""
