@@ -11,6 +11,7 @@ from jacl.graph.passes.fold_constants import fold_constants
 from jacl.graph.passes.fuse import fuse
 from jacl.graph.passes.prepare_regions import prepare_regions
 from jacl.graph.passes.prepare_weights import prepare_weights
+from jacl.graph.passes.stride_products import stride_products
 from jacl.graph.passes.unpack_weights import unpack_weights
 
 # `prepare_weights` is last, because it hides the weights' values from any pass after it.
@@ -22,7 +23,7 @@ LOAD_PASSES: tuple[Callable[[Graph], Graph], ...] = (
     prepare_weights,
 )
 
-TARGET_PASSES: tuple[Callable[[Graph, Target, int], Graph], ...] = (fuse, unpack_weights)
+TARGET_PASSES: tuple[Callable[[Graph, Target, int], Graph], ...] = (stride_products, fuse, unpack_weights)
 
 
 def prepare(graph: Graph) -> Graph:

@@ -96,6 +96,11 @@ def is_known(*arrays: Any) -> bool:
     return all(isinstance(leaf, np.ndarray | np.generic) for leaf in jax.tree.leaves(arrays))
 
 
+def on_host(leaf: Any) -> Any:
+    """Return a constant in NumPy, unless it is an argument of the program."""
+    return leaf if isinstance(leaf, jax.core.Tracer) else np.asarray(leaf)
+
+
 def module_of(*arrays: Any) -> Any:
     """Return `numpy` if it can compute with all these pytrees, and otherwise `jax.numpy`."""
     return np if is_known(*arrays) else jax.numpy

@@ -144,6 +144,7 @@ TABLE: Mapping[type, tuple[Kernel, ...]] = {
         *_OTHER_FORMATS,
     ),
     Matmul: (
+        gpu.STRIDED,
         *gpu.MATRIX_PRODUCTS,
         _HALF_LIBRARIES,
         _cpu_product("cpu_matmul", "a generated GEMM", (BYTES, FLOAT)),

@@ -1,15 +1,15 @@
 """Each back end's steps equal their definitions, which NumPy evaluates."""
 
 import dataclasses
-import operator
 
 import jax
 import numpy as np
 import pytest
 
 from jacl.arithmetic.array_values import evaluate
+from jacl.arithmetic.host_values import evaluate_on_host
 from jacl.arithmetic.rules.output_stage import Clamped
-from jacl.arithmetic.values import AWAY, DOWN, EVEN, Value
+from jacl.arithmetic.values import AWAY, DOWN, EVEN
 from jacl.core.pytree import pytree, static
 from jacl.kernels.cpu.program.network import Input, Network
 from jacl.kernels.cpu.routines.elementwise import Elementwise
@@ -20,51 +20,6 @@ from tests.kernels.gpu.conftest import card, emulator, gpu  # noqa: F401
 from tests.support.arrays import assert_same
 
 COUNT = 4096
-
-
-def _truncated_quotient(first, second):
-    return first / second if first.dtype.kind == "f" else (first - np.fmod(first, second)) // second
-
-
-_OPERATIONS = {"divide": _truncated_quotient, "remainder": np.fmod, "left": np.left_shift, "right": np.right_shift}
-
-
-class Definition(Value):
-    """The abstract operations alone, so that every compound step runs as `Value` defines it."""
-
-    def __init__(self, array):
-        self.array, self.dtype = array, array.dtype
-
-    def constant(self, number, dtype):
-        return Definition(np.full(self.array.shape, number).astype(dtype))
-
-    def combine(self, operation, other):
-        function = _OPERATIONS.get(operation) or getattr(np, operation, None) or getattr(np, f"bitwise_{operation}")
-        return Definition(function(self.array, other.array))
-
-    def compare(self, relation, other):
-        return Definition(getattr(operator, relation)(self.array, other.array))
-
-    def choose(self, chosen, otherwise):
-        return Definition(np.where(self.array, chosen.array, otherwise.array))
-
-    def astype(self, dtype):
-        return Definition(self.array.astype(dtype))
-
-    def view(self, dtype):
-        return Definition(self.array.view(dtype))
-
-    def fused_multiply_add(self, factor, term):
-        return Definition((self.array.astype(np.longdouble) * factor.array + term.array).astype(self.dtype))
-
-    def nearest_integer(self):
-        return Definition(np.rint(self.array).astype(np.int32))
-
-    def leading_zeros(self):
-        return Definition(np.array([32 - int(word).bit_length() for word in self.array.view(np.uint32)], np.int32))
-
-    def look_up(self, table):
-        return Definition(table.entries[self.array - table.first])
 
 
 def words(random, bits=32, least=None):
@@ -159,8 +114,7 @@ class StepOnGpu:
 def case(name):
     random = np.random.default_rng(0)
     arrays = [make(random) for make in STEPS[name][1:]]
-    with np.errstate(all="ignore"):
-        return arrays, Step(name)(*map(Definition, arrays)).array
+    return arrays, evaluate_on_host(Step(name), *arrays)
 
 
 @pytest.mark.parametrize("name", STEPS)

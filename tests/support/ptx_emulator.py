@@ -15,6 +15,8 @@ import sys
 import ml_dtypes
 import numpy as np
 
+from jacl.arithmetic.host_values import HostValue
+
 _WARP = 32
 _POISON = 0x5A
 # A global address holds the number of its array above these bits.
@@ -265,16 +267,11 @@ class _Machine:
         self.set(target, self.product(kinds, first, second) + self.get(addend, "s64"))
 
     def do_fma(self, kinds, target, *sources):
-        """The exact sum is rounded to odd in float64, and so reaches float32 with one rounding."""
         if kinds[-1].endswith("x2"):
             first, second, term = (self.get_bytes(source, kind=kinds[-1][:-2]) for source in sources)
             return self.set(target, (first.astype(float) * second + term).astype(term.dtype).view(np.int32)[:, 0])
-        first, second, term = (self.get(source, "f32").astype(np.float64) for source in sources)
-        total = first * second + term
-        part = total - first * second
-        error = (first * second - (total - part)) + (term - part)
-        is_even = np.isfinite(total) & (error != 0) & (total.view(np.int64) % 2 == 0)
-        self.set(target, np.where(is_even, np.nextafter(total, np.copysign(np.inf, error)), total).astype(np.float32))
+        first, second, term = (HostValue(self.get(source, "f32")) for source in sources)
+        self.set(target, first.fused_multiply_add(second, term).array)
 
     def do_lop3(self, kinds, target, *sources):
         *words, table = (self.get(source) for source in sources)

@@ -13,7 +13,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jacl.arithmetic.array_values import evaluate
+from jacl.arithmetic.host_values import all_values, evaluate_on_host
 from jacl.arithmetic.parameters import Table, shapes_of, varies_only_along
 from jacl.arithmetic.rules.elementwise import LookUp
 from jacl.arithmetic.rules.output_stage import Stored
@@ -33,7 +33,7 @@ from jacl.kernels.formats import Integers
 from jacl.kernels.fusion import Fuser, Task
 from jacl.kernels.gpu import conditions as gpu
 from jacl.kernels.gpu.fusion import GpuFuser
-from jacl.kernels.layouts import is_known
+from jacl.kernels.layouts import is_known, on_host
 from jacl.kernels.problems import Arithmetic, Contraction
 from jacl.ops.linear.weighted import PreparedWeights
 
@@ -58,10 +58,7 @@ def _fuser_for(target: Target, samples: int) -> Fuser | None:
         return None
     if target.platform == "cpu":
         return None if cpu.refuse_target(target) else CpuFuser(samples)
-    is_usable = (
-        target.platform == "cuda" and target.devices == 1 and not target.mapped and not gpu.refuse_target(target)
-    )
-    return GpuFuser(samples) if is_usable else None
+    return GpuFuser(samples) if gpu.fuses_for(target) else None
 
 
 class _Tasks:
@@ -103,7 +100,7 @@ class _Tasks:
             prepared = self._graph.constants.get(others[0].id)
             if not isinstance(prepared, PreparedWeights):
                 return None
-            packed = opened(jax.tree.map(_on_host, prepared._packed))
+            packed = opened(jax.tree.map(on_host, prepared._packed))
         inputs = (
             jax.ShapeDtypeStruct(shape, x.spec.dtype)
             for shape, x in zip(plan.kernel.input_shapes, node.operands, strict=False)
@@ -145,7 +142,7 @@ class _Tasks:
         id, other = task.inputs[1 - position], call.inputs[1 - position]
         constant = self._graph.constants.get(id)
         if constant is not None and (other.size == 1 or other.size == channels == other.shape[-1]):
-            return WithOperand(rule, other.dtype, position == 1, _on_host(constant).reshape(other.size)), ()
+            return WithOperand(rule, other.dtype, position == 1, on_host(constant).reshape(other.size)), ()
         return (WithOperand(rule, other.dtype, position == 1), (id,)) if other.size == call.result.size else (None, ())
 
     def _without_sign_flip(self, task: Task) -> Task:
@@ -165,7 +162,7 @@ class _Tasks:
         kept = self.items.get(flip.output)
         if call.problem.outputs == 1 or (isinstance(kept, Task) and kept is not flip):
             return task
-        if not np.array_equal(_table(flip.call), _all_values(call.x.dtype)):  # type: ignore[arg-type]
+        if not np.array_equal(_table(flip.call), all_values(call.x.dtype)):  # type: ignore[arg-type]
             return task
         dtype = flip.call.x.dtype
         packed = call.packed.replace(
@@ -186,7 +183,7 @@ class _Tasks:
     def node_for(self, tasks: Sequence[Task]) -> Node:
         made, reads = {task.output for task in tasks}, [id for task in tasks for id in task.inputs]
         needed = [id for id in dict.fromkeys(reads) if id not in made]
-        held = {id: _on_host(self._graph.constants[id]) for id in needed if id in self._graph.constants}
+        held = {id: on_host(self._graph.constants[id]) for id in needed if id in self._graph.constants}
         inputs = [id for id in needed if id not in held]
         outputs = [task.output for task in tasks if self._uses[task.output] > reads.count(task.output)]
         run = self._fuser.compile(tasks, inputs, list(held), outputs)
@@ -205,11 +202,6 @@ class Fused:
     def __call__(self, *inputs: jax.Array) -> list[jax.Array]:
         results = self.run(*inputs, *(embed(array) if is_known(array) else array for array in self.constants))
         return [result.reshape(shape) for result, shape in zip(results, self.shapes, strict=True)]
-
-
-def _on_host(leaf: Any) -> Any:
-    """Return a constant in NumPy, unless it is an argument of the program."""
-    return leaf if isinstance(leaf, jax.core.Tracer) else np.asarray(leaf)
 
 
 def _has_room_for_rules(call: AnyCall) -> bool:
@@ -241,10 +233,4 @@ def _table(call: AnyCall) -> np.ndarray | None:
         return None
     if isinstance(rule, LookUp):
         return np.asarray(rule.table.entries)
-    with jax.core.eval_context():
-        return np.asarray(jax.jit(evaluate)(rule, _all_values(call.x.dtype))).ravel()
-
-
-def _all_values(dtype: np.dtype) -> np.ndarray:
-    low, high = dtypes.limits(dtype)
-    return np.arange(low, high + 1).astype(dtype)
+    return evaluate_on_host(rule, all_values(call.x.dtype)).astype(rule.dtype).ravel()

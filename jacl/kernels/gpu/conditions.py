@@ -6,13 +6,16 @@ from jacl.arithmetic.parameters import varies_only_along
 from jacl.core import dtypes
 from jacl.core.explanation import Target
 from jacl.core.sharding import batch_split
+from jacl.kernels.backend import current_backend
 from jacl.kernels.call import AnyCall
 from jacl.kernels.conditions import few_patches, suits_half_libraries
 from jacl.kernels.gpu import argmax, depthwise, softmax, support
 from jacl.kernels.gpu.copier import PIECE
 from jacl.kernels.gpu.scalar_convolution import LEAST_CHANNELS
+from jacl.kernels.gpu.strided_product import views_of
 from jacl.kernels.gpu.threads import WARP
 from jacl.kernels.gpu.tiles import is_small
+from jacl.kernels.layouts import Plain, is_known
 from jacl.kernels.problems import Arithmetic, Matmul, rows_of
 
 # Kernels index with int32, and round their grids up.
@@ -22,6 +25,12 @@ _MOST_BYTES = 2**31 - 2**24
 def refuse_target(target: Target) -> str | None:
     """Return why no fused kernel can be part of a program for an NVIDIA GPU, or None."""
     return "an exported program must not depend on one version of XLA" if target.exported else support.refusal()
+
+
+def fuses_for(target: Target) -> bool:
+    """Tell whether a model's layers may be fused into these kernels."""
+    is_alone = target.platform == "cuda" and target.devices == 1 and not target.mapped
+    return is_alone and current_backend() != "xla" and refuse_target(target) is None
 
 
 def usable(call: AnyCall) -> str | None:
@@ -62,6 +71,20 @@ def fusable_blocks(call: AnyCall) -> str | None:
     if call.target.devices > 1:
         return "the weights may be sharded: use shard_map"
     return reachable(4 * call.x.size, 4 * call.result.size, 2 * math.prod(call.packed.layout.shape))
+
+
+def suits_strides(call: AnyCall) -> str | None:
+    """Hold for small products by a caller's own weights, whose sums would otherwise take kernels of their own."""
+    packed = call.packed
+    if packed.sums is not None or not isinstance(packed.layout, Plain) or is_known(packed.weights) or call.inputs[1:]:
+        return "it is for weights that change from call to call"
+    if packed.bias is not None or not varies_only_along((packed.epilogue, packed.offset), 1):
+        return "it takes no bias, and one scale"
+    if packed.layout.depth > 1024 or math.prod(packed.layout.shape) > 2**18:
+        return "large weights gain from shared memory"
+    if not all(view.has_words for view in views_of(call)[:2]):
+        return "its operands' rows must be whole words"
+    return reachable(call.x.size, 4 * call.result.size)
 
 
 def few_taps(call: AnyCall) -> str | None:

@@ -19,6 +19,7 @@ from jacl.kernels.gpu.resize import bilinear
 from jacl.kernels.gpu.scalar_convolution import scalar_convolution
 from jacl.kernels.gpu.softmax import softmax
 from jacl.kernels.gpu.staged_convolution import staged_convolution
+from jacl.kernels.gpu.strided_product import matrix_product
 from jacl.kernels.gpu.warpgroup_convolution import warpgroup_convolution
 from jacl.kernels.kernel import Kernel
 from jacl.kernels.problems import Arithmetic
@@ -125,4 +126,8 @@ BLOCKS = dataclasses.replace(
         conditions.fusable_blocks,
     ),
     arithmetic=(Arithmetic.BLOCKS,),
+)
+STRIDED = dataclasses.replace(
+    _kernel("gpu_strided_gemm", "mma on both operands as they lie", matrix_product, conditions.suits_strides),
+    arithmetic=_BYTES,
 )

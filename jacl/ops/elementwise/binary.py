@@ -10,6 +10,7 @@ import numpy as np
 from jacl.arithmetic.parameters import Rule
 from jacl.arithmetic.rules import binary
 from jacl.arithmetic.rules.elementwise import Plain
+from jacl.arithmetic.rules.linear_sum import with_linear_sum
 from jacl.arithmetic.rules.output_stage import Clamped, activate
 from jacl.arithmetic.steps import integers
 from jacl.core import dtypes, types
@@ -100,9 +101,10 @@ def _plan(name: str, a: Spec, b: Spec, config: ElementwiseConfig, scale: float =
             require_single_scale(argument, spec)
     if name in ("minimum", "maximum") and a.quantization == b.quantization == output.quantization:
         return map_plan(output, Clamped.to(output, Plain(name), config.activation), [a, b])
-    rule = _rule(name, binary.Operands.of(a, b, output, -1.0 if name == "subtract" else scale), config.profile)
+    operands = binary.Operands.of(a, b, output, -1.0 if name == "subtract" else scale)
+    stored = with_linear_sum(Clamped.to(output, _rule(name, operands, config.profile), config.activation), operands)
     # XLA would compute a whole chain of residual sums again in each consumer.
-    return map_plan(output, Clamped.to(output, rule, config.activation), [a, b], materializes=True)
+    return map_plan(output, stored, [a, b], materializes=True)
 
 
 def _rule(name: str, operands: binary.Operands, profile: str) -> Rule:
