@@ -3176,12 +3176,12 @@ An integer modulo zero gives zero. Shapes broadcast as in NumPy.
 class _FullyConnectedOperator(WeightedOperator):
     config_type: type[FullyConnectedConfig]
     @overload
-    def __call__(self, x: QuantizedArray, w: PlainArray | PreparedWeights | QuantizedArray, bias: PlainArray | QuantizedArray | None = None, *, config: FullyConnectedConfig = FullyConnectedConfig()) -> _QuantizedOrPlain:
+    def __call__(self, x: QuantizedArray, w: PlainArray | PreparedWeights | QuantizedArray | QuantizedWeight, bias: PlainArray | QuantizedArray | None = None, *, config: FullyConnectedConfig = FullyConnectedConfig()) -> _QuantizedOrPlain:
         """Return `x @ w.T + bias`, for `x` of shape `[..., K]` and `w` of shape `[N, K]`.
 
         Floats give floats. `QuantizedArray`s take an int32 bias in units of `x_scale * w_scale`, and the weights may have a
         scale for each output. float32 `x` with int8 weights is quantized row by row. Both may be int16.
-        `conv2d` lists the other dtypes.
+        `conv2d` lists the other dtypes. With float `x`, `w` may be a `QuantizedWeight` from `quantize_weights`.
 
         >>> import jacl, jax.numpy as jnp
         >>> x = jacl.QuantizedArray(jnp.array([130, 125], jnp.uint8), jacl.Quantization(1.0, 128))
@@ -3190,12 +3190,12 @@ class _FullyConnectedOperator(WeightedOperator):
         [14]
         """
     @overload
-    def __call__(self, x: PlainArray, w: PlainArray | PreparedWeights | QuantizedArray, bias: PlainArray | QuantizedArray | None = None, *, config: FullyConnectedConfig = FullyConnectedConfig()) -> jax.Array: ...
+    def __call__(self, x: PlainArray, w: PlainArray | PreparedWeights | QuantizedArray | QuantizedWeight, bias: PlainArray | QuantizedArray | None = None, *, config: FullyConnectedConfig = FullyConnectedConfig()) -> jax.Array: ...
     @overload
-    def validate(self, x: QuantizedArray, w: PlainArray | jax.ShapeDtypeStruct | PreparedWeights | QuantizedArray, bias: PlainArray | jax.ShapeDtypeStruct | QuantizedArray | None = None, *, config: FullyConnectedConfig = FullyConnectedConfig(), out: object = None) -> QuantizedArray | jax.ShapeDtypeStruct: ...
+    def validate(self, x: QuantizedArray, w: PlainArray | jax.ShapeDtypeStruct | PreparedWeights | QuantizedArray | QuantizedWeight, bias: PlainArray | jax.ShapeDtypeStruct | QuantizedArray | None = None, *, config: FullyConnectedConfig = FullyConnectedConfig(), out: object = None) -> QuantizedArray | jax.ShapeDtypeStruct: ...
     @overload
-    def validate(self, x: PlainArray | jax.ShapeDtypeStruct, w: PlainArray | jax.ShapeDtypeStruct | PreparedWeights | QuantizedArray, bias: PlainArray | jax.ShapeDtypeStruct | QuantizedArray | None = None, *, config: FullyConnectedConfig = FullyConnectedConfig(), out: object = None) -> jax.ShapeDtypeStruct: ...
-    def explain(self, x: PlainArray | jax.ShapeDtypeStruct | QuantizedArray, w: PlainArray | jax.ShapeDtypeStruct | PreparedWeights | QuantizedArray, bias: PlainArray | jax.ShapeDtypeStruct | QuantizedArray | None = None, *, config: FullyConnectedConfig = FullyConnectedConfig(), platform: Platform | None = None) -> Explanation: ...
+    def validate(self, x: PlainArray | jax.ShapeDtypeStruct, w: PlainArray | jax.ShapeDtypeStruct | PreparedWeights | QuantizedArray | QuantizedWeight, bias: PlainArray | jax.ShapeDtypeStruct | QuantizedArray | None = None, *, config: FullyConnectedConfig = FullyConnectedConfig(), out: object = None) -> jax.ShapeDtypeStruct: ...
+    def explain(self, x: PlainArray | jax.ShapeDtypeStruct | QuantizedArray, w: PlainArray | jax.ShapeDtypeStruct | PreparedWeights | QuantizedArray | QuantizedWeight, bias: PlainArray | jax.ShapeDtypeStruct | QuantizedArray | None = None, *, config: FullyConnectedConfig = FullyConnectedConfig(), platform: Platform | None = None) -> Explanation: ...
     def prepare(self, x: PlainArray | jax.ShapeDtypeStruct | QuantizedArray, w: PlainArray | QuantizedArray, bias: PlainArray | QuantizedArray | None = None, *, config: FullyConnectedConfig = FullyConnectedConfig()) -> PreparedWeights: ...
 
 fully_connected: _FullyConnectedOperator
@@ -3203,7 +3203,7 @@ fully_connected: _FullyConnectedOperator
 
 Floats give floats. `QuantizedArray`s take an int32 bias in units of `x_scale * w_scale`, and the weights may have a
 scale for each output. float32 `x` with int8 weights is quantized row by row. Both may be int16.
-`conv2d` lists the other dtypes.
+`conv2d` lists the other dtypes. With float `x`, `w` may be a `QuantizedWeight` from `quantize_weights`.
 
 >>> import jacl, jax.numpy as jnp
 >>> x = jacl.QuantizedArray(jnp.array([130, 125], jnp.uint8), jacl.Quantization(1.0, 128))
@@ -3823,11 +3823,11 @@ int32 biases, int16 peepholes and norms, and an int16 cell state whose scale is 
 class _MatmulOperator(Operator):
     config_type: type[MatmulConfig]
     @overload
-    def __call__(self, a: QuantizedArray, b: PlainArray | QuantizedArray, *, config: MatmulConfig = MatmulConfig()) -> _QuantizedOrPlain:
+    def __call__(self, a: QuantizedArray, b: PlainArray | QuantizedArray | QuantizedWeight, *, config: MatmulConfig = MatmulConfig()) -> _QuantizedOrPlain:
         """Return `a @ b`, for `[..., M, K]` and `[..., K, N]`. Leading axes broadcast as in NumPy.
 
         Dtypes and quantization are those of `conv2d`, with `b` as the weights: it may have a scale for each
-        of its `N` columns. Both may be int16.
+        of its `N` columns. Both may be int16. With float `a`, `b` may be a `QuantizedWeight` from `quantize_weights`.
 
         >>> import jacl, jax.numpy as jnp
         >>> a = jacl.QuantizedArray(jnp.array([[100, 50]], jnp.int8), jacl.Quantization(0.5))
@@ -3836,18 +3836,18 @@ class _MatmulOperator(Operator):
         [[35]]
         """
     @overload
-    def __call__(self, a: PlainArray, b: PlainArray | QuantizedArray, *, config: MatmulConfig = MatmulConfig()) -> jax.Array: ...
+    def __call__(self, a: PlainArray, b: PlainArray | QuantizedArray | QuantizedWeight, *, config: MatmulConfig = MatmulConfig()) -> jax.Array: ...
     @overload
-    def validate(self, a: QuantizedArray, b: PlainArray | jax.ShapeDtypeStruct | QuantizedArray, *, config: MatmulConfig = MatmulConfig(), out: object = None) -> QuantizedArray | jax.ShapeDtypeStruct: ...
+    def validate(self, a: QuantizedArray, b: PlainArray | jax.ShapeDtypeStruct | QuantizedArray | QuantizedWeight, *, config: MatmulConfig = MatmulConfig(), out: object = None) -> QuantizedArray | jax.ShapeDtypeStruct: ...
     @overload
-    def validate(self, a: PlainArray | jax.ShapeDtypeStruct, b: PlainArray | jax.ShapeDtypeStruct | QuantizedArray, *, config: MatmulConfig = MatmulConfig(), out: object = None) -> jax.ShapeDtypeStruct: ...
-    def explain(self, a: PlainArray | jax.ShapeDtypeStruct | QuantizedArray, b: PlainArray | jax.ShapeDtypeStruct | QuantizedArray, *, config: MatmulConfig = MatmulConfig(), platform: Platform | None = None) -> Explanation: ...
+    def validate(self, a: PlainArray | jax.ShapeDtypeStruct, b: PlainArray | jax.ShapeDtypeStruct | QuantizedArray | QuantizedWeight, *, config: MatmulConfig = MatmulConfig(), out: object = None) -> jax.ShapeDtypeStruct: ...
+    def explain(self, a: PlainArray | jax.ShapeDtypeStruct | QuantizedArray, b: PlainArray | jax.ShapeDtypeStruct | QuantizedArray | QuantizedWeight, *, config: MatmulConfig = MatmulConfig(), platform: Platform | None = None) -> Explanation: ...
 
 matmul: _MatmulOperator
 """Return `a @ b`, for `[..., M, K]` and `[..., K, N]`. Leading axes broadcast as in NumPy.
 
 Dtypes and quantization are those of `conv2d`, with `b` as the weights: it may have a scale for each
-of its `N` columns. Both may be int16.
+of its `N` columns. Both may be int16. With float `a`, `b` may be a `QuantizedWeight` from `quantize_weights`.
 
 >>> import jacl, jax.numpy as jnp
 >>> a = jacl.QuantizedArray(jnp.array([[100, 50]], jnp.int8), jacl.Quantization(0.5))

@@ -137,7 +137,8 @@ def _operator(operator: jacl.Operator) -> str:
         types = _types(operator) | {"x": _types(operator, abstract=True)["x"], "w": "PlainArray | QuantizedArray"}
         body.append(_method("prepare", parameter_list(signature, types), "PreparedWeights"))
     kind = f"_{name.title().replace('_', '')}Operator"
-    declaration = _block(f"@type_check_only\nclass {kind}({type(operator).__name__}):", body)
+    base = next(parent.__name__ for parent in type(operator).__mro__ if parent.__name__ in jacl.__all__)
+    declaration = _block(f"@type_check_only\nclass {kind}({base}):", body)
     return f"{declaration}\n\n{name}: {kind}\n{_quoted(docstring)}\n"
 
 

@@ -1,5 +1,6 @@
 """What validation knows about an array: its shape, dtype and quantization."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -39,11 +40,11 @@ class Spec(NamedTuple):
 def spec_of(name: str, array: Any) -> Spec:
     """Describe an array, a `QuantizedArray` or a `jax.ShapeDtypeStruct`."""
     quantization = array.quantization if isinstance(array, QuantizedArray) else None
-    try:
-        return Spec(tuple(array.shape), np.dtype(array.dtype), quantization)
-    except (AttributeError, TypeError):
-        shown = None if array is None else f"a {type(array).__name__}"
-        raise invalid(name, shown, "it must be a JAX or NumPy array, or a QuantizedArray") from None
+    with contextlib.suppress(AttributeError, TypeError):
+        if not hasattr(type(array), "contracted_axes"):  # A `QuantizedWeight` has a shape too.
+            return Spec(tuple(array.shape), np.dtype(array.dtype), quantization)
+    shown = None if array is None else f"a {type(array).__name__}"
+    raise invalid(name, shown, "it must be a JAX or NumPy array, or a QuantizedArray")
 
 
 def describe(name: str, arrays: Nested) -> Nested:

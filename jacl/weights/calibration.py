@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jacl.core.errors import require
+from jacl.core.errors import ValidationError
 from jacl.ops.linear.quantized_weight import QuantizedWeight
 from jacl.weights.calls import Call
 from jacl.weights.stored import view_of
@@ -20,24 +20,28 @@ _MOST_BYTES = 2**31
 
 
 class Moments:
-    """Hands out each matrix's `x.T @ x`. They are measured in groups, so ask for them in order."""
+    """Hands out each matrix's `x.T @ x`. They are measured in groups, so ask for them in order.
+
+    Each row of `x` is scaled to length 1. A few rows, such as those of a text's first token, would outweigh the rest.
+    """
 
     def __init__(self, calls: Sequence[Call], weights: Mapping[int, QuantizedWeight], names: Mapping[int, str]) -> None:
         """Run `calls` with `weights` in the place of those leaves, and observe the ones that have `names`."""
         self._calls, self._weights, self._names = calls, weights, names
-        self._groups = self._grouped()
+        self._groups, self._mesh = self._grouped(), jax.sharding.get_mesh()
         self._sums: dict[Key, np.ndarray] = {}
         self._run, self._lock = jax.jit(self._observed), threading.Lock()
 
     def take(self, key: Key) -> np.ndarray:
         if key not in self._sums:
             self._sums = {key: np.zeros((depth, depth), np.float32) for key, depth in next(self._groups)}
-            for call in self._calls:
-                jax.block_until_ready(self._run(call, self._weights))
+            with jax.set_mesh(self._mesh):  # The caller's, which rounding leaves.
+                for call in self._calls:
+                    jax.block_until_ready(self._run(call, self._weights))
             jax.effects_barrier()
-        moments, subject = self._sums.pop(key), f"an input of the leaf {self._names[key[0]]!r}"
-        require(np.isfinite(moments).all(), subject, "NaN or too large in one of the batches", "it must be finite")
-        return moments
+        if not np.isfinite(self._sums[key]).all():
+            raise ValidationError(f"an input of the leaf {self._names[key[0]]!r} is NaN or infinite in a batch")
+        return self._sums.pop(key)
 
     def _grouped(self) -> Iterator[list[tuple[Key, int]]]:
         group: list[tuple[Key, int]] = []
@@ -61,6 +65,8 @@ class Moments:
         if (key := (position, int(layer))) in self._sums:
             rows = np.asarray(x, np.float32).reshape(-1, x.shape[-1])
             with np.errstate(all="ignore"):
-                product = rows.T @ rows
+                lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+                units = rows / np.where(lengths == 0, 1, lengths)
+                product = units.T @ units
                 with self._lock:
                     self._sums[key] += product

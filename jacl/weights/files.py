@@ -13,7 +13,7 @@ import safetensors.numpy
 
 from jacl.core import dtypes
 from jacl.core.atomic_file import replacing
-from jacl.core.errors import ModelError, naming, require
+from jacl.core.errors import ModelError, ValidationError, naming, require
 from jacl.ops.linear.quantized_weight import QuantizedWeight, WeightFormat, is_quantized
 from jacl.ops.linear.scaled_matrix import ScaledMatrix
 from jacl.weights.placement import sharded
@@ -50,8 +50,12 @@ def save_weights(weights: Any, path: str | os.PathLike[str]) -> None:
             entries[name] = entry
             tensors |= {name + suffix: np.asarray(array, order="C") for suffix, array in arrays.items()}
     header = {"version": VERSION, "leaves": entries, "tree": _outline(weights, iter(names))}
+    try:
+        content = safetensors.numpy.save(tensors, {_KEY: json.dumps(header)})
+    except safetensors.SafetensorError as error:
+        raise ValidationError(f"save_weights: safetensors cannot hold one of the arrays: {error}") from None
     with replacing(Path(path)) as file:
-        file.write(safetensors.numpy.save(tensors, {_KEY: json.dumps(header)}))
+        file.write(content)
 
 
 def load_weights(path: str | os.PathLike[str], like: Any = None) -> Any:
@@ -73,8 +77,7 @@ def load_weights(path: str | os.PathLike[str], like: Any = None) -> Any:
             return jax.tree.map(lambda leaf: _placed(leaf, None), tree, is_leaf=is_quantized)
         names, leaves, structure = named_leaves(like)
         for name in sorted({*names} ^ {*stored}):
-            rule = "like lacks it" if name in stored else "the file lacks it"
-            require(False, f"the leaf {name!r}", "in one tree only", rule)
+            raise ValidationError(f"{'like' if name in stored else 'the file'} lacks the leaf {name!r}")
         return jax.tree.unflatten(structure, [_matched(n, stored[n], x) for n, x in zip(names, leaves, strict=True)])
 
 
@@ -101,7 +104,7 @@ def from_plain_form(
     expected = (*values.shape[: values.ndim - 2 - len(stack)], *stack, outputs)
     fits = (values.dtype, values.shape[-1]) == stored and scales.shape == (*expected, -(-depth // format.block))
     fits &= column_scales is None or (column_scales.dtype, column_scales.shape) == (np.uint8, (*expected[:-1], depth))
-    if not (fits and values.shape[:-1] == expected and dtypes.is_float(scales.dtype) and format.bits in (4, 8)):
+    if not (fits and values.shape[:-1] == expected and dtypes.is_float(scales.dtype)):
         raise ValueError("the values and the scales of a leaf do not fit its format")
     if format.bits == 4:
         halves = np.stack([values << 4, values], -1).view(np.int8) >> 4
@@ -127,7 +130,7 @@ def _restored(name: str, entry: Mapping[str, Any], tensor: Callable[[str], np.nd
         return from_plain_form(entry, *(tensor(f"{name}.{part}") for part in parts))
     if entry["kind"] == "key":
         return jax.random.wrap_key_data(jax.device_put(tensor(name)), impl=entry["implementation"])
-    return tensor(name) if entry["kind"] == "array" else entry.get("value")
+    return tensor(name) if entry["kind"] == "array" else None if entry["kind"] == "absent" else entry["value"]
 
 
 def _outline(node: Any, names: Iterator[str]) -> Any:

@@ -1,6 +1,7 @@
 """`quantize_weights`: decides what becomes of each leaf, and has it rounded."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -11,7 +12,8 @@ import numpy as np
 from jax.typing import DTypeLike
 
 from jacl.core import dtypes
-from jacl.core.errors import invalid, naming, require
+from jacl.core.errors import ValidationError, invalid, naming, require
+from jacl.core.primitives import is_eager
 from jacl.kernels.blocks import DEPTH_STEP, PANEL
 from jacl.ops.linear.quantized_weight import is_quantized
 from jacl.weights import report
@@ -137,7 +139,7 @@ def _pattern(argument: str, pattern: Any, names: Sequence[str]) -> re.Pattern[st
 def _calls(function: Callable[..., Any], params: Any, example: tuple[Any, ...], batches: Any) -> list[Call]:
     is_list = isinstance(batches, Iterable) and not (is_array(batches) or isinstance(batches, Mapping | str))
     require(is_list, "batches", f"a {type(batches).__name__}", "it must be a list of batches, or an iterator")
-    calls = []
+    calls, function = [], functools.partial(function)  # jit compares this by identity, and a module by its arrays.
     for at, batch in enumerate(batches):
         is_bare = len(example) == 1 and (not isinstance(batch, tuple | list) or _are_alike(batch, example[0]))
         arguments = (batch,) if is_bare else batch
@@ -146,6 +148,8 @@ def _calls(function: Callable[..., Any], params: Any, example: tuple[Any, ...], 
         shown = f"a {type(batch).__name__}" + (f" of {len(arguments)}" if is_tuple else "")
         require(is_tuple and len(arguments) == len(example), f"batches[{at}]", shown, rule)
         calls.append(Call.of(function, (params, *arguments), {}))
+        is_abstract = any(isinstance(leaf, jax.ShapeDtypeStruct) for leaf in calls[-1].leaves) or not is_eager()
+        require(not is_abstract, "batches", "given", "calibration needs values, and cannot run under jit")
     require(calls, "batches", "empty", "it must hold at least one batch")
     return calls
 
@@ -174,8 +178,8 @@ def _check_finite(name: str, leaf: Any) -> None:
     if not isinstance(leaf, jax.core.Tracer | jax.ShapeDtypeStruct):
         with jax.ensure_compile_time_eval():
             count = int(_count_not_finite(leaf))
-        subject = f"the leaf {name!r}" if name else "params"
-        require(count == 0, subject, f"NaN or infinite in {count} of its values", "weights must be finite")
+        if count:
+            raise ValidationError(f"the leaf {name!r} is NaN or infinite in {count} of its values")
 
 
 @jax.jit

@@ -13,8 +13,8 @@ from jacl.ops.linear.quantized_weight import column_factors
 # What the value of the largest magnitude in an int4 block may become, before it is rounded and clamped. A negative
 # scale lets it take the level -8, whatever its sign.
 _INT4_LEVELS = np.concatenate([np.linspace(-8, -9.2, 7), np.linspace(-7.8, -6.8, 6), np.linspace(7, 7.8, 3)])
-# The share of the mean second moment that is added to each, so that few samples are not fitted too closely.
-_DAMPING = 0.05
+# The share by which each column's second moment is raised, so that the samples are not fitted too closely.
+_DAMPING = 0.2
 _CACHED_VALUES = 2**16
 _COLUMNS = 32
 _HIGHEST = lax.Precision.HIGHEST
@@ -33,24 +33,23 @@ def round_matrix(
     matrix /= factors
     if moments is None:
         # Large weights matter more than their squared error says, and each column counts alike whatever its scale.
-        scales = choose_scales(matrix, jnp.sqrt(1 + _unit_rows(matrix) ** 2), bits, block)
-        return nearest(matrix, spread(scales, block, depth), bits).astype(np.int8), scales, columns
+        scales = _choose_scales(matrix, jnp.sqrt(1 + _unit_rows(matrix) ** 2), bits, block)
+        return _nearest(matrix, _spread(scales, block, depth), bits).astype(np.int8), scales, columns
     moments *= factors * factors.T
-    moments = moments / _nonzero(jnp.diagonal(moments).mean()) + _DAMPING * jnp.eye(depth, dtype=np.float32)
-    scales = choose_scales(matrix, jnp.broadcast_to(jnp.diagonal(moments), matrix.shape), bits, block)
-    return with_error_feedback(matrix, spread(scales, block, depth), moments, bits).astype(np.int8), scales, columns
+    moments /= _nonzero(jnp.diagonal(moments).mean())
+    moments += jnp.diag(_DAMPING * (jnp.diagonal(moments) + 0.01))
+    scales = _choose_scales(matrix, jnp.broadcast_to(jnp.diagonal(moments), matrix.shape), bits, block)
+    return _with_error_feedback(matrix, _spread(scales, block, depth), moments, bits).astype(np.int8), scales, columns
 
 
 def _column_scales(matrix: jax.Array) -> jax.Array:
-    """Return each column's size, in 256ths of the largest, when rows and columns are balanced in turn.
+    """Return each column's root mean square, in 256ths of the largest, once the rows have been scaled alike.
 
     A trained matrix has small weights where its inputs are large. Those would otherwise get the errors of the large
     weights in their block.
     """
-    sizes = jnp.ones((1, matrix.shape[1]), np.float32)
-    for _ in range(3):
-        sizes = jnp.clip(sizes * jnp.sqrt(jnp.mean(_unit_rows(matrix / sizes) ** 2, 0, keepdims=True)), 1 / 8, 8)
-    return jnp.round(255 * sizes[0] / sizes.max()).astype(np.uint8)
+    sizes = jnp.clip(jnp.sqrt(jnp.mean(_unit_rows(matrix) ** 2, 0)), 1 / 8, 8)
+    return jnp.round(255 * sizes / sizes.max()).astype(np.uint8)
 
 
 def _unit_rows(matrix: jax.Array) -> jax.Array:
@@ -63,13 +62,13 @@ def _nonzero(divisor: jax.Array) -> jax.Array:
     return jnp.where(divisor == 0, 1, divisor)
 
 
-def nearest(matrix: jax.Array, scales: jax.Array, bits: int) -> jax.Array:
+def _nearest(matrix: jax.Array, scales: jax.Array, bits: int) -> jax.Array:
     """Return the nearest integers, as floats. Each value has a scale."""
-    quotients = matrix / jnp.where(scales == 0, 1, scales)
+    quotients = matrix / _nonzero(scales)
     return jnp.clip(jnp.round(quotients), -8 if bits == 4 else -127, 2 ** (bits - 1) - 1)
 
 
-def choose_scales(matrix: jax.Array, importance: jax.Array, bits: int, block: int) -> jax.Array:
+def _choose_scales(matrix: jax.Array, importance: jax.Array, bits: int, block: int) -> jax.Array:
     """Return the scales `[outputs, blocks]` with the least squared error, weighted by each value's importance."""
 
     def of_row(row: tuple[jax.Array, jax.Array]) -> jax.Array:
@@ -83,12 +82,12 @@ def _int4_scales(blocks: jax.Array, weights: jax.Array) -> jax.Array:
     """Round the blocks `[block, blocks]` at each level, fit a scale to those integers, and keep the best."""
     high, low = blocks.max(0), blocks.min(0)
     peak = jnp.where(high > -low, high, low)
-    unit = blocks / jnp.where(peak == 0, 1, peak)[None]
+    unit = blocks / _nonzero(peak)[None]
 
     def attempt(best: tuple[jax.Array, jax.Array], level: jax.Array) -> tuple[tuple[jax.Array, jax.Array], None]:
         integers = jnp.clip(jnp.round(unit * level), -8, 7)
         product, square = (weights * integers * unit).sum(0), (weights * integers * integers).sum(0)
-        scale = product / jnp.where(square == 0, 1, square)
+        scale = product / _nonzero(square)
         explained = scale * product
         return (jnp.maximum(explained, best[0]), jnp.where(explained > best[0], scale, best[1])), None
 
@@ -96,11 +95,11 @@ def _int4_scales(blocks: jax.Array, weights: jax.Array) -> jax.Array:
     return (lax.scan(attempt, first, jnp.asarray(_INT4_LEVELS, np.float32))[0][1] * peak).astype(dtypes.BFLOAT16)
 
 
-def spread(scales: jax.Array, block: int, depth: int) -> jax.Array:
+def _spread(scales: jax.Array, block: int, depth: int) -> jax.Array:
     return jnp.repeat(scales.astype(np.float32), block, 1)[:, :depth]
 
 
-def with_error_feedback(matrix: jax.Array, scales: jax.Array, moments: jax.Array, bits: int) -> jax.Array:
+def _with_error_feedback(matrix: jax.Array, scales: jax.Array, moments: jax.Array, bits: int) -> jax.Array:
     """Round column by column, and let the later columns make up for each one's error, as GPTQ does."""
     depth, order = matrix.shape[1], jnp.argsort(-jnp.diagonal(moments))
     # With `moments = U D U'` and U upper triangular, a column's target is its value plus the earlier errors times U.
@@ -116,7 +115,7 @@ def with_error_feedback(matrix: jax.Array, scales: jax.Array, moments: jax.Array
 
         def round_column(own: jax.Array, inputs: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
             at, value, target, scale, row = inputs
-            integers = nearest(target + jnp.matmul(row, own, precision=_HIGHEST), scale, bits)
+            integers = _nearest(target + jnp.matmul(row, own, precision=_HIGHEST), scale, bits)
             return own.at[at].set(value - integers * scale), integers
 
         inputs = jnp.arange(_COLUMNS), values, targets, step, lax.dynamic_slice_in_dim(rows, start, _COLUMNS, 1)

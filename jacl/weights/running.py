@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import jax
 
 from jacl.core.errors import naming, require
+from jacl.ops.linear.quantized_operand import MatrixOperator
 from jacl.ops.linear.quantized_weight import is_quantized
 from jacl.weights.calls import Call
 
@@ -35,6 +36,9 @@ def with_quantized_weights(function: Callable[..., _Result]) -> Callable[..., _R
         return call.run({}) if any(map(is_quantized, call.leaves)) else function(*args, **kwargs)
 
     return run
+
+
+MatrixOperator.interpreter = staticmethod(with_quantized_weights)
 
 
 def dequantize_weights(weights: Any) -> Any:

@@ -37,15 +37,24 @@ def assert_like_dequantized(function, tree, *arguments, tolerance=1e-5):
 
 
 def readers(function, tree, *arguments):
-    """Return the names of the primitives that compute on packed values. A reshape only renames their bytes."""
+    """Return the names of the primitives that read packed values, but for a gather of a few rows.
+
+    A reshape only renames the bytes, and column scales are far smaller than a matrix.
+    """
     jaxpr = jax.make_jaxpr(jacl.with_quantized_weights(function))(tree, *arguments)
-    names, widths = set(), {leaf.values.shape[-1] for leaf in quantized_leaves(tree)}
+    least = min(np.prod(leaf.values.shape[-2:]) for leaf in quantized_leaves(tree)) // 4
+    names = set()
+
+    def is_packed(aval):
+        return aval.dtype == np.uint8 and aval.size > least
+
     for equation in equations_of(jaxpr):
-        operands = equation.invars
-        if equation.primitive.name == "scan":
+        name, operands = equation.primitive.name, [variable.aval for variable in equation.invars]
+        if name == "scan":
             pairs = zip(operands, equation.params["jaxpr"].in_avals, strict=True)
-            names |= {"scanned" for outer, inner in pairs if inner.dtype == np.uint8 and outer.aval.ndim > inner.ndim}
-        calls = any(hasattr(value, "eqns") for value in jax.tree.leaves(equation.params))
-        if not calls and any(x.aval.dtype == np.uint8 and widths & {*x.aval.shape[-1:]} for x in operands):
-            names.add(equation.primitive.name.replace("jacl_dispatch_at_lowering", "kernel"))
-    return names - {"reshape", "stop_gradient", "optimization_barrier"}
+            names |= {"scanned" for outer, inner in pairs if is_packed(inner) and outer.ndim > inner.ndim}
+        if name == "jacl_dispatch_at_lowering" and any(map(is_packed, operands)):
+            names.add("kernel")
+        elif not any(hasattr(value, "eqns") for value in jax.tree.leaves(equation.params)):
+            names |= {name for variable in equation.outvars if is_packed(variable.aval)}
+    return names - {"reshape", "stop_gradient", "optimization_barrier", "pvary"}

@@ -1,5 +1,6 @@
 """Matrix products: fully connected layers, `matmul`, and GEMMLowp's low-level form."""
 
+import functools
 from collections.abc import Callable
 
 import jax
@@ -17,7 +18,8 @@ from jacl.core.spec import Spec, broadcast_shapes, require_plain
 from jacl.kernels.parameters import offset_of
 from jacl.ops.linear.contraction import integer_product, plan_layer
 from jacl.ops.linear.layer_shape import LayerShape, RowLayout
-from jacl.ops.linear.weighted import WeightedPlan, weighted_operator
+from jacl.ops.linear.quantized_operand import FullyConnectedOperator, MatrixOperator
+from jacl.ops.linear.weighted import WeightedPlan
 from jacl.profiles import Profile
 
 
@@ -99,7 +101,10 @@ class GemmlowpConfig(Config):
     b_offset: Int32 = 0
 
 
-@weighted_operator(types.REAL, rounding=("fully_connected", "fully_connected in int32", "dynamic range"))
+_ROUNDING = "fully_connected", "fully_connected in int32", "dynamic range"
+
+
+@functools.partial(FullyConnectedOperator, types=types.REAL, rounding=_ROUNDING, returns=DependsOnConfig)
 def fully_connected(
     x: Spec, w: Spec, bias: Spec | None = None, *, config: FullyConnectedConfig = FullyConnectedConfig()
 ) -> WeightedPlan:
@@ -107,7 +112,7 @@ def fully_connected(
 
     Floats give floats. `QuantizedArray`s take an int32 bias in units of `x_scale * w_scale`, and the weights may have a
     scale for each output. float32 `x` with int8 weights is quantized row by row. Both may be int16.
-    `conv2d` lists the other dtypes.
+    `conv2d` lists the other dtypes. With float `x`, `w` may be a `QuantizedWeight` from `quantize_weights`.
 
     >>> import jacl, jax.numpy as jnp
     >>> x = jacl.QuantizedArray(jnp.array([130, 125], jnp.uint8), jacl.Quantization(1.0, 128))
@@ -122,12 +127,12 @@ def fully_connected(
     return plan_layer(layer, x, w, bias, config)
 
 
-@operator(types.REAL, rounding=("matmul", "dynamic range"), returns=DependsOnConfig)
+@functools.partial(MatrixOperator, types=types.REAL, rounding=("matmul", "dynamic range"), returns=DependsOnConfig)
 def matmul(a: Spec, b: Spec, *, config: MatmulConfig = MatmulConfig()) -> Plan:
     """Return `a @ b`, for `[..., M, K]` and `[..., K, N]`. Leading axes broadcast as in NumPy.
 
     Dtypes and quantization are those of `conv2d`, with `b` as the weights: it may have a scale for each
-    of its `N` columns. Both may be int16.
+    of its `N` columns. Both may be int16. With float `a`, `b` may be a `QuantizedWeight` from `quantize_weights`.
 
     >>> import jacl, jax.numpy as jnp
     >>> a = jacl.QuantizedArray(jnp.array([[100, 50]], jnp.int8), jacl.Quantization(0.5))

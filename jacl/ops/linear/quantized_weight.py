@@ -107,7 +107,11 @@ class WeightFormat:
     @classmethod
     def described(cls, fields: Mapping[str, Any]) -> Self:
         axes = tuple(tuple(Factor(Role[role.upper()], length) for role, length in axis) for axis in fields["axes"])
-        return cls(Arrangement(axes), np.dtype(fields["dtype"]), fields["bits"], fields["block"])
+        arrangement, dtype, bits, block = Arrangement(axes), np.dtype(fields["dtype"]), fields["bits"], fields["block"]
+        has_blocks = block == arrangement.stacked_shape[-1] or (block > 0 and block % DEPTH_STEP == 0)
+        if not (has_blocks and bits in (4, 8) and dtypes.is_float(dtype)):
+            raise ValueError(f"no quantized weight is {dtype} with {bits} bits in blocks of {block}")
+        return cls(arrangement, dtype, bits, block)
 
 
 @jax.tree_util.register_pytree_with_keys_class
@@ -181,6 +185,10 @@ class QuantizedWeight:
             return weight._arrangement.to_leaf(matrices).astype(weight.dtype)
 
         return with_automatic_axes(expand, self._aval)(self)
+
+    @property
+    def _fingerprint(self) -> tuple[Any, ...]:
+        return self._format, *((array.shape, array.dtype) for array in jax.tree.leaves(self))
 
     @property
     def _arrangement(self) -> Arrangement:
