@@ -2214,27 +2214,30 @@ Shapes broadcast as in NumPy.
 """
 
 @type_check_only
-class _BlockwiseFullyConnectedOperator(Operator):
+class _BlockwiseFullyConnectedOperator(WeightedOperator):
     config_type: type[BlockwiseConfig]
-    def __call__(self, x: PlainArray, w: PlainArray | QuantizedArray, scales: PlainArray | QuantizedArray, bias: PlainArray | QuantizedArray | None = None, *, config: BlockwiseConfig = BlockwiseConfig()) -> jax.Array:
+    def __call__(self, x: PlainArray, w: PlainArray | PreparedWeights | QuantizedArray, scales: PlainArray | QuantizedArray | None = None, bias: PlainArray | QuantizedArray | None = None, *, config: BlockwiseConfig = BlockwiseConfig()) -> jax.Array:
         """Return `x @ (w * scales).T + bias`, where each block of a row of `w` has its own scale.
 
         `x` is `[..., K]`, `w` is plain int4 or int8 `[N, K]`, and `scales` are floats `[N, blocks]`. Each row of `x` is
         first quantized to int8 with a zero point, as in other dynamic-range layers. The sums are float32.
+        `prepare(x, w, scales, bias)` packs the weights once, which saves most of the time for a few rows.
 
         >>> import jacl, jax.numpy as jnp
         >>> x, w, scales = jnp.float32([255, 0, 1, 2]), jnp.int8([[1, 1, 7, -8]]), jnp.float32([[1, 0.5]])
         >>> jacl.blockwise_fully_connected(x, w, scales).tolist()
         [250.5]
         """
-    def validate(self, x: PlainArray | jax.ShapeDtypeStruct, w: PlainArray | jax.ShapeDtypeStruct | QuantizedArray, scales: PlainArray | jax.ShapeDtypeStruct | QuantizedArray, bias: PlainArray | jax.ShapeDtypeStruct | QuantizedArray | None = None, *, config: BlockwiseConfig = BlockwiseConfig(), out: object = None) -> jax.ShapeDtypeStruct: ...
-    def explain(self, x: PlainArray | jax.ShapeDtypeStruct, w: PlainArray | jax.ShapeDtypeStruct | QuantizedArray, scales: PlainArray | jax.ShapeDtypeStruct | QuantizedArray, bias: PlainArray | jax.ShapeDtypeStruct | QuantizedArray | None = None, *, config: BlockwiseConfig = BlockwiseConfig(), platform: Platform | None = None) -> Explanation: ...
+    def validate(self, x: PlainArray | jax.ShapeDtypeStruct, w: PlainArray | jax.ShapeDtypeStruct | PreparedWeights | QuantizedArray, scales: PlainArray | jax.ShapeDtypeStruct | QuantizedArray | None = None, bias: PlainArray | jax.ShapeDtypeStruct | QuantizedArray | None = None, *, config: BlockwiseConfig = BlockwiseConfig(), out: object = None) -> jax.ShapeDtypeStruct: ...
+    def explain(self, x: PlainArray | jax.ShapeDtypeStruct, w: PlainArray | jax.ShapeDtypeStruct | PreparedWeights | QuantizedArray, scales: PlainArray | jax.ShapeDtypeStruct | QuantizedArray | None = None, bias: PlainArray | jax.ShapeDtypeStruct | QuantizedArray | None = None, *, config: BlockwiseConfig = BlockwiseConfig(), platform: Platform | None = None) -> Explanation: ...
+    def prepare(self, x: PlainArray | jax.ShapeDtypeStruct, w: PlainArray | QuantizedArray, scales: PlainArray | QuantizedArray | None = None, bias: PlainArray | QuantizedArray | None = None, *, config: BlockwiseConfig = BlockwiseConfig()) -> PreparedWeights: ...
 
 blockwise_fully_connected: _BlockwiseFullyConnectedOperator
 """Return `x @ (w * scales).T + bias`, where each block of a row of `w` has its own scale.
 
 `x` is `[..., K]`, `w` is plain int4 or int8 `[N, K]`, and `scales` are floats `[N, blocks]`. Each row of `x` is
 first quantized to int8 with a zero point, as in other dynamic-range layers. The sums are float32.
+`prepare(x, w, scales, bias)` packs the weights once, which saves most of the time for a few rows.
 
 >>> import jacl, jax.numpy as jnp
 >>> x, w, scales = jnp.float32([255, 0, 1, 2]), jnp.int8([[1, 1, 7, -8]]), jnp.float32([[1, 0.5]])

@@ -39,6 +39,8 @@ class BlockPanels(Layout):
     @classmethod
     def for_weights(cls, format: Any, layout: Layout) -> "BlockPanels":
         """Return the panels for weights in any layout, whose format is `Blocks`."""
+        if isinstance(layout, BlockPanels):
+            return layout
         return cls.of(layout.shape[0], layout.depth, 4 if format.dtype == dtypes.INT4 else 8, format.length)
 
     @property

@@ -17,7 +17,9 @@ def on(platform: str) -> Condition:
 
 
 def without_cudnn(call: AnyCall) -> str | None:
-    return "cuDNN is as fast" if call.target.platform == "cuda" and call.backend != "xla" else None
+    """Half floats would be widened first."""
+    has_cudnn = call.target.platform == "cuda" and call.backend != "xla" and call.x.dtype.itemsize > 2
+    return "cuDNN is as fast" if has_cudnn else None
 
 
 def suits_half_libraries(call: AnyCall) -> str | None:

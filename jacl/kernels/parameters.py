@@ -92,13 +92,20 @@ class Parameters:
         if isinstance(self.layout, BlockPanels) or not BlockPanels.takes(problem.w):
             return self
         layout, integers = BlockPanels.for_weights(problem.w, self.layout), self.weights.buffer.astype(np.int8)
+        if is_known(integers) and integers.min() >= -8 and integers.max() < 8:
+            layout = dataclasses.replace(layout, bits=4)
         by_block = integers.reshape(*self.scales.shape, -1).sum(-1, np.int32).astype(np.float32)
         weights, scales = Weights(layout.pack(integers), layout), layout.pack_scales(self.scales)
         return self.replace(weights=weights, scales=scales, sums=(by_block * self.scales.astype(np.float32)).sum(-1))
 
     def bundled(self) -> Bundle:
         """Return these parameters in few leaves. Float weights and biases stay leaves, as they have derivatives."""
-        apart = [self.weights.buffer, *[self.bias] * (self.bias is not None and dtypes.is_float(self.bias.dtype))]
+        blocks = [self.scales] * isinstance(self.layout, BlockPanels)
+        apart = [
+            self.weights.buffer,
+            *blocks,
+            *[self.bias] * (self.bias is not None and dtypes.is_float(self.bias.dtype)),
+        ]
         return Bundle.of(self, lambda leaf: any(leaf is array for array in apart))
 
 

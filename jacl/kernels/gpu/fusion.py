@@ -20,7 +20,8 @@ class GpuFuser(Fuser):
 
     def takes(self, call: AnyCall) -> bool:
         """The other operators run as they would alone."""
-        return isinstance(call.problem, Contraction) and selection.select(self._for_all(call)).generated_for == "cuda"
+        is_product = isinstance(call.problem, Contraction) and call.problem.arithmetic is not Arithmetic.BLOCKS
+        return is_product and selection.select(self._for_all(call)).generated_for == "cuda"
 
     def _for_all(self, call: AnyCall) -> AnyCall:
         return call.replace(

@@ -153,7 +153,7 @@ class StridedGemm:
             self._store(threads, y, start, column + lane % 4 * 8, words, exists)
 
     def _load(self, threads: Threads, x: Buffer, view: View, matrix: Word, first: Word, term: Word) -> list[list[Word]]:
-        """Return a piece of each of four rows, as int8. Terms past the last are zero, and rows past it repeat others."""
+        """Return a piece of each of four rows, as int8. Terms past the last are zero, and later rows repeat others."""
         (rows, depth), (row_step, term_step) = view.shape[-2:], view.strides[-2:]
         start, flip = view.start(matrix), _SIGN_BITS * (x.dtype == dtypes.UINT8)
 

@@ -61,7 +61,8 @@ def rearranged_plan(
     """Wrap the plan of a 2-D convolution in an arrangement, whose result has `shape`."""
 
     def pack(w: Operand, bias: Operand | None) -> tuple[object, np.ndarray]:
-        return inner.pack(*arrangement.weights(*concrete(w, bias), zero)), zero
+        w, bias = concrete(w, bias)
+        return inner.pack(*arrangement.weights(w, bias, zero)), zero
 
     compute = compiled(_compute, inner=inner.compute, arrangement=arrangement)
     apply = compiled(_apply, inner=inner.apply, arrangement=arrangement)

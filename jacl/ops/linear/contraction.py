@@ -50,7 +50,7 @@ def plan_layer(layer: LayerShape, x: Spec, w: Spec, bias: Spec | None, config: L
     is_allowed = accumulator is None or accumulator in allowed
     require(is_allowed, "accumulator", accumulator, "only int16 values have a choice, of int32 or int64")
     if x.quantization is None and w.quantization is None:
-        return _plan_float(layer, x, w, bias, config)
+        return plan_float(layer, x, w, bias, config)
     method = layer.method
     require(method not in ("winograd", "fft"), "method", method, "it would not be exact on quantized values")
     if isinstance(x.quantization, FixedPoint):
@@ -61,15 +61,17 @@ def plan_layer(layer: LayerShape, x: Spec, w: Spec, bias: Spec | None, config: L
     return (plan_dynamic_range if x.quantization is None else _plan_quantized)(layer, x, w, bias, config)
 
 
-def _plan_float(layer: LayerShape, x: Spec, w: Spec, bias: Spec | None, config: LayerConfig) -> WeightedPlan:
+def plan_float(
+    layer: LayerShape, x: Spec, w: Spec, bias: Spec | None, config: LayerConfig, keeps_float32: bool = False
+) -> WeightedPlan:
     require_plain(layer.names[1], w, [x.dtype])
     if bias is not None:
         require_plain("bias", bias, list(dict.fromkeys([x.dtype, dtypes.accumulator(x.dtype)])))
     require(config.output is None, "output", config.output, "floats in give floats out: quantize the result")
     bias_first = profile_named(config.profile).float_sums_start_from_bias
     fields = {"precision": config.precision, "activation": config.activation, "bias_first": bias_first}
-    problem = layer.problem(formats.Floats(x.dtype), formats.Floats(w.dtype), w, **fields)
-    return assemble(layer, problem, x, Spec(layer.output_shape, x.dtype))
+    problem = layer.problem(formats.Floats(x.dtype), formats.Floats(w.dtype), w, keeps_float32=keeps_float32, **fields)
+    return assemble(layer, problem, x, Spec(layer.output_shape, problem.float_dtype))
 
 
 def _plan_fixed_point(layer: LayerShape, x: Spec, w: Spec, bias: Spec | None, config: LayerConfig) -> WeightedPlan:

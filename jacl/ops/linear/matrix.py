@@ -16,7 +16,7 @@ from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, broadcast_shapes, require_plain
 from jacl.kernels.parameters import offset_of
-from jacl.ops.linear.contraction import integer_product, plan_layer
+from jacl.ops.linear.contraction import integer_product, plan_float, plan_layer
 from jacl.ops.linear.layer_shape import LayerShape, RowLayout
 from jacl.ops.linear.quantized_operand import FullyConnectedOperator, MatrixOperator
 from jacl.ops.linear.weighted import WeightedPlan
@@ -163,13 +163,16 @@ def gemm(a: Spec, b: Spec, c: Spec | None = None, *, config: GemmConfig = GemmCo
         require_plain("c", c, [a.dtype])
         rule = "it must broadcast to the product's"
         require(broadcast_shapes(shape, c.shape, "the shape of c", rule) == shape, "c", c, f"{rule} {shape}")
-    return Plan(Spec(shape, a.dtype), compiled(_gemm, config=config))
+    options, is_half = MatmulConfig(precision=config.precision), a.dtype.itemsize == 2
+    plan = plan_float(layer, a, b._replace(shape=b.shape[-2:]), None, options, keeps_float32=is_half)
+    product = compiled(_batched_product, product=plan.compute, batch=batch, transpose_a=config.transpose_a)
+    return Plan(Spec(shape, a.dtype), compiled(_gemm, product=product, config=config))
 
 
-def _gemm(a: jax.Array, b: jax.Array, c: jax.Array | None, *, config: GemmConfig) -> jax.Array:
-    wide = dtypes.accumulator(a.dtype)
-    options = MatmulConfig(transpose_a=config.transpose_a, transpose_b=config.transpose_b, precision=config.precision)
-    y = config.alpha * matmul(a.astype(wide), b.astype(wide), config=options)
+def _gemm(
+    a: jax.Array, b: jax.Array, c: jax.Array | None, *, product: Callable[..., jax.Array], config: GemmConfig
+) -> jax.Array:
+    wide, y = dtypes.accumulator(a.dtype), config.alpha * product(a, b)
     if c is not None:
         y = y + config.beta * jnp.broadcast_to(c.astype(wide), y.shape)
     return activate(y, config.activation).astype(a.dtype)

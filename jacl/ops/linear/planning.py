@@ -30,7 +30,7 @@ def assemble(
         weights, bias = concrete(weights, bias)
         return layer.prepare(problem, x, Parameters(_weights(layer, weights), bias, **fields(weights, bias)))
 
-    compute, apply = (compiled(function, layer=layer, problem=problem) for function in (contract, _contract_prepared))
+    compute, apply = (compiled(function, layer=layer, problem=problem) for function in (contract, contract_prepared))
     own = fields(None, None)
     return WeightedPlan(
         output, compute, (Bundle.of(own),) if own else (), layer.task(problem, x), pack=pack, apply=apply
@@ -48,5 +48,5 @@ def contract(
     return layer.run(problem, x, Unprepared(_weights(layer, w), bias, fields))
 
 
-def _contract_prepared(x: jax.Array, packed: Bundle, *, layer: LayerShape, problem: Contraction) -> jax.Array:
+def contract_prepared(x: jax.Array, packed: Bundle, *, layer: LayerShape, problem: Contraction) -> jax.Array:
     return layer.run(problem, x, packed)

@@ -23,9 +23,9 @@ from jacl.core.spec import Spec, spec_of, values_of
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class WeightedPlan(Plan):
-    """A plan whose `compute(x, w, bias, ...)` equals `apply(x, pack(w, bias))`."""
+    """A plan whose `compute(x, w, bias, ...)` equals `apply(x, pack(w, bias))`. Blockwise scales follow `w`."""
 
-    pack: Callable[[Any, Any], Any]
+    pack: Callable[..., Any]
     apply: Callable[[Any, Any], Any]
 
 
@@ -38,6 +38,7 @@ class _Preparation(NamedTuple):
     x_quantization: Quantization | None
     w: Spec
     bias: Spec | None
+    scales: Spec | None = None
 
 
 @pytree
@@ -62,27 +63,28 @@ class PreparedWeights:
 class WeightedOperator(Operator):
     """An operator `(x, w, bias=None, *, config)`, in which `w` may be `PreparedWeights`."""
 
-    def prepare(self, x: Any, w: Any, bias: Any = None, **kwargs: Any) -> PreparedWeights:
+    def prepare(self, x: Any, w: Any, *others: Any, **kwargs: Any) -> PreparedWeights:
         """Do once the work that depends on the weights and the bias alone.
 
         Pass the result in place of `w`, with no bias and the same config. `x` may be a spec: only its dtype and
         quantization are fixed, and its shape and device say what to pack for. Outside jit, the weights' values also
         prove bounds on the accumulators, which permit faster kernels.
         """
-        arguments = self._bind((x, w, bias), kwargs)
+        arguments = self._bind((x, w, *others), kwargs)
         with naming(f"{self.__name__}.prepare"):
             require(not isinstance(w, PreparedWeights), "w", w, "it is prepared already")
         plan = self._plan(arguments)
         assert isinstance(plan, WeightedPlan)
-        values, weights, bias_values = self._values(arguments)
-        given = spec_of("x", x)
-        bias_spec = None if bias is None else spec_of("bias", bias)
-        preparation = _Preparation(
-            self.__name__, arguments["config"], given.dtype, given.quantization, self._describe("w", w), bias_spec
-        )
+        (values, *constants), given = self._values(arguments), spec_of("x", x)
+        specs = {name: self._describe(name, arguments[name]) for name in self._array_names[1:]}
+        preparation = _Preparation(self.__name__, arguments["config"], given.dtype, given.quantization, **specs)
         with _for_device_of(values):
-            packed = plan.pack(weights, bias_values)
+            packed = plan.pack(*constants)
         return PreparedWeights(jax.tree.map(_on_device, packed), preparation)
+
+    @property
+    def _takes_blocks(self) -> bool:
+        return "scales" in self._array_names
 
     def _public_type(self, parameter: inspect.Parameter) -> TypeForm:
         kind = super()._public_type(parameter)
@@ -92,7 +94,7 @@ class WeightedOperator(Operator):
         if name == "w" and isinstance(value, PreparedWeights):
             return value._preparation
         described = super()._describe(name, value)
-        if name == "w" and isinstance(described, Spec) and described.dtype == dtypes.INT4:
+        if name == "w" and isinstance(described, Spec) and described.dtype == dtypes.INT4 and not self._takes_blocks:
             return described._replace(dtype=dtypes.INT8)  # `_values` widens them, for the int8 kernels.
         return described
 
@@ -104,6 +106,8 @@ class WeightedOperator(Operator):
         x, w, bias = values_of(arguments["x"]), arguments["w"], values_of(arguments["bias"])
         if isinstance(w, PreparedWeights):
             return [x, w._packed]
+        if self._takes_blocks:
+            return super()._values(arguments)
         return [x, _widened(values_of(w)), _as_words(bias) if bias is not None and bias.dtype == dtypes.INT64 else bias]
 
     def _plan_for(self, arguments: dict[str, Any]) -> Plan:
@@ -112,24 +116,26 @@ class WeightedOperator(Operator):
             return super()._plan_for(arguments)
         x, config = arguments["x"], arguments["config"]
         require(prepared.operator == self.__name__, "w", f"prepared by {prepared.operator}", "this is another operator")
-        require(arguments["bias"] is None, "bias", arguments["bias"], "prepared weights hold their bias already")
+        for name in self._array_names[2:]:
+            require(arguments[name] is None, name, arguments[name], f"prepared weights hold their {name} already")
         require(config == prepared.config, "config", config, f"w was prepared for {prepared.config}")
         require(x.dtype == prepared.x_dtype, "x", x, f"w was prepared for {prepared.x_dtype}")
         require(x.quantization == prepared.x_quantization, "x", x, f"w was prepared for {prepared.x_quantization}")
-        plan = super()._plan_for(arguments | {"w": prepared.w, "bias": prepared.bias})
+        plan = super()._plan_for(arguments | {name: getattr(prepared, name) for name in self._array_names[1:]})
         assert isinstance(plan, WeightedPlan)
         return Plan(plan.output, plan.apply, kernel=plan.kernel)
 
 
 def weighted_operator(types: Sequence[str], **options: Any) -> Callable[[Callable[..., Plan]], WeightedOperator]:
     """Decorate the planner of an operator that has weights. The arguments are those of `Operator`."""
-    return lambda planner: WeightedOperator(planner, types, returns=DependsOnConfig, **options)
+    options.setdefault("returns", DependsOnConfig)
+    return lambda planner: WeightedOperator(planner, types, **options)
 
 
-def concrete(weights: Any, bias: Any) -> tuple[Any, Any]:
-    """Return both as NumPy arrays, which pack without compiling, unless one is traced. Then both are JAX's."""
-    is_traced = any(isinstance(values, jax.core.Tracer) for values in (weights, bias))
-    return jax.tree.map(jax.numpy.asarray if is_traced else np.asarray, (weights, bias))
+def concrete(*arrays: Any) -> Any:
+    """Return NumPy arrays, which pack without compiling, unless one of these is traced. Then all are JAX's."""
+    is_traced = any(isinstance(values, jax.core.Tracer) for values in arrays)
+    return jax.tree.map(jax.numpy.asarray if is_traced else np.asarray, arrays)
 
 
 def _widened(w: Any) -> Any:

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import jacl
 from jacl.arithmetic.rules.dynamic_range import SampleQuantizer, asymmetric_in_float32
 from jacl.core.explanation import Target
 from jacl.kernels import formats, selection
@@ -97,3 +98,16 @@ def test_a_layer_of_a_stack_is_read_in_place():
         program = jax.jit(ScaledMatrix.multiply).lower(matrix, x, 1).compile()
         np.testing.assert_allclose(program(matrix, x, 1), rounded_in_blocks(x) @ real[1].T, atol=2e-5)
     assert program.memory_analysis().temp_size_in_bytes < matrix.values[0].nbytes / 8
+
+
+@pytest.mark.parametrize("block", [8, 32])
+def test_prepared_weights_give_the_same_result_in_half_the_bytes(block):
+    random = np.random.default_rng(0)
+    x, scales, bias = (random.normal(size=shape).astype(np.float32) for shape in ((3, 256), (64, 256 // block), 64))
+    w = random.integers(-8, 8, (64, 256), np.int8)
+    prepared = jacl.blockwise_fully_connected.prepare(x, w, scales, bias)
+    with jacl.use_backend("xla"):
+        expected = jacl.blockwise_fully_connected(x, w, scales, bias)
+        np.testing.assert_allclose(jacl.blockwise_fully_connected(x, prepared), expected, atol=1e-4)
+    np.testing.assert_allclose(jacl.blockwise_fully_connected(x, prepared), expected, atol=1e-3)
+    assert max(leaf.nbytes for leaf in jax.tree.leaves(prepared)) == w.size // (2 if block == 32 else 1)
