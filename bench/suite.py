@@ -1,6 +1,7 @@
 """Picks cases by name, measures them, and stores the results as they come."""
 
 import dataclasses
+import importlib.util
 import re
 import sys
 import time
@@ -55,6 +56,8 @@ def run(options: Options) -> Iterator[Run]:
     if not names and not swept and not has_footprint:
         others = ", ".join(name for name in every if not name.startswith(PREFIX))
         raise ValueError(f"no case matches {only!r}; the cases are: {others}, footprint, sweep OPERATOR DTYPE SIZE")
+    if swept and importlib.util.find_spec("torch") is None:
+        raise ValueError("the sweep needs PyTorch, for its peers and its checks: pip install torch")
     quantized.make_files(names)
     jobs = min(options.jobs or min(max(usable_cores() - 2, 1), _MOST_JOBS), len(swept))
     with Workers(jobs, patience=30 if machine.on_gpu() else 300) as workers:

@@ -17,6 +17,7 @@ import jax
 
 from jacl.benchmarking import measuring
 from jacl.benchmarking.case import Case, Unavailable
+from jacl.benchmarking.peers import module
 from jacl.benchmarking.results import Row
 
 Build = Callable[[], Case]
@@ -131,6 +132,9 @@ def _serve(connection: Connection, count: int) -> None:
     """Answer each message with a row, and with whether the process is sound."""
     os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = f"{_JAX_SHARE_OF_GPU_MEMORY / count:.3f}"
     warnings.simplefilter("ignore")
+    jax.devices()
+    with contextlib.suppress(Unavailable):  # Loading it takes seconds, which pass while the limits are measured.
+        module("torch")
     ready: dict[str, measuring.Checked] = {}
 
     def prepare(name: str, build: Build, peers: str) -> Row:
