@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 
 from jacl.arithmetic.parameters import InVectors, Parameter, Table, Wide, lane_dtype, map_parameters
 from jacl.arithmetic.steps.float32 import Float32, to_integers
-from jacl.arithmetic.values import Arithmetic, Relation, Rounding, Value
+from jacl.arithmetic.values import Arithmetic, ExactFunction, Relation, Rounding, Value
 from jacl.core import dtypes
 from jacl.core.primitives import high_word
 from jacl.core.sharding import mesh_axes, placed_like, sharded_as
@@ -134,6 +134,10 @@ class ArrayValue(Value):
 
     def nearest_integer(self) -> Self:
         return type(self)(lax.round(self.array, lax.RoundingMethod.TO_NEAREST_EVEN).astype(np.int32))
+
+    def apply(self, function: ExactFunction) -> Any:
+        exact = getattr(jnp, "rint" if function == "roundeven" else function)
+        return self._of_step(self.exact.step(exact)) if self.dtype == dtypes.FLOAT32 else _broadcast(exact, self)
 
     def leading_zeros(self) -> Self:
         return type(self)(lax.clz(self.array))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from jacl.arithmetic.parameters import Table, Wide, lane_dtype, map_parameters
-from jacl.arithmetic.values import Arithmetic, Relation, Value
+from jacl.arithmetic.values import Arithmetic, ExactFunction, Relation, Value
 
 _OPERATIONS: dict[str, Callable[..., np.ndarray]] = {
     "add": np.add,
@@ -77,6 +77,9 @@ class HostValue(Value):
 
     def nearest_integer(self) -> Any:
         return HostValue(np.rint(self.array).astype(np.int32))
+
+    def apply(self, function: ExactFunction) -> Self:
+        return type(self)(getattr(np, "rint" if function == "roundeven" else function)(self.array))
 
     def leading_zeros(self) -> Any:
         return HostValue(32 - np.frexp(self.array.view(np.uint32))[1])

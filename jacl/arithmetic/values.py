@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 Arithmetic = Literal["add", "subtract", "multiply", "divide", "remainder", "left", "right", "and", "or", "xor"]
 Relation = Literal["lt", "le", "gt", "ge", "eq"]
+ExactFunction = Literal["sqrt", "floor", "ceil", "trunc", "roundeven"]
 
 INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
 # `to_integers` saturates here, so that a zero point can still be added.
@@ -96,6 +97,10 @@ class Value(abc.ABC):
         """Round floats that int32 holds to int32, with ties to even."""
 
     @abc.abstractmethod
+    def apply(self, function: ExactFunction) -> Self:
+        """Apply to floats a function that IEEE 754 defines to the last bit. `steps/elementary.py` has the others."""
+
+    @abc.abstractmethod
     def leading_zeros(self) -> Self:
         """Count the zeros above the highest set bit of an int32."""
 
@@ -123,7 +128,11 @@ class Value(abc.ABC):
         return self * -1 if self.is_float else 0 - self
 
     def __abs__(self) -> Self:
-        return self.maximum(-self)
+        return (
+            (self.bits & (2 ** (8 * self.dtype.itemsize - 1) - 1)).view(self.dtype)
+            if self.is_float
+            else self.maximum(-self)
+        )
 
     def __bool__(self) -> bool:
         raise TypeError("a value is unknown while its code is generated: use `select`")
@@ -131,6 +140,11 @@ class Value(abc.ABC):
     @property
     def is_float(self) -> bool:
         return self.dtype.kind not in "biu"
+
+    @property
+    def bits(self) -> Self:
+        """The same bits as a signed integer."""
+        return self.view(f"i{self.dtype.itemsize}")
 
     def like(self, other: Any) -> Self:
         """Return another operand as a value that can be combined with this one."""
@@ -160,6 +174,20 @@ class Value(abc.ABC):
     def multiply_add(self, factor: Any, term: Any, fused: bool = True) -> Self:
         """Return `self * factor + term` for floats: with one rounding, or else with two."""
         return self.fused_multiply_add(self.like(factor), self.like(term)) if fused else self * factor + term
+
+    def times_sign_of(self, other: Any) -> Self:
+        """Negate floats wherever another float has its sign bit set."""
+        return (self.bits ^ (self.like(other).bits & -(2 ** (8 * self.dtype.itemsize - 1)))).view(self.dtype)
+
+    def times_power_of_two(self, exponent: Self) -> Self:
+        """Return `self * 2**exponent` for float32 values from 0.5 to 2, and whole exponents from -240 to 240."""
+        total = exponent.nearest_small_integer() + 2 * 127
+        first, second = ((part << 23).view(np.float32) for part in (total >> 1, total - (total >> 1)))
+        return self * first * second
+
+    def select_rarely(self, chosen: Callable[[], Self], otherwise: Self) -> Self:
+        """Do as `select`. A back end may skip the work of `chosen` if the condition holds in no lane."""
+        return self.select(chosen(), otherwise)
 
     def to_integers(self, rounding: Rounding) -> Self:
         """Round floats to int32, saturating at 2**30. NaN gives 0."""

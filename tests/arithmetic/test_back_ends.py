@@ -77,6 +77,14 @@ STEPS = {
     "fused": (lambda x, y: (x / 3).multiply_add(y, -x * y / 3).view(np.int32), floats, floats),
     "unfused": (lambda x, y: (x / 3).multiply_add(y, 0.1, fused=False).view(np.int32), floats, floats),
     **{f"to_integers {way.name}": (lambda x, way=way: x.to_integers(way), any_floats) for way in (EVEN, AWAY, DOWN)},
+    **{
+        name: (lambda x, name=name: is_nan_or_bits(x.apply(name)), any_floats)
+        for name in ("sqrt", "floor", "ceil", "trunc", "roundeven")
+    },
+    "times_power_of_two": (
+        lambda x: x.constant(0.7, np.float32).times_power_of_two(x.astype(np.float32)).bits,
+        sized(7),
+    ),
     "truncated": (lambda x: x.truncated(), infinite),
     "nearest_integer": (lambda x: x.nearest_integer(), lambda random: floats(random, 30)),
     "nearest_small_integer": (lambda x: x.nearest_small_integer(), lambda random: floats(random, 22)),

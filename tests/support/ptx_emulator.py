@@ -44,6 +44,7 @@ _SAME_TYPE = {
     "not": operator.invert,
     "min": np.minimum,
     "max": np.maximum,
+    "sqrt": np.sqrt,
     "cvta": lambda address: address,
 }
 
@@ -296,9 +297,9 @@ class _Machine:
             halves = [self.get(source, "f32").astype(_DTYPES[kinds[-2][:-2]]) for source in reversed(sources)]
             return self.set(target, np.stack(halves, -1).view(np.int32)[:, 0])
         values = self.get_bytes(*sources, kind="f16")[:, 0] if kinds[-1] == "f16" else self.get(sources[0], kinds[-1])
-        if kinds[0] in ("rzi", "rni"):
-            whole = np.trunc(values) if kinds[0] == "rzi" else np.rint(values)
-            values = np.nan_to_num(whole.astype(np.float64)).clip(-(2**31), 2**31 - 1)
+        if to_whole := {"rzi": np.trunc, "rni": np.rint, "rmi": np.floor, "rpi": np.ceil}.get(kinds[0]):
+            values = to_whole(values).astype(np.float64)
+            values = values if kinds[-2][0] == "f" else np.nan_to_num(values).clip(-(2**31), 2**31 - 1)
         self.set(target, values.astype(_DTYPES[kinds[-2]]))
 
     def do_prmt(self, kinds, target, first, second, selector):

@@ -8,14 +8,14 @@ from __future__ import annotations
 import dataclasses
 import functools
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from jacl.arithmetic.parameters import Table, lane_dtype
-from jacl.arithmetic.values import Arithmetic, Relation, Value
+from jacl.arithmetic.values import Arithmetic, ExactFunction, Relation, Value
 from jacl.core import dtypes
 
 if TYPE_CHECKING:
@@ -129,7 +129,9 @@ class Vector(Value):
             return type(self)(self.function, self.name, target, self.lanes)
         if "f" in (source.kind, target.kind):
             wider = "fpext" if target.itemsize > source.itemsize else "fptrunc"
-            instruction = {"ff": wider, "fi": "fptosi", "if": "sitofp", "uf": "uitofp"}[source.kind + target.kind]
+            instruction = {"ff": wider, "fi": "fptosi", "fu": "fptoui", "if": "sitofp"}.get(
+                source.kind + target.kind, "uitofp"
+            )
         else:
             instruction = "trunc" if _bits(target) < _bits(source) else "sext" if source.kind == "i" else "zext"
         return self.function.value(f"{instruction} {self} to {type_name(target, self.lanes)}", target, self.lanes)
@@ -158,6 +160,14 @@ class Vector(Value):
 
     def nearest_small_integer(self) -> Any:
         return self.nearest_integer()
+
+    def apply(self, function: ExactFunction) -> Any:
+        return self.intrinsic(function)
+
+    def select_rarely(self, chosen: Callable[[], Any], otherwise: Vector) -> Any:
+        if self.lanes is None:
+            return self.select(chosen(), otherwise)
+        return self.function.if_any(self, lambda: [self.select(chosen(), otherwise)], [otherwise])[0]
 
     def leading_zeros(self) -> Any:
         arguments = [self, self.function.constant(0, bool)]
@@ -214,6 +224,25 @@ class Vector(Value):
     def part(self, start: int, lanes: int) -> Vector:
         """Return `lanes` consecutive lanes. Those past the end are zero."""
         return self.shuffle([min(position, self.size) for position in range(start, start + lanes)])
+
+
+def by_register(method: Callable[..., Vector]) -> Callable[..., Any]:
+    """Let a method for one register of 32-bit lanes take a vector that fills several."""
+
+    def split(*operands: Any, **options: Any) -> Vector:
+        size, lanes = operands[0].size, operands[0].function.isa.lanes
+        if size <= lanes:
+            return method(*operands, **options)
+
+        def on_register(start: int) -> Vector:
+            def cut(operand: Any) -> Any:
+                return operand.part(start, lanes) if isinstance(operand, Vector) and operand.lanes else operand
+
+            return method(*map(cut, operands), **{name: cut(option) for name, option in options.items()})
+
+        return concatenate([on_register(start) for start in range(0, size, lanes)]).part(0, size)
+
+    return split
 
 
 def concatenate(vectors: Sequence[Vector]) -> Vector:

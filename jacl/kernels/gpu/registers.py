@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from jacl.arithmetic.parameters import Table
-from jacl.arithmetic.values import SATURATION, Arithmetic, Relation, Value
+from jacl.arithmetic.values import SATURATION, Arithmetic, ExactFunction, Relation, Value
 from jacl.core import dtypes
 
 # A 32-bit integer: a thread's own, or one that is known when the kernel is written.
@@ -22,6 +22,7 @@ Where: TypeAlias = "Register | bool"
 _REGISTER_TYPES = {"c": "pred", "w": "b32", "d": "b64"}
 _IDENTITIES = {"add": 0, "subtract": 0, "multiply": 1, "left": 0, "right": 0, "and": -1, "or": 0, "xor": 0}
 _NAMES = {"subtract": "sub", "multiply": "mul", "divide": "div", "remainder": "rem", "left": "shl", "right": "shr"}
+_TO_WHOLE = {"floor": "rmi", "ceil": "rpi", "trunc": "rzi", "roundeven": "rni"}
 _ROUNDING_TERM = 1.5 * 2**23
 
 
@@ -192,6 +193,9 @@ class Register(Value):
 
     def nearest_integer(self) -> Any:
         return self._apply("cvt.rni.s32", dtype=np.int32)
+
+    def apply(self, function: ExactFunction) -> Any:
+        return self._apply("sqrt.rn" if function == "sqrt" else f"cvt.{_TO_WHOLE[function]}.{type_name(self.dtype)}")
 
     def leading_zeros(self) -> Any:
         return self.listing.word("clz.b32", self)

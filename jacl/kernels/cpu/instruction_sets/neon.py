@@ -6,7 +6,7 @@ import numpy as np
 
 from jacl.core import dtypes
 from jacl.kernels.cpu.instruction_sets.base import SEGMENT_BYTES, InstructionSet, Product
-from jacl.kernels.cpu.vectors import Pointer, Vector, concatenate
+from jacl.kernels.cpu.vectors import Pointer, Vector, by_register, concatenate
 
 
 def _neon(name: str, arguments: list[Vector], dtype: np.dtype, lanes: int) -> Vector:
@@ -16,11 +16,13 @@ def _neon(name: str, arguments: list[Vector], dtype: np.dtype, lanes: int) -> Ve
 class NeonVector(Vector):
     __slots__ = ()
 
+    @by_register
     def high_word(self, other: Any, doublings: int = 0, plus: Any = 0) -> Any:
         if doublings == 0 or not self.is_register:
             return super().high_word(other, doublings, plus)
         return _neon("sqdmulh.v4i32", [self << (doublings - 1), self.like(other)], dtypes.INT32, 4) + plus
 
+    @by_register
     def high_multiply(self, other: Any) -> Any:
         if not self.is_register:
             return super().high_multiply(other)

@@ -13,7 +13,7 @@ import numpy as np
 from jacl.core import dtypes
 from jacl.kernels.cpu.function import Function
 from jacl.kernels.cpu.instruction_sets.base import FLOAT_PRODUCT, SEGMENT_BYTES, InstructionSet, Product
-from jacl.kernels.cpu.vectors import Pointer, Vector
+from jacl.kernels.cpu.vectors import Pointer, Vector, by_register
 
 _PACKS = {dtypes.INT16: "packssdw", dtypes.INT8: "packsswb", dtypes.UINT8: "packuswb"}
 _AVX2_NAMES = {"pmaddw.d": "pmadd.wd", "pmaddubs.w": "pmadd.ub.sw"}
@@ -24,9 +24,15 @@ _WORD_PRODUCT = Product("vpdpwssd", dtypes.INT16, dtypes.INT16, 2)
 _BYTE_PRODUCT = Product("vpdpbusd", dtypes.UINT8, dtypes.INT8, 4)
 
 
+def _every_lane_in_current_mode(function: Function) -> list[Vector]:
+    """Return the last arguments of an AVX-512 intrinsic: its mask, and how it rounds."""
+    return [function.constant(-1, np.int16), function.constant(4, np.int32)]
+
+
 class X86Vector(Vector):
     __slots__ = ()
 
+    @by_register
     def high_word(self, other: Any, doublings: int = 0, plus: Any = 0) -> Any:
         """Multiply even and odd lanes apart. From a widened product, LLVM makes code twice as long."""
         if not self.is_register:
@@ -40,9 +46,18 @@ class X86Vector(Vector):
         evens, odds = even_products(first, second), even_products(first.shuffle(odd), second.shuffle(odd))
         return evens.shuffle([lane + self.size if lane % 2 else lane + 1 for lane in range(self.size)], odds) + plus
 
+    @by_register
     def nearest_integer(self) -> Any:
         return self.function.isa.round_by_mode(self) if self.is_register else super().nearest_integer()
 
+    @by_register
+    def times_power_of_two(self, exponent: Any) -> Any:
+        if not (self.is_register and self.lanes == 16):
+            return super().times_power_of_two(exponent)
+        arguments = [self, exponent, self, *_every_lane_in_current_mode(self.function)]
+        return self.function.call("llvm.x86.avx512.mask.scalef.ps.512", arguments, self.dtype, self.lanes)
+
+    @by_register
     def to_bfloat16(self) -> Vector:
         if not (self.function.isa.bfloat16_product and self.is_register and self.dtype == dtypes.FLOAT32):
             return super().to_bfloat16()
@@ -141,8 +156,7 @@ class Avx512(Avx2):
 
     def round_by_mode(self, floats: Vector) -> Vector:
         function = floats.function
-        every_lane, current_mode = function.constant(-1, np.int16), function.constant(4, np.int32)
-        arguments = [floats, function.constant(0, np.int32, self.lanes), every_lane, current_mode]
+        arguments = [floats, function.constant(0, np.int32, self.lanes), *_every_lane_in_current_mode(function)]
         return function.call(self._intrinsic("mask.cvtps2dq"), arguments, np.int32, self.lanes)
 
 
