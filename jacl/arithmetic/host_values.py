@@ -78,8 +78,8 @@ class HostValue(Value):
     def nearest_integer(self) -> Any:
         return HostValue(np.rint(self.array).astype(np.int32))
 
-    def apply(self, function: ExactFunction) -> Self:
-        return type(self)(getattr(np, "rint" if function == "roundeven" else function)(self.array))
+    def apply(self, function: ExactFunction) -> Any:
+        return HostValue(getattr(np, "rint" if function == "roundeven" else function)(self.array))
 
     def leading_zeros(self) -> Any:
         return HostValue(32 - np.frexp(self.array.view(np.uint32))[1])
