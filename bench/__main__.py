@@ -32,6 +32,7 @@ def main() -> None:
         parser.exit(2, f"bench: {error}\n")
     others = [{**run, "cases": sweep_report.other_cases(run)} for run in runs]
     parts = [tables.of_runs(others)] if options.merge else [*tables.of_run(others[0]), *report.footprint(others[0])]
+    parts += [] if options.merge else report.figures(runs[0])
     print(report.markdown([*parts, *(part for run in runs for part in sweep_report.parts(run))]))
     if options.chart:
         chart.save_chart(others, options.chart)

@@ -24,6 +24,11 @@ def footprint(run: Run) -> Parts:
     return [Table([*headings, "Per image, calls queued"][: len(rows[0])], rows)] if rows else []
 
 
+def figures(run: Run) -> Parts:
+    """Return a table for each of a run's figures that are no times."""
+    return [Table([name, *row], [["", *row.values()]]) for name, row in run.get("figures", {}).items()]
+
+
 def _footprint_row(row: Row) -> list[str]:
     sizes = [f"{row[key] / 1e6:.0f} MB" for key in ("peak_bytes", "input_and_output_bytes")]
     times = [duration(row[key] / row["batch"]) for key in ("seconds", "queued_seconds") if key in row]

@@ -8,7 +8,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 
-from bench import attention, convolutions, models, small_operators, variants
+from bench import attention, convolutions, language_models, models, small_operators, variants
 from bench.networks import as_operators, quantized
 from bench.sweep import cases as sweep
 from bench.sweep.report import PREFIX
@@ -41,7 +41,7 @@ class Options:
 
 def cases(seed: int = 0) -> dict[str, Callable[[], Case]]:
     """Return what builds each case, by name."""
-    modules = convolutions, attention, small_operators, models, variants, quantized, as_operators
+    modules = convolutions, attention, small_operators, models, variants, quantized, as_operators, language_models
     own = {name: build for module in modules for name, build in module.cases().items()}
     return own | selection.matching("") | sweep.cases(seed)
 
@@ -53,8 +53,10 @@ def run(options: Options) -> Iterator[Run]:
     swept = {name: build for name, build in chosen.items() if name.startswith(PREFIX) and "sweep" in only}
     names = [name for name in chosen if not name.startswith(PREFIX) and (not options.quick or re.search(_QUICK, name))]
     has_footprint = not options.quick and re.search(only, "footprint")
-    if not names and not swept and not has_footprint:
-        others = ", ".join(name for name in every if not name.startswith(PREFIX))
+    figures = {name: how for name, how in language_models.figures().items() if re.search(only, name)}
+    figures = {} if options.quick else figures
+    if not (names or swept or has_footprint or figures):
+        others = ", ".join(name for name in [*every, *language_models.figures()] if not name.startswith(PREFIX))
         raise ValueError(f"no case matches {only!r}; the cases are: {others}, footprint, sweep OPERATOR DTYPE SIZE")
     if swept and importlib.util.find_spec("torch") is None:
         raise ValueError("the sweep needs PyTorch, for its peers and its checks: pip install torch")
@@ -62,7 +64,7 @@ def run(options: Options) -> Iterator[Run]:
     jobs = min(options.jobs or min(max(usable_cores() - 2, 1), _MOST_JOBS), len(swept))
     with Workers(jobs, patience=30 if machine.on_gpu() else 300) as workers:
         limits = machine.limits()
-        results: Run = new_run(limits) | {"seed": options.seed, "footprint": []}
+        results: Run = new_run(limits) | {"seed": options.seed, "footprint": [], "figures": {}}
         start = time.monotonic()
         for rows in workers.measure(swept, limits, options.rounds or (1 if machine.on_gpu() else 7), options.peers):
             results["cases"] |= rows
@@ -84,4 +86,10 @@ def run(options: Options) -> Iterator[Run]:
             results["footprint"].append(models.footprint(batch))
         except Unavailable as reason:
             results["cases"]["footprint"] = {"unavailable": str(reason)}
+        yield results
+    for name in figures:
+        try:
+            results["figures"][name] = figures[name]()
+        except Unavailable as reason:
+            results["cases"][name] = {"unavailable": str(reason)}
         yield results

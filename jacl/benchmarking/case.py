@@ -14,11 +14,13 @@ class Contender:
     """`run` starts one computation, and `wait` blocks until what it returned is done.
 
     `result` returns the output, to compare with jacl's. It is None if the peer computes something else.
+    If it `times_itself`, as a benchmark program does, `run` returns the seconds that count.
     """
 
     run: Callable[[], Any]
     wait: Callable[[Any], Any] = lambda _: None
     result: Callable[[], Any] | None = None
+    times_itself: bool = False
 
 
 @dataclasses.dataclass(frozen=True)

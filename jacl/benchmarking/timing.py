@@ -32,7 +32,8 @@ def interleaved(
                 time.sleep(_SETTLE_SECONDS * (usable_cores() > 1))
                 if warm[name] < 2 * SAMPLE_SECONDS:  # Refill the caches that the others emptied.
                     contender.wait(contender.run())
-                samples[name].append(wall_seconds(contender, max(round(sample_seconds / warm[name]), 1)))
+                repeats = max(round(sample_seconds / warm[name]), 1)
+                samples[name].append(contender.run() if contender.times_itself else wall_seconds(contender, repeats))
     return samples
 
 
