@@ -4,7 +4,7 @@ from jacl.core import dtypes
 from jacl.kernels.blocks import DEPTH_STEP, BlockPanels
 from jacl.kernels.call import AnyCall, Condition
 from jacl.kernels.problems import Matmul, rows_of
-from jacl.kernels.xla import fourier
+from jacl.kernels.xla import fourier, top_k
 
 
 def on(platform: str) -> Condition:
@@ -83,6 +83,12 @@ def several_devices(call: AnyCall) -> str | None:
 def small_factors(call: AnyCall) -> str | None:
     largest = max(max(fourier.factors(call.x.shape[axis])) for axis in call.problem.axes)
     return None if largest <= fourier.LARGEST_FACTOR else f"a length has too large a factor, {largest}"
+
+
+def few_of_long_rows(call: AnyCall) -> str | None:
+    if call.target.devices > 1:
+        return "the rows may be sharded"
+    return None if top_k.chunk_length(call.x.shape[-1], call.problem.k) else "k is too large a share of a row"
 
 
 def whole_records(call: AnyCall) -> str | None:

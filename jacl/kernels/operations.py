@@ -86,6 +86,15 @@ class ArgExtreme(Operation):
 
 
 @dataclasses.dataclass(frozen=True)
+class TopK(Operation):
+    """The indices of the largest values along the last axis, as `top_k` orders them. `packed` is empty."""
+
+    @property
+    def k(self) -> int:
+        return self.result.shape[-1]
+
+
+@dataclasses.dataclass(frozen=True)
 class Softmax(Operation):
     """A quantized softmax along the last axis, whose result has this `zero_point`. `packed` is `(rule,)`."""
 

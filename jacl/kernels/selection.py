@@ -21,7 +21,7 @@ from jacl.kernels.kernel import Kernel
 from jacl.kernels.padding import Padding
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Arithmetic, Contraction, Convolution, Matmul
-from jacl.kernels.xla import blocks, fixed_point, floating, fourier, integer, padding, spectral
+from jacl.kernels.xla import blocks, fixed_point, floating, fourier, integer, padding, spectral, top_k
 
 FLOAT, BYTES, WIDE, FIXED_POINT, DYNAMIC_RANGE, BLOCKS = Arithmetic
 
@@ -184,6 +184,16 @@ TABLE: Mapping[type, tuple[Kernel, ...]] = {
     operations.Pool: (_cpu("cpu_pool", "a generated loop over each window"), _PORTABLE_OPERATION),
     operations.Sum: (_cpu("cpu_sum", "a generated sum"), _PORTABLE_OPERATION),
     operations.ArgExtreme: (gpu.ARG_EXTREME, _cpu("cpu_argmax", "a generated search"), _PORTABLE_OPERATION),
+    operations.TopK: (
+        _cpu("cpu_top_k", "a generated scan that keeps a heap"),
+        Kernel(
+            "best_chunks",
+            "two short sorts: of the chunks of each row, and of the best chunks' values",
+            lambda call: top_k.by_chunks(call.x, call.problem.k),
+            (on("cuda"), conditions.few_of_long_rows),
+        ),
+        _PORTABLE_OPERATION,
+    ),
     operations.Softmax: (gpu.SOFTMAX, _cpu("cpu_softmax", "three generated passes over each row"), _PORTABLE_OPERATION),
     operations.Bilinear: (gpu.RESIZE, _cpu("cpu_resize", "a generated blend of four cells"), _PORTABLE_OPERATION),
     operations.Nearest: (_cpu("cpu_resize", "a generated copy of cells"), _PORTABLE_OPERATION),

@@ -26,6 +26,14 @@ def integers(random, shape, dtype):
     return np.where(random.random(shape) < random.choice([0, 0.1, 0.9]), limits, values)
 
 
+def floats(random, shape, dtype):
+    """Normal values, of which a random share is replaced by zeros, infinities and NaNs of both signs."""
+    specials = random.choice([0, np.inf, np.nan][: random.integers(1, 4)], shape)
+    specials = np.copysign(specials, random.choice([-1, 1], shape))
+    is_special = random.random(shape) < random.choice([0, 0.002, 0.1, 0.9])
+    return np.where(is_special, specials, random.normal(random.choice([0, -5]), 1, shape)).astype(dtype)
+
+
 def accumulators(random, shape):
     """int32 values of every magnitude."""
     return np.asarray(integers(random, shape, np.int32) >> random.integers(0, 31, shape, np.int32))

@@ -18,6 +18,7 @@ from jacl.kernels.cpu.routines import elementwise, pooling, reduction, resize
 from jacl.kernels.cpu.routines.padding import Pad
 from jacl.kernels.cpu.routines.routine import Routine
 from jacl.kernels.cpu.routines.softmax import Softmax
+from jacl.kernels.cpu.routines.top_k import TopK
 from jacl.kernels.cpu.routines.transposing import Transpose
 from jacl.kernels.padding import PaddedRows, Padding
 from jacl.kernels.problems import Convolution, Matmul
@@ -143,6 +144,11 @@ def _short_rows_of_bytes(call: AnyCall) -> str | None:
 @_one_routine(operations.ArgExtreme, _short_rows_of_bytes)
 def _arg_extreme(isa: InstructionSet, call: AnyCall) -> Routine:
     return reduction.ArgExtreme(isa, _rows(call), call.x.dtype, call.problem.largest, call.result.dtype)
+
+
+@_one_routine(operations.TopK, lambda call: None if call.problem.k else "k is 0")
+def _top_k(isa: InstructionSet, call: AnyCall) -> Routine:
+    return TopK(isa, _rows(call), call.x.dtype, call.problem.k)
 
 
 @_one_routine(operations.Softmax)

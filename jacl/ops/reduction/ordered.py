@@ -1,10 +1,10 @@
 """Operators that follow the order along an axis: running sums, and the largest values."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 
 from jacl.core import dtypes, types
@@ -13,8 +13,10 @@ from jacl.core.config import Config, Flag, Int32, config, integer
 from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
-from jacl.core.sharding import placed_like
 from jacl.core.spec import Spec, axis_of, require_single_scale
+from jacl.kernels import operations as problems
+from jacl.kernels.dispatch import dispatch_plan
+from jacl.kernels.xla.top_k import by_sorting
 
 
 @config
@@ -77,12 +79,10 @@ def top_k(x: Spec, *, config: TopKConfig = TopKConfig()) -> Plan:
     require_single_scale("x", x)
     require(x.ndim > 0 and config.k <= x.shape[-1], "k", config.k, f"the last axis of x ({x}) must be that long")
     shape = (*x.shape[:-1], config.k)
-    return Plan((x._replace(shape=shape), Spec(shape, dtypes.INT32)), compiled(_top_k, k=config.k))
+    indices = dispatch_plan(Plan(Spec(shape, dtypes.INT32), compiled(by_sorting, k=config.k)), problems.TopK, [x])
+    return Plan((x._replace(shape=shape), indices.output), compiled(_top_k, find=indices.compute))
 
 
-def _top_k(x: jax.Array, *, k: int) -> tuple[jax.Array, jax.Array]:
-    # `lax.top_k` would gather a sharded batch, and puts 0.0 before -0.0.
-    falling = lax.stop_gradient(-x) if dtypes.is_float(x.dtype) else ~x
-    positions = placed_like(x, lax.broadcasted_iota(np.int32, x.shape, x.ndim - 1))
-    indices = lax.sort((falling, positions), is_stable=True, num_keys=1)[1][..., :k]
-    return jnp.take_along_axis(x, indices, -1), indices
+def _top_k(x: jax.Array, *, find: Callable[[jax.Array], jax.Array]) -> tuple[jax.Array, jax.Array]:
+    indices = find(lax.stop_gradient(x))
+    return jnp.take_along_axis(x, indices, -1, mode="promise_in_bounds", wrap_negative_indices=False), indices
