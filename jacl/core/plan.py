@@ -37,12 +37,14 @@ class Plan:
     `operands` hold what is derived from scales and zero points, as NumPy arrays. They are arguments
     of the compiled function, so that layers that differ only in quantization compile once.
     `kernel` is None unless the call is one kernel between reshapes.
+    `parts` has a plan for each of several results, if each is computed from the call's arrays on its own.
     """
 
     output: Any
     compute: Callable[..., Any]
     operands: tuple[Any, ...] = ()
     kernel: KernelTask | None = None
+    parts: tuple["Plan", ...] = ()
 
     @functools.cached_property
     def eager_program(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:

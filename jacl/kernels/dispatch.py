@@ -11,6 +11,7 @@ from jacl.arithmetic.rules.output_stage import Stored
 from jacl.core.explanation import Explanation, Target
 from jacl.core.plan import KernelTask, Plan, compiled
 from jacl.core.primitives import dispatch_at_lowering, materialize
+from jacl.core.recording import is_recording
 from jacl.core.spec import Spec
 from jacl.kernels import selection
 from jacl.kernels.backend import current_backend
@@ -59,8 +60,10 @@ def dispatch(problem: Problem, inputs: Sequence[jax.Array], packed: object) -> j
     `inputs` are the arrays that change from call to call. `packed` is a pytree or a `Bundle` of its parameters.
     """
     leaves, packing = jax.tree.flatten(packed)
-    (y,) = dispatch_at_lowering(_KernelRequest(problem, len(inputs), packing, current_backend()), *inputs, *leaves)
-    return y
+    request = _KernelRequest(problem, len(inputs), packing, current_backend())
+    if is_recording() and not isinstance(problem, Contraction):  # The operator's own steps are being saved as layers.
+        return request.implementation(Target())(*inputs, *leaves)[0]
+    return dispatch_at_lowering(request, *inputs, *leaves)[0]
 
 
 def describe_plan(

@@ -4,7 +4,6 @@ Their portable kernel is their plan's own function, so a problem carries it alon
 """
 
 import dataclasses
-import math
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -12,6 +11,7 @@ import jax
 
 from jacl.core.window import Window
 from jacl.kernels.problems import Problem
+from jacl.kernels.views import View
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,30 +36,34 @@ class Map(Operation):
 
 
 @dataclasses.dataclass(frozen=True)
-class Transpose(Operation):
-    """The input, read as `shape`, with its axes in this `order`. `packed` is empty."""
+class Move(Operation):
+    """The bytes of these `views` of the input's values, each of the result of the one before. `packed` is empty."""
 
-    shape: tuple[int, ...]
-    order: tuple[int, ...]
+    views: tuple[View, ...]
 
 
-def swaps(shape: tuple[int, ...], order: tuple[int, ...]) -> list[tuple[int, int, int, int]]:
-    """Write a transposition as swaps of the middle two of four merged axes, and return their lengths.
+@dataclasses.dataclass(frozen=True)
+class Join(Operation):
+    """Arrays that are joined along an axis, before which they have this many `rows`.
 
-    >>> swaps((2, 3, 4, 5), (0, 2, 3, 1)), swaps((2, 1, 3), (1, 0, 2))
-    ([(2, 3, 20, 1)], [])
+    `packed` is `(rules,)`: for each array, None or the rule that requantizes it.
     """
-    wanted = [axis for axis in order if shape[axis] > 1]
-    current, found = sorted(wanted), []
-    while current != wanted:
-        first = next(at for at, axis in enumerate(wanted) if current[at] != axis)
-        start = stop = current.index(wanted[first])
-        while stop < len(current) and current[stop] == wanted[first + stop - start]:
-            stop += 1
-        parts = current[:first], current[first:start], current[start:stop], current[stop:]
-        found.append(tuple(math.prod(shape[axis] for axis in part) for part in parts))
-        current = [*parts[0], *parts[2], *parts[1], *parts[3]]
-    return found  # type: ignore[return-value]
+
+    rows: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Gather(Operation):
+    """Slices of `[batch, outer, *lengths, inner]` values, at `[batch, count, len(lengths)]` coordinates.
+
+    The result is `[batch, outer, count, inner]`. `packed` is `(value,)`, which fills the slices that lie outside.
+    """
+
+    batch: int
+    outer: int
+    lengths: tuple[int, ...]
+    count: int
+    inner: int
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,30 +13,46 @@ from jacl.kernels.problems import Problem
 
 @dataclasses.dataclass(frozen=True)
 class Padding(Problem):
-    """One `(before, after)` for each axis. Its operand is the constant, or None for the other modes."""
+    """One `(before, after)` for each axis. Its operand is the constant, or None for the other modes.
+
+    A constant may also fill `gaps` between the values along each axis.
+    """
 
     widths: tuple[tuple[int, int], ...]
     mode: Any
+    gaps: tuple[int, ...] = ()
+
+    def axes(self, shape: tuple[int, ...]) -> list["PaddedAxis"]:
+        gaps = self.gaps or [0] * len(shape)
+        return [PaddedAxis(length, *sides, gap) for length, sides, gap in zip(shape, self.widths, gaps, strict=True)]
 
     def result_for(self, x: Any, packed: Any) -> jax.ShapeDtypeStruct:
-        shape = tuple(length + sum(sides) for length, sides in zip(x.shape, self.widths, strict=True))
-        return jax.ShapeDtypeStruct(shape, x.dtype)
+        return jax.ShapeDtypeStruct(tuple(axis.padded for axis in self.axes(x.shape)), x.dtype)
 
 
 class PaddedAxis(NamedTuple):
     length: int
     before: int
     after: int
+    gap: int = 0
+
+    @property
+    def spread(self) -> int:
+        """The length with its gaps."""
+        return self.length + max(self.length - 1, 0) * self.gap if self.gap else self.length
 
     @property
     def padded(self) -> int:
-        return self.before + self.length + self.after
+        return self.before + self.spread + self.after
 
     def source(self, position: Any, mode: str) -> tuple[Any, Any]:
         """Return the position in the input that one in the result repeats, and whether there is one."""
         own = position - self.before
         if self.padded == self.length:
             return own, True
+        if self.gap:
+            own, is_inside = larger(own, 0), (own >= 0) & (own < self.spread)
+            return own // (self.gap + 1), is_inside & (own % (self.gap + 1) < 1)
         if mode == "constant":
             return own, (own >= 0) & (own < self.length)
         if mode == "edge":
@@ -56,10 +72,7 @@ class PaddedRows:
 
     @classmethod
     def of(cls, problem: Padding, shape: tuple[int, ...], dtype: np.dtype) -> Self:
-        axes = [
-            PaddedAxis(1, 0, 0),
-            *(PaddedAxis(length, *sides) for length, sides in zip(shape, problem.widths, strict=True)),
-        ]
+        axes = [PaddedAxis(1, 0, 0), *problem.axes(shape)]
         last = max((at for at, axis in enumerate(axes) if axis.padded > axis.length), default=min(len(shape), 1))
         cell_bytes = math.prod(axis.length for axis in axes[last + 1 :]) * dtype.itemsize
         return cls(tuple(axis for axis in axes[:last] if axis.padded > 1), axes[last], cell_bytes, problem.mode)

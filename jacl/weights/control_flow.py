@@ -13,6 +13,7 @@ from jax.extend.core import JaxprEqn, Literal
 from jacl.core.explanation import Target
 from jacl.core.primitives import is_eager
 from jacl.formats.jaxpr.jaxprs import equations_of, inner_jaxpr
+from jacl.kernels.operations import Gather, Move
 from jacl.weights.combinations import computed, is_lazy
 from jacl.weights.derivatives import with_derivative_of
 from jacl.weights.placement import shard_count
@@ -212,12 +213,13 @@ def _replicated(view: View) -> View:
 
 
 def _operator(interpret: Interpreter, equation: JaxprEqn, operands: list[Any]) -> list[Any] | None:
-    """A call of one of jacl's own kernels is followed into its portable form, if it multiplies by a view."""
+    """A call of one of jacl's own kernels is followed into its portable form, if it moves or multiplies a view."""
     if not any(isinstance(x, View) and x.picks is None for x in operands):
         return None
-    portable = equation.params["request"].implementation(Target())
-    jaxpr = jax.make_jaxpr(portable)(*(var.aval for var in equation.invars))
-    return interpret(jaxpr, *operands) if _multiplies(jaxpr) else None
+    request = equation.params["request"]
+    jaxpr = jax.make_jaxpr(request.implementation(Target()))(*(var.aval for var in equation.invars))
+    moves = isinstance(getattr(request, "problem", None), Move | Gather)
+    return interpret(jaxpr, *operands) if moves or _multiplies(jaxpr) else None
 
 
 CONTROL_FLOW: dict[str, Callable[[Interpreter, JaxprEqn, list[Any]], list[Any] | None]] = {

@@ -123,6 +123,7 @@ CASES = {
     "transposed": (lambda w, x: lax.conv_transpose(x, w, (2,), "SAME", transpose_kernel=True), (3, N, 32), (1, 5, 32), (0, 2)),
     "groups": (convolution(NHWC, feature_group_count=2), (3, 3, 12, N), (1, 3, 3, 24), (0, 1, 2)),
     "fully_connected": (lambda w, x: jacl.fully_connected(x, w, x[0, :N]), (N, K), (3, K), (1,)),
+    "jacl.transpose": (lambda w, x: x @ jacl.transpose(w), (N, K), (3, K), (1,)),
     "matmul": (lambda w, x: jacl.matmul(x, w), (2, K, N), (2, 3, K), (1,)),
 }  # fmt: skip
 # ruff: noqa: E501

@@ -19,6 +19,7 @@ from jacl.arithmetic.rules.elementwise import LookUp
 from jacl.arithmetic.rules.output_stage import Stored
 from jacl.core import dtypes
 from jacl.core.explanation import Target
+from jacl.core.plan import Plan
 from jacl.core.primitives import embed
 from jacl.graph.ir import Graph, Node
 from jacl.graph.liveness import use_counts
@@ -78,7 +79,10 @@ class _Tasks:
             self._add(node)
 
     def _add(self, node: Node) -> None:
-        task = self._task(node)
+        plan = node.plan(self._graph.constants)
+        if plan is not None and plan.parts:
+            return self._add_parts(node, plan.parts)
+        task = self._task(node, plan)
         if task is None:
             self.items[node] = node
             return
@@ -87,8 +91,19 @@ class _Tasks:
         task = self._as_epilogue(task) or self._without_sign_flip(task)
         self.items[task.output] = task if self._fuser.takes(task.call) else node
 
-    def _task(self, node: Node) -> Task | None:
-        plan = node.plan(self._graph.constants)
+    def _add_parts(self, node: Node, plans: Sequence[Plan]) -> None:
+        """Give each result of a node, such as a split, a task of its own."""
+        parts = [dataclasses.replace(node, outputs=(value,)) for value in node.outputs]
+        tasks = [task for task in map(self._task, parts, plans) if task and self._fuser.takes(task.call)]
+        if len(tasks) < len(parts):
+            self.items[node] = node
+            return
+        self._uses.subtract(value.id for value in node.operands)
+        needed = {task.output: task for task in tasks if self._uses[task.output]}
+        self._uses.update(id for task in needed.values() for id in task.inputs)
+        self.items.update(needed.items())
+
+    def _task(self, node: Node, plan: Plan | None) -> Task | None:
         if (
             plan is None
             or plan.kernel is None

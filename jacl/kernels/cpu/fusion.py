@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -12,7 +13,7 @@ from jacl.arithmetic.rules.output_stage import Stored
 from jacl.core.batching import over_batch
 from jacl.kernels import operations, selection
 from jacl.kernels.call import AnyCall
-from jacl.kernels.cpu import kernel, products
+from jacl.kernels.cpu import kernel, moves, products
 from jacl.kernels.cpu.lowering import LOWERINGS
 from jacl.kernels.cpu.program.launch import Program
 from jacl.kernels.cpu.program.network import Input, Source, Stage
@@ -20,7 +21,7 @@ from jacl.kernels.epilogue import reads_array
 from jacl.kernels.fusion import Fuser, Task
 from jacl.kernels.problems import Contraction, rows_of
 
-_MOST_TASKS = 256  # This also bounds a call's operands and results.
+_MOST_READS = 384  # Of the tasks in one call. This bounds its operands and results.
 # A product of fewer rows than this wastes its weights, each of which then costs as much as this many multiply-adds.
 _FEW_ROWS = 32
 _LARGE_WEIGHTS = 2**13
@@ -48,9 +49,10 @@ class CpuFuser(Fuser):
 
     def groups(self, tasks: Sequence[Task]) -> Iterator[Sequence[Task]]:
         merges, start, as_rows = self._gains_from_rows(tasks), 0, None
+        reads = list(itertools.accumulate((len(task.inputs) for task in tasks), initial=0))
         for at, task in enumerate(tasks):
             own = _wants_rows(task.call) if merges else None
-            if at - start == _MOST_TASKS or (None not in (own, as_rows) and own != as_rows):
+            if reads[at + 1] - reads[start] > _MOST_READS or (None not in (own, as_rows) and own != as_rows):
                 yield tasks[start:at]
                 start, as_rows = at, None
             as_rows = as_rows if own is None else own
@@ -111,7 +113,7 @@ def _lengthened(task: Task, count: int, constants: Sequence[int]) -> Task:
 
 
 def _program(tasks: Sequence[Task], operands: Sequence[int], outputs: Sequence[int]) -> Callable[..., list[jax.Array]]:
-    network = kernel.new_network()
+    network, tasks = kernel.new_network(), moves.merged(tasks, outputs)
     sources: dict[int, Source] = {id: Input(position) for position, id in enumerate(operands)}
     for task in tasks:
         sources[task.output] = LOWERINGS[type(task.call.problem)].add(

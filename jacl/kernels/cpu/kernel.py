@@ -11,6 +11,7 @@ from jacl.kernels.cpu.instruction_sets.host import host_instruction_set, why_no_
 from jacl.kernels.cpu.lowering import LOWERINGS
 from jacl.kernels.cpu.program.launch import Program
 from jacl.kernels.cpu.program.network import Input, Network, Stage
+from jacl.kernels.operations import Operation
 from jacl.kernels.parameters import Parameters
 
 
@@ -27,9 +28,13 @@ def refusal(call: Call[Any, Any]) -> str | None:
     """Say why the generated kernels do not take a call for a CPU, or return None."""
     if reason := refuse_target(call.target):
         return reason
-    if any(0 in x.shape for x in call.inputs):
+    if any(0 in x.shape for x in call.inputs) or _has_empty_result(call):
         return "it needs arrays that are not empty"
     return next(filter(None, (refuse(call) for refuse in LOWERINGS[type(call.problem)].refusals)), None)
+
+
+def _has_empty_result(call: Call[Any, Any]) -> bool:
+    return isinstance(call.problem, Operation) and 0 in call.result.shape
 
 
 def new_network() -> Network:

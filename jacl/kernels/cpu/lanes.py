@@ -63,6 +63,12 @@ def copy_bytes(isa: InstructionSet, source: Pointer, target: Pointer, size: int)
         (target + at).store((source + at).load(np.uint8, count))
 
 
+def fill_bytes(isa: InstructionSet, value: Pointer, itemsize: int, target: Pointer, size: int) -> None:
+    """Fill `size` bytes with copies of a value."""
+    for at, count in spans(target.function, size, isa.vector_bytes):
+        (target + at).store(value.load(np.uint8, itemsize).shuffle([lane % itemsize for lane in range(count)]))
+
+
 def fold_spans(
     function: Function,
     length: int,

@@ -11,20 +11,20 @@ from jacl.arithmetic.rules.elementwise import LookUp
 from jacl.core import dtypes
 from jacl.kernels import operations
 from jacl.kernels.call import AnyCall, Condition
-from jacl.kernels.cpu import products
+from jacl.kernels.cpu import moves, products
 from jacl.kernels.cpu.instruction_sets.base import InstructionSet
 from jacl.kernels.cpu.program.network import Network, Source
-from jacl.kernels.cpu.routines import elementwise, pooling, reduction, resize
+from jacl.kernels.cpu.routines import copying, elementwise, pooling, reduction, resize
 from jacl.kernels.cpu.routines.padding import Pad
 from jacl.kernels.cpu.routines.routine import Routine
 from jacl.kernels.cpu.routines.softmax import Softmax
 from jacl.kernels.cpu.routines.top_k import TopK
-from jacl.kernels.cpu.routines.transposing import Transpose
 from jacl.kernels.padding import PaddedRows, Padding
 from jacl.kernels.problems import Convolution, Matmul
 
 Add = Callable[[Network, AnyCall, Sequence[Source]], Source]
 MakeRoutine = Callable[[InstructionSet, AnyCall], Routine]
+_MOST_JOINED = 64
 _HALVES = dtypes.FLOAT16, dtypes.BFLOAT16
 _IN_LANES = (*dtypes.QUANTIZED, dtypes.UINT16, dtypes.INT32, dtypes.FLOAT32, *_HALVES)
 
@@ -72,8 +72,8 @@ def _takes(*allowed: np.dtype) -> Condition:
 
 
 def _whole_bytes(call: AnyCall) -> str | None:
-    is_plain = call.x.dtype.kind in "biuf" or call.x.dtype == dtypes.BFLOAT16
-    return None if is_plain else "it takes real values that fill whole bytes"
+    is_plain = call.x.dtype.kind in "biufc" or call.x.dtype == dtypes.BFLOAT16
+    return None if is_plain else "it takes values that fill whole bytes"
 
 
 def _scalar_rule(call: AnyCall) -> str | None:
@@ -100,12 +100,26 @@ def _pad(isa: InstructionSet, call: AnyCall) -> Routine:
     return Pad(isa, PaddedRows.of(call.problem, call.x.shape, call.x.dtype), call.packed)
 
 
-@_routines(operations.Transpose, _whole_bytes)
-def _transpose(network: Network, call: AnyCall, sources: Sequence[Source]) -> Source:
-    result = sources[0]
-    for batch, height, width, cell in operations.swaps(call.problem.shape, call.problem.order):
-        result = network.add(Transpose(network.isa, (batch, height, width), cell * call.x.dtype.itemsize), [result])
-    return result
+_routines(operations.Move, _whole_bytes)(moves.add)
+
+
+def _few_arrays(call: AnyCall) -> str | None:
+    return None if len(call.inputs) <= _MOST_JOINED else f"it joins at most {_MOST_JOINED} arrays"
+
+
+@_routines(operations.Join, _whole_bytes, _few_arrays)
+def _join(network: Network, call: AnyCall, sources: Sequence[Source]) -> Source:
+    parts = [
+        source if rule is None else network.add(elementwise.Elementwise(network.isa, [x], [rule]), [source])
+        for x, source, rule in zip(call.inputs, sources, call.packed[0], strict=True)
+    ]
+    runs = [x.size // call.problem.rows * x.dtype.itemsize for x in call.inputs]
+    return network.add(copying.Join(network.isa, call.problem.rows, runs), parts)
+
+
+@_one_routine(operations.Gather, _whole_bytes)
+def _gather(isa: InstructionSet, call: AnyCall) -> Routine:
+    return copying.Gather(isa, call.problem, call.inputs[1].dtype, call.packed[0])
 
 
 @_one_routine(operations.Pool, _NUMBERS, _scalar_rule)

@@ -171,7 +171,7 @@ def fusable_resize(call: AnyCall) -> str | None:
 
 
 def fusable_padding(call: AnyCall) -> str | None:
-    if call.target.devices > 1 and any(call.problem.widths[0]):
+    if call.target.devices > 1 and call.result.shape[0] != call.x.shape[0]:
         return "a padded batch cannot be split over several devices"
     if call.x.dtype.itemsize > 4 or not (call.x.dtype.kind in "biuf" or call.x.dtype == dtypes.BFLOAT16):
         return "it takes real values of one, two or four bytes"

@@ -13,7 +13,7 @@ from jacl.kernels.padding import Padding
 def by_values(problem: Padding, x: jax.Array, value: Any) -> jax.Array:
     """Call XLA's own pad, or join mirrored slices."""
     if problem.mode == "constant":
-        return lax.pad(x, value, [(*sides, 0) for sides in problem.widths])
+        return lax.pad(x, value, [(axis.before, axis.after, axis.gap) for axis in problem.axes(x.shape)])
     if problem.mode == "edge":  # `jnp.pad` would slice every axis, a sharded batch too.
         return functools.reduce(_repeat_edges, enumerate(problem.widths), x)
     return jnp.pad(x, problem.widths, problem.mode) if problem.widths else x

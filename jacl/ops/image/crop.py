@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
@@ -18,6 +18,9 @@ from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, require_plain, require_shape
 from jacl.core.window import ImageLayout
 from jacl.ops.image.regions import check_images, map_regions
+from jacl.ops.movement.moves import Moves, in_sequence
+from jacl.ops.movement.pad import plan_padding
+from jacl.ops.quantization.cast import CastConfig, cast
 
 _Corner = Annotated[Sequence[int], pair(integer(-(2**20), 2**20))]
 
@@ -67,19 +70,31 @@ def crop(x: Spec, *, config: CropConfig) -> Plan:
     [0.0, 2.0, 1.0]
     """
     layout = ImageLayout.of(x, config.layout)
-    batch, height, width, channels = layout.kernel_shape(x.shape)
+    _, height, width, _ = layout.kernel_shape(x.shape)
     require(height != 0 and width != 0, "x", x, "an image must not be empty")
     rows, columns = (
         range(first, last + 1) or range(first, last - 1, -1)
         for first, last in zip(config.first, config.last, strict=True)
     )
-    output = Spec(layout.user_shape((batch, len(rows), len(columns), channels)), dtypes.FLOAT32)
-    return Plan(output, compiled(_crop, rows=rows, columns=columns, layout=layout, beyond=config.extrapolation))
+    moves, widths = Moves.of(x).to_kernel(layout), [(0, 0)] * 4
+    for axis, cells in ((1, rows), (2, columns)):
+        inside, widths[axis] = _clipped(cells, moves.shape[axis])
+        moves = moves.take(axis, inside)
+    floats = Spec(layout.user_shape(moves.shape), dtypes.FLOAT32)
+    plans = [moves.to_user(layout).plan(floats._replace(dtype=x.dtype))]
+    if x.dtype != dtypes.FLOAT32:
+        plans.append(cast._planner(plans[0].output, config=CastConfig(dtype=np.float32)))
+    if np.any(widths):
+        sides: Any = layout.user_shape(tuple(widths))  # type: ignore[arg-type]
+        plans.append(plan_padding(floats, sides, value=np.asarray(config.extrapolation, np.float32)))
+    return in_sequence(*plans)
 
 
-def _crop(x: jax.Array, *, rows: range, columns: range, layout: ImageLayout, beyond: float) -> jax.Array:
-    down, across = (cells.start + cells.step * jnp.arange(len(cells), dtype=np.int32) for cells in (rows, columns))
-    return layout.to_user(_cells(layout.to_kernel(x), down, across, beyond))
+def _clipped(cells: range, length: int) -> tuple[range, tuple[int, int]]:
+    """Return the cells that lie inside an axis, and how many of the others come before and after them."""
+    entry = -cells.start if cells.step > 0 else cells.start + 1 - length
+    inside, before = cells[max(entry, 0) : max(entry + length, 0)], min(max(entry, 0), len(cells))
+    return inside, (before, len(cells) - len(inside) - before)
 
 
 def _cells(image: jax.Array, rows: jax.Array, columns: jax.Array, beyond: float) -> jax.Array:

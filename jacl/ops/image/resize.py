@@ -1,6 +1,5 @@
 """Resizing images."""
 
-from collections.abc import Callable
 from typing import Annotated
 
 import jax
@@ -26,7 +25,8 @@ from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, require_single_scale, result_like
 from jacl.core.window import ImageLayout
 from jacl.kernels import operations as problems
-from jacl.kernels.dispatch import describe_plan, dispatch_plan
+from jacl.kernels.dispatch import dispatch_plan
+from jacl.ops.movement.moves import Moves
 from jacl.ops.movement.pad import fill_value
 from jacl.profiles import Profile, operations, profile_named
 
@@ -91,17 +91,23 @@ def resize(x: Spec, *, config: ResizeConfig) -> Plan:
     return DeferredPlan(output, lambda: _plan_bilinear(resizing, layout, border, config))
 
 
-def _offer(resizing: Resizing) -> Callable[..., Plan]:
-    """Floats take a generated kernel only inside a model. Alone, XLA fuses them with their neighbours."""
-    return describe_plan if dtypes.is_float(resizing.dtype) else dispatch_plan
-
-
 def _plan_nearest(resizing: Resizing, layout: ImageLayout) -> Plan:
     rows, columns = resizing.rows.nearest(), resizing.columns.nearest()
+    if (down := _repeats(rows, resizing.rows.length)) and (across := _repeats(columns, resizing.columns.length)):
+        image = Moves.of(resizing.x).to_kernel(layout)
+        batch, height, width, channels = image.shape
+        blocks = image.reshape(batch, height, 1, width, 1, channels).tile(1, 1, down, 1, across, 1)
+        return blocks.reshape(batch, len(rows), len(columns), channels).to_user(layout).plan(resizing.output)
     plan = Plan(resizing.output, compiled(_nearest, layout=layout), (rows, columns))
     if not layout.is_that_of_kernels:
         return plan
-    return _offer(resizing)(plan, problems.Nearest, [resizing.x], source_rows=tuple(rows.tolist()))
+    return dispatch_plan(plan, problems.Nearest, [resizing.x], source_rows=tuple(rows.tolist()))
+
+
+def _repeats(sources: np.ndarray, length: int) -> int | None:
+    """Return how often each cell of an axis is repeated, if that is the same for all."""
+    count = len(sources) // length
+    return count if np.array_equal(sources, np.arange(length).repeat(count)) else None
 
 
 def _plan_bilinear(resizing: Resizing, layout: ImageLayout, border: np.ndarray | None, config: ResizeConfig) -> Plan:
@@ -110,7 +116,7 @@ def _plan_bilinear(resizing: Resizing, layout: ImageLayout, border: np.ndarray |
     plan = Plan(resizing.output, compiled(_bilinear, layout=layout), (border, rows, columns, rule.blend))
     if border is not None or not layout.is_that_of_kernels:
         return plan
-    return _offer(resizing)(plan, problems.Bilinear, [resizing.x], source_rows=tuple(map(tuple, rows.tolist())))
+    return dispatch_plan(plan, problems.Bilinear, [resizing.x], source_rows=tuple(map(tuple, rows.tolist())))
 
 
 def _interpolation(resizing: Resizing, config: ResizeConfig) -> Interpolation:

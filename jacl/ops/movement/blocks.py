@@ -1,23 +1,22 @@
 """Operators that move values between an image's batch, space and channels."""
 
-import jax
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from jacl.core import types
 from jacl.core.config import Config, Count, Layout, Pair, Widths, config
 from jacl.core.errors import require
 from jacl.core.operator import operator
-from jacl.core.plan import Plan, compiled
-from jacl.core.sharding import reshape
+from jacl.core.plan import Plan
 from jacl.core.spec import Spec, require_single_scale
 from jacl.core.window import ImageLayout
-from jacl.kernels import operations as problems
-from jacl.kernels.dispatch import dispatch_plan
-from jacl.ops.movement.pad import fill_value
+from jacl.ops.movement.moves import Moves, in_sequence
+from jacl.ops.movement.pad import plan_padding
 from jacl.ops.movement.shape import reshaped, transposed
 
-_Shuffle = tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...]]  # A split shape, an order of axes, a merged shape.
-_Widths = tuple[tuple[int, int, int], ...]  # For each spatial axis: cells before, after and between.
+_Shape = tuple[int, ...]
 
 
 @config
@@ -97,33 +96,15 @@ def _image(x: Spec, layout_name: str) -> tuple[ImageLayout, tuple[int, ...]]:
     return layout, layout.kernel_shape(x.shape)
 
 
-def _plan(
-    x: Spec,
-    layout: ImageLayout,
-    shape: tuple[int, ...],
-    shuffle: _Shuffle | None = None,
-    pad: _Widths = (),
-    crop: _Widths = (),
-) -> Plan:
-    """Plan to pad an NHWC image, split its axes, permute them, merge them, and crop it to `shape`."""
-    return Plan(
-        x._replace(shape=layout.user_shape(shape)),
-        compiled(_move, layout=layout, shuffle=shuffle, pad=pad, crop=crop),
-        (fill_value(x),),
-    )
+def _shuffled(x: Spec, layout: ImageLayout, split: _Shape, order: _Shape, merged: _Shape) -> Moves:
+    """Split the axes of an image in NHWC, permute them, and merge them."""
+    return Moves.of(x).to_kernel(layout).reshape(*split).transpose(*order).reshape(*merged)
 
 
-def _move(
-    x: jax.Array, zero: jax.Array, *, layout: ImageLayout, shuffle: _Shuffle | None, pad: _Widths, crop: _Widths
-) -> jax.Array:
-    def padded(image: jax.Array, widths: _Widths) -> jax.Array:
-        return jax.lax.pad(image, zero, [(0, 0, 0), *widths, (0, 0, 0)]) if widths else image
-
-    image = padded(layout.to_kernel(x), pad)
-    if shuffle is not None:
-        split, order, merged = shuffle
-        image = shuffle_axes(image, split=split, order=order, merged=merged)
-    return layout.to_user(padded(image, crop))
+def _padded(x: Spec, layout: ImageLayout, widths: Sequence[Sequence[int]], gaps: Sequence[int] = (0, 0)) -> Plan:
+    """Plan to pad the height and the width of an image."""
+    sides: Any = ((0, 0), *widths, (0, 0))
+    return plan_padding(x, layout.user_shape(sides), layout.user_shape((0, *gaps, 0)))  # type: ignore[arg-type]
 
 
 def _blocks(size: tuple[int, ...], block: tuple[int, int]) -> tuple[int, int]:
@@ -144,7 +125,8 @@ def space_to_depth(x: Spec, *, config: BlockConfig) -> Plan:
     block = tuple(np.array(config.block).tolist())
     (height, width), (rows, columns) = _blocks(tuple(size), block), block
     shape = (batch, height, width, rows * columns * channels)
-    return _plan(x, layout, shape, shuffle=((batch, height, rows, width, columns, channels), (0, 1, 3, 2, 4, 5), shape))
+    split = batch, height, rows, width, columns, channels
+    return _shuffled(x, layout, split, (0, 1, 3, 2, 4, 5), shape).to_user(layout).plan()
 
 
 @operator(types.ANY)
@@ -159,7 +141,8 @@ def depth_to_space(x: Spec, *, config: BlockConfig) -> Plan:
     rows, columns = np.array(config.block).tolist()
     require(depth % (rows * columns) == 0, "block", config.block, f"its cells must divide the {depth} channels of x")
     shape = (batch, height * rows, width * columns, depth // (rows * columns))
-    return _plan(x, layout, shape, shuffle=((batch, height, width, rows, columns, shape[3]), (0, 1, 3, 2, 4, 5), shape))
+    split = batch, height, width, rows, columns, shape[3]
+    return _shuffled(x, layout, split, (0, 1, 3, 2, 4, 5), shape).to_user(layout).plan()
 
 
 @operator(types.ANY)
@@ -178,8 +161,9 @@ def space_to_batch(x: Spec, *, config: BatchBlockConfig) -> Plan:
     widths, (rows, columns) = np.array(config.padding).tolist(), np.array(config.block).tolist()
     height, width = _blocks((size[0] + sum(widths[0]), size[1] + sum(widths[1])), (rows, columns))
     shape = (rows * columns * batch, height, width, channels)
-    shuffle = (batch, height, rows, width, columns, channels), (2, 4, 0, 1, 3, 5), shape
-    return _plan(x, layout, shape, pad=tuple((before, after, 0) for before, after in widths), shuffle=shuffle)
+    padding, split = _padded(x, layout, widths), (batch, height, rows, width, columns, channels)
+    plan = _shuffled(padding.output, layout, split, (2, 4, 0, 1, 3, 5), shape).to_user(layout).plan()
+    return in_sequence(padding, plan) if np.any(widths) else plan
 
 
 @operator(types.ANY)
@@ -198,9 +182,10 @@ def batch_to_space(x: Spec, *, config: BatchBlockConfig) -> Plan:
     merged = (images // (rows * columns), height * rows, width * columns, channels)
     size = merged[1] - sum(widths[0]), merged[2] - sum(widths[1])
     require(min(size) > 0, "padding", config.padding, f"it crops all of a {merged[1]}x{merged[2]} image")
-    shuffle = (rows, columns, merged[0], height, width, channels), (2, 3, 0, 4, 1, 5), merged
-    crop = tuple((-before, -after, 0) for before, after in widths)
-    return _plan(x, layout, (merged[0], *size, channels), shuffle=shuffle, crop=crop)
+    moves = _shuffled(x, layout, (rows, columns, merged[0], height, width, channels), (2, 3, 0, 4, 1, 5), merged)
+    for axis, (before, after) in enumerate(widths, 1):
+        moves = moves.take(axis, range(before, merged[axis] - after)) if before or after else moves
+    return moves.to_user(layout).plan()
 
 
 @operator(types.ANY)
@@ -214,7 +199,7 @@ def channel_shuffle(x: Spec, *, config: ChannelShuffleConfig) -> Plan:
     layout, shape = _image(x, config.layout)
     require(shape[3] % config.groups == 0, "groups", config.groups, f"it must divide the {shape[3]} channels of x")
     split = (*shape[:3], config.groups, shape[3] // config.groups)
-    return _plan(x, layout, shape, shuffle=(split, (0, 1, 2, 4, 3), shape))
+    return _shuffled(x, layout, split, (0, 1, 2, 4, 3), shape).to_user(layout).plan()
 
 
 @operator(types.ANY)
@@ -225,12 +210,10 @@ def insert_zeros(x: Spec, *, config: InsertZerosConfig) -> Plan:
     >>> jacl.insert_zeros(jnp.array([[[1], [2]]]), config=jacl.InsertZerosConfig(stride=3)).ravel().tolist()
     [1, 0, 0, 2]
     """
-    layout, (batch, *size, channels) = _image(x, config.layout)
+    layout, (_, *size, _) = _image(x, config.layout)
     require(0 not in size, "x", x, "an image must not be empty")
     sides, strides = np.array(config.padding).tolist(), np.array(config.stride).tolist()
-    widths = tuple((*sides[axis], strides[axis] - 1) for axis in (0, 1))
-    spread = [(size[axis] - 1) * strides[axis] + 1 + sum(sides[axis]) for axis in (0, 1)]
-    return _plan(x, layout, (batch, *spread, channels), pad=widths)
+    return _padded(x, layout, sides, [stride - 1 for stride in strides])
 
 
 @operator(types.ANY)
@@ -249,13 +232,6 @@ def vector_to_tensor(x: Spec, *, config: VectorToTensorConfig) -> Plan:
     require(x.shape[-1] > 0 and x.shape[-1] % cells == 0, "x", x, rule)
     planes = reshaped(x, (*x.shape[:-1], x.shape[-1] // cells, config.height, config.width))
     if config.layout == "NCHW":
-        return Plan(planes, compiled(jax.lax.reshape, new_sizes=planes.shape))
+        return Moves.of(x).reshape(*planes.shape).plan(planes)
     order = (*range(x.ndim - 1), x.ndim, x.ndim + 1, x.ndim - 1)
-    output = transposed(planes, order)
-    plan = Plan(output, compiled(shuffle_axes, split=planes.shape, order=order, merged=output.shape))
-    return dispatch_plan(plan, problems.Transpose, [x], shape=planes.shape, order=order)
-
-
-def shuffle_axes(x: jax.Array, *, split: tuple[int, ...], order: tuple[int, ...], merged: tuple[int, ...]) -> jax.Array:
-    """Reshape to `split`, permute the axes, and reshape to `merged`."""
-    return reshape(reshape(x, split).transpose(order), merged)
+    return Moves.of(x).reshape(*planes.shape).transpose(*order).plan(transposed(planes, order))

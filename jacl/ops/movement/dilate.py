@@ -1,6 +1,7 @@
 """Spreading values apart along any axes."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import jax
@@ -12,7 +13,7 @@ from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, require_like, require_shape, require_single_scale
-from jacl.ops.movement.pad import fill_value
+from jacl.ops.movement.pad import fill_value, plan_padding
 
 
 @config
@@ -48,10 +49,12 @@ def dilate(x: Spec, value: Spec | None = None, *, config: DilateConfig) -> Plan:
     lengths = zip(x.shape, padding, strict=True)
     shape = tuple(before + length + max(length - 1, 0) * gap + after for length, (before, after, gap) in lengths)
     require(all(length >= 0 for length in shape if isinstance(length, int)), "widths", widths, "they crop too much")
-    return Plan(x._replace(shape=shape), compiled(_dilate, padding=padding), (fill_value(x),))
+    if any(width < 0 for sides in widths for width in sides):
+        plan = Plan(x._replace(shape=shape), compiled(jax.lax.pad, padding_config=padding), (fill_value(x),))
+    else:
+        plan = plan_padding(x, widths, [stride - 1 for stride in strides])
+    return dataclasses.replace(plan, compute=compiled(_dilate, pad=plan.compute))
 
 
-def _dilate(
-    x: jax.Array, value: jax.Array | None, zero: jax.Array, *, padding: tuple[tuple[int, int, int], ...]
-) -> jax.Array:
-    return jax.lax.pad(x, zero if value is None else value, padding)
+def _dilate(x: jax.Array, value: jax.Array | None, zero: jax.Array, *, pad: Callable[..., jax.Array]) -> jax.Array:
+    return pad(x, zero if value is None else value)

@@ -15,10 +15,12 @@ from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.sharding import mesh_axes, sharded_as
 from jacl.core.spec import Spec, axis_of, require_single_scale
+from jacl.kernels import operations as problems
+from jacl.kernels.dispatch import dispatch_plan
+from jacl.ops.movement.moves import Moves
 from jacl.ops.movement.pad import fill_value
 from jacl.ops.movement.shape import require_channels_kept, reshaped
 
-_Slice = tuple[int | None, int | None, int | None]
 _Ends = Annotated[int | Sequence[int | None], sequence(optional(integer()))]
 
 
@@ -74,25 +76,14 @@ def strided_slice(x: Spec, *, config: SliceConfig = SliceConfig()) -> Plan:
         index.append((start or 0) if axis in squeezed else (start, stop, stride))
     whole = [item in ((None, None, None), (0, None, None), (None, None, 1), (0, None, 1)) for item in index]
     require_channels_kept(x, [axis for axis in range(x.ndim) if not whole[axis]])
-    kept = [1 if axis in squeezed else _length(x.shape[axis], item) for axis, item in enumerate(index)]
-    shape = tuple(length for axis, length in enumerate(kept) if axis not in squeezed)
-    return Plan(reshaped(x._replace(shape=tuple(kept)), shape), compiled(_slice, index=tuple(index)))
-
-
-def _length(length: int, item: _Slice) -> int:
-    return length if item == (None, None, None) else len(range(length)[slice(*item)])
-
-
-def _slice(x: jax.Array, *, index: tuple[int | _Slice, ...]) -> jax.Array:
-    for axis, item in reversed(list(enumerate(index))):
-        if isinstance(item, int):
-            x = jax.lax.index_in_dim(x, item, axis, keepdims=False)
+    moves = Moves.of(x)
+    for axis, item in enumerate(index):
+        if axis in squeezed:
+            moves = moves.take(axis, range(x.shape[axis])[item:][:1])
         elif item != (None, None, None):
-            taken = range(x.shape[axis])[slice(*item)]
-            rising = (taken if taken.step > 0 else taken[::-1]) or range(0)
-            x = jax.lax.slice_in_dim(x, rising.start, min(rising.stop, x.shape[axis]), rising.step, axis)
-            x = x if taken.step > 0 else jnp.flip(x, axis)
-    return x
+            moves = moves.take(axis, range(x.shape[axis])[slice(*item)])
+    shape = tuple(length for axis, length in enumerate(moves.shape) if axis not in squeezed)
+    return moves.reshape(*shape).plan(reshaped(x._replace(shape=moves.shape), shape))
 
 
 @operator(types.ANY)
@@ -111,7 +102,8 @@ def gather(x: Spec, indices: Spec, *, config: GatherConfig = GatherConfig()) -> 
     require(x.shape[:shared] == indices.shape[:shared], "indices", indices, f"it must start with {x.shape[:shared]}")
     require(x.shape[axis] != 0, "x", x, f"axis {config.axis} must not be empty")
     shape = (*x.shape[:axis], *indices.shape[shared:], *x.shape[axis + 1 :])
-    return Plan(x._replace(shape=shape), compiled(_gather, axis=axis, shared=shared), (fill_value(x),))
+    plan = Plan(x._replace(shape=shape), compiled(_gather, axis=axis, shared=shared), (fill_value(x),))
+    return _offer(plan, x, indices, shared, slice(axis, axis + 1), math.prod(indices.shape[shared:]))
 
 
 @operator(types.ANY)
@@ -129,7 +121,15 @@ def gather_nd(x: Spec, indices: Spec, *, config: EmptyConfig = EmptyConfig()) ->
     require(fits, "indices", indices, f"its last axis must hold from 1 to {x.ndim} coordinates")
     require(math.prod(x.shape[: indices.shape[-1]]) != 0, "x", x, "the indexed axes must not be empty")
     shape = (*indices.shape[:-1], *x.shape[indices.shape[-1] :])
-    return Plan(x._replace(shape=shape), compiled(_gather_nd), (fill_value(x),))
+    plan = Plan(x._replace(shape=shape), compiled(_gather_nd), (fill_value(x),))
+    return _offer(plan, x, indices, 0, slice(0, indices.shape[-1]), math.prod(indices.shape[:-1]))
+
+
+def _offer(plan: Plan, x: Spec, indices: Spec, shared: int, indexed: slice, count: int) -> Plan:
+    """Offer the kernels a gather of `count` slices along the `indexed` axes, for each index of the `shared` ones."""
+    batch, outer, inner = map(math.prod, (x.shape[:shared], x.shape[shared : indexed.start], x.shape[indexed.stop :]))
+    sizes = {"batch": batch, "outer": outer, "lengths": x.shape[indexed], "count": count, "inner": inner}
+    return dispatch_plan(plan, problems.Gather, [x, indices], **sizes)
 
 
 def _check_indices(x: Spec, indices: Spec) -> None:

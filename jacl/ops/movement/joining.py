@@ -1,6 +1,9 @@
 """Concatenating and splitting arrays."""
 
-from collections.abc import Sequence
+import dataclasses
+import itertools
+import math
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 import jax
@@ -16,8 +19,14 @@ from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, axis_of, require_like, result_like
+from jacl.kernels import operations as problems
+from jacl.kernels.dispatch import dispatch_plan
+from jacl.ops.movement.moves import Moves
 from jacl.ops.movement.shape import require_channels_kept, reshaped
 from jacl.profiles import Profile, operations, profile_named
+
+# Up to this many parts of an array are each a slice of their own, which a kernel may copy.
+_MOST_PARTS = 16
 
 
 def _read_sections(name: str, value: Any) -> int | tuple[int, ...]:
@@ -104,7 +113,14 @@ def _plan_join(arrays: tuple[Spec, ...], axis: int, config: ConcatenateConfig, s
         require(fits, f"arrays[{position}]", x, f"it must have shape {first.shape}, except along axis {config.axis}")
     output = result_like(first, config.output, (*before, sum(x.shape[axis] for x in arrays), *after))
     rules = tuple(_rule(x, output, config.profile) for x in arrays)
-    return Plan(output, compiled(_join, axis=axis, stacks=stacks), (rules,))
+    portable = compiled(_join, axis=axis, stacks=stacks)
+    shapes = [x._replace(shape=(*before, *after)) for x in arrays] if stacks else arrays
+    plan = dispatch_plan(Plan(output, portable, (rules,)), problems.Join, shapes, rows=math.prod(before))
+    return dataclasses.replace(plan, compute=compiled(_with_each_array, compute=plan.compute))
+
+
+def _with_each_array(arrays: Sequence[jax.Array], rules: object, *, compute: Callable[..., jax.Array]) -> jax.Array:
+    return compute(*arrays, rules)
 
 
 def _rule(x: Spec, output: Spec, profile: str) -> Clamped | None:
@@ -114,7 +130,8 @@ def _rule(x: Spec, output: Spec, profile: str) -> Clamped | None:
     return Clamped(profile_named(profile).rule(operations.CONCATENATE, Conversion(x, output)), output.dtype)
 
 
-def _join(arrays: Sequence[jax.Array], rules: Sequence[Clamped | None], *, axis: int, stacks: bool) -> jax.Array:
+def _join(*arguments: Any, axis: int, stacks: bool) -> jax.Array:
+    *arrays, rules = arguments
     moved = [x if rule is None else evaluate(rule, x) for x, rule in zip(arrays, rules, strict=True)]
     return jnp.stack(moved, axis) if stacks else jnp.concatenate(moved, axis)
 
@@ -138,7 +155,10 @@ def split(x: Spec, *, config: SplitConfig) -> Plan:
     require(len(sections) and (rest >= 0 if -1 in sections else rest == 0), "sections", sections, rule)
     sizes = tuple(rest if size == -1 else size for size in sections)
     parts = tuple(x._replace(shape=(*x.shape[:axis], size, *x.shape[axis + 1 :])) for size in sizes)
-    return Plan(parts, compiled(_split, sizes=sizes, axis=axis))
+    if len(parts) > _MOST_PARTS or not isinstance(length, int):
+        return Plan(parts, compiled(_split, sizes=sizes, axis=axis))
+    ends = itertools.pairwise(itertools.accumulate(sizes, initial=0))
+    return _plan_parts([Moves.of(x).take(axis, range(*each)).plan() for each in ends])
 
 
 @operator(types.ANY, returns=tuple[LikeInput, ...])
@@ -153,7 +173,19 @@ def unstack(x: Spec, *, config: UnstackConfig = UnstackConfig()) -> Plan:
     require_channels_kept(x, [axis])
     before, after = x.shape[:axis], x.shape[axis + 1 :]
     part = reshaped(x._replace(shape=(*before, 1, *after)), (*before, *after))
-    return Plan((part,) * x.shape[axis], compiled(jnp.unstack, axis=axis))
+    if x.shape[axis] > _MOST_PARTS:
+        return Plan((part,) * x.shape[axis], compiled(jnp.unstack, axis=axis))
+    slices = (Moves.of(x).take(axis, range(index, index + 1)) for index in range(x.shape[axis]))
+    return _plan_parts([each.reshape(*part.shape).plan(part) for each in slices])
+
+
+def _plan_parts(plans: Sequence[Plan]) -> Plan:
+    compute = compiled(_each, functions=tuple(plan.compute for plan in plans))
+    return Plan(tuple(plan.output for plan in plans), compute, parts=tuple(plans))
+
+
+def _each(x: jax.Array, *, functions: Sequence[Callable[..., jax.Array]]) -> tuple[jax.Array, ...]:
+    return tuple(function(x) for function in functions)
 
 
 def _split(x: jax.Array, *, sizes: tuple[int, ...], axis: int) -> tuple[jax.Array, ...]:

@@ -55,18 +55,31 @@ def pad(x: Spec, *, config: PadConfig) -> Plan:
     if x.quantization is not None and x.quantization.axis is not None:
         rule = f"axis {x.quantization.axis} has a scale for each channel, so it cannot grow"
         require(not any(widths[x.quantization.axis]), "widths", widths, rule)
-    output = x._replace(shape=tuple(length + sum(sides) for length, sides in zip(shape, widths, strict=True)))
-    problem = Padding(tuple((before, after) for before, after in widths), config.mode)
-    compute = compiled(_pad, problem=problem)
     if config.mode == "constant":
-        value = fill_value(x, config.value)
-        return Plan(output, compute, (value,), KernelTask(problem, (shape,), value))
+        return plan_padding(x._replace(shape=shape), widths, value=fill_value(x, config.value))
     require(config.value is None, "value", config.value, f"mode {config.mode!r} takes none")
     for axis, (length, sides) in enumerate(zip(shape, widths, strict=True)):
         most = math.inf if config.mode == "edge" and length else length - (config.mode == "reflect")
         rule = f"{config.mode} padding of an axis of length {length} reaches at most {most}"
         require(not any(sides) or max(sides) <= most, f"widths[{axis}]", sides, rule)
-    return Plan(output, compute, (None,), KernelTask(problem, (shape,)))
+    return _plan(x._replace(shape=shape), Padding(_pairs(widths), config.mode), None)
+
+
+def plan_padding(
+    x: Spec, widths: Sequence[Sequence[int]], gaps: Sequence[int] = (), value: np.ndarray | None = None
+) -> Plan:
+    """Plan to put a stored `value`, by default real zero, around the values along each axis, and in `gaps` between."""
+    problem = Padding(_pairs(widths), "constant", tuple(gaps))
+    return _plan(x, problem, fill_value(x) if value is None else value)
+
+
+def _pairs(widths: Sequence[Sequence[int]]) -> tuple[tuple[int, int], ...]:
+    return tuple((before, after) for before, after in widths)
+
+
+def _plan(x: Spec, problem: Padding, value: np.ndarray | None) -> Plan:
+    output = x._replace(shape=problem.result_for(x, value).shape)
+    return Plan(output, compiled(_pad, problem=problem), (value,), KernelTask(problem, (x.shape,), value))
 
 
 def fill_value(x: Spec, value: float | None = None) -> np.ndarray:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import Annotated
 
-import jax
 import jax.numpy as jnp
 
 from jacl.core import sharding, types
@@ -16,6 +15,7 @@ from jacl.core.quantization import with_axis
 from jacl.core.spec import Spec, axes_of
 from jacl.kernels import operations as problems
 from jacl.kernels.dispatch import describe_plan
+from jacl.ops.movement.moves import Moves
 
 
 @config
@@ -93,7 +93,7 @@ def transpose(x: Spec, *, config: TransposeConfig = TransposeConfig()) -> Plan:
     require(config.axes is not None or x.ndim >= 2, "x", x, "it needs two axes to swap")
     order = axes_of("axes", (*range(x.ndim - 2), -1, -2) if config.axes is None else config.axes, x)
     require(len(order) == x.ndim, "axes", config.axes, f"it must name each of the {x.ndim} axes of x")
-    return Plan(transposed(x, order), compiled(jax.lax.transpose, permutation=order))
+    return Moves.of(x).transpose(*order).plan(transposed(x, order))
 
 
 @operator(types.ANY)
@@ -106,7 +106,7 @@ def reverse(x: Spec, *, config: ReverseConfig = ReverseConfig()) -> Plan:
     """
     axes = axes_of("axis", config.axis, x)
     require_channels_kept(x, axes)
-    return Plan(x, compiled(jax.lax.rev, dimensions=axes))
+    return Moves.of(x).reverse(*axes).plan()
 
 
 @operator(types.ANY)
@@ -120,10 +120,9 @@ def tile(x: Spec, *, config: TileConfig) -> Plan:
     repeats = config.repeats
     assert isinstance(repeats, tuple)
     require(len(repeats) >= x.ndim, "repeats", repeats, f"x ({x}) needs a count for each of its {x.ndim} axes")
-    x = x._replace(shape=(*[1] * (len(repeats) - x.ndim), *x.shape))
-    require_channels_kept(x, [axis for axis, count in enumerate(repeats) if count != 1])
-    shape = tuple(length * count for length, count in zip(x.shape, repeats, strict=True))
-    return Plan(x._replace(shape=shape), compiled(jnp.tile, reps=repeats))
+    shape = (*[1] * (len(repeats) - x.ndim), *x.shape)
+    require_channels_kept(x._replace(shape=shape), [axis for axis, count in enumerate(repeats) if count != 1])
+    return Moves.of(x).reshape(*shape).tile(*repeats).plan()
 
 
 @operator(types.ANY)

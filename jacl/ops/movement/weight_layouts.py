@@ -3,17 +3,16 @@
 import math
 from typing import Annotated
 
-import jax
 import numpy as np
 
 from jacl.core import types
 from jacl.core.config import Config, Layout, Triple, config, integer
 from jacl.core.errors import require
 from jacl.core.operator import operator
-from jacl.core.plan import Plan, compiled
+from jacl.core.plan import Plan
 from jacl.core.spec import Spec, require_single_scale
-from jacl.ops.movement.blocks import shuffle_axes
-from jacl.ops.movement.pad import fill_value
+from jacl.ops.movement.moves import Moves, in_sequence
+from jacl.ops.movement.pad import plan_padding
 from jacl.ops.movement.shape import require_channels_kept
 
 
@@ -55,7 +54,7 @@ def convert_fully_connected_weights(w: Spec, *, config: ConvertWeightsConfig) ->
     require(w.ndim == 2 and w.shape[1] == cells * channels, "w", w, f"it must be [outputs, {cells * channels}]")
     require_channels_kept(w, [1])
     split = (w.shape[0], *((channels, cells) if config.layout == "NCHW" else (cells, channels)))
-    return Plan(w, compiled(shuffle_axes, split=split, order=(0, 2, 1), merged=w.shape))
+    return Moves.of(w).reshape(*split).transpose(0, 2, 1).reshape(*w.shape).plan()
 
 
 @operator(types.ANY)
@@ -70,10 +69,7 @@ def reorder_weights(w: Spec, *, config: ReorderConfig = ReorderConfig()) -> Plan
     """
     require(w.ndim >= 2, "w", w, "it must have rank 2 or more")
     require_single_scale("w", w)
-    shape = (-(-w.shape[0] // config.interleave), *w.shape[1:], config.interleave)
-    return Plan(w._replace(shape=shape), compiled(_interleave, shape=shape), (fill_value(w),))
-
-
-def _interleave(w: jax.Array, zero: jax.Array, *, shape: tuple[int, ...]) -> jax.Array:
-    padded = jax.lax.pad(w, zero, [(0, shape[0] * shape[-1] - w.shape[0], 0), *[(0, 0, 0)] * (w.ndim - 1)])
-    return jax.numpy.moveaxis(padded.reshape(shape[0], shape[-1], *w.shape[1:]), 1, -1)
+    padding = plan_padding(w, [(0, -w.shape[0] % config.interleave), *[(0, 0)] * (w.ndim - 1)])
+    blocks = Moves.of(padding.output).reshape(-(-w.shape[0] // config.interleave), config.interleave, *w.shape[1:])
+    plan = blocks.transpose(0, *range(2, w.ndim + 1), 1).plan()
+    return plan if padding.output == w else in_sequence(padding, plan)

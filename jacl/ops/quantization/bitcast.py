@@ -12,6 +12,8 @@ from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec
+from jacl.kernels import operations as problems
+from jacl.kernels.dispatch import dispatch_plan
 
 _KINDS = (*types.FLOATS, *types.INTEGERS)
 
@@ -47,4 +49,5 @@ def bitcast(x: Spec, *, config: BitcastConfig) -> Plan:
         parts = dtype.itemsize // x.dtype.itemsize
         require(shape[-1:] == (parts,), "x", x, f"its last axis must hold the {parts} parts of each {dtype}")
         shape = shape[:-1]
-    return Plan(Spec(shape, dtype), compiled(jax.lax.bitcast_convert_type, new_dtype=dtype))
+    plan = Plan(Spec(shape, dtype), compiled(jax.lax.bitcast_convert_type, new_dtype=dtype))
+    return dispatch_plan(plan, problems.Move, [x], views=())

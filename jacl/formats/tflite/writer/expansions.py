@@ -13,7 +13,7 @@ from jacl.core import dtypes
 from jacl.core.errors import ModelError, ValidationError
 from jacl.core.operator import Operator
 from jacl.core.spec import abstract, values_of
-from jacl.formats.jaxpr.importer import read_function
+from jacl.formats.jaxpr.importer import read_function, record_function
 from jacl.formats.tflite.writer.expansion_rules import Rule, rules_for
 from jacl.graph.ir import Graph, Node, Stored, Value
 from jacl.graph.rewrites.editor import Editor
@@ -62,7 +62,7 @@ def _by_tracing(node: Node, constants: Constants) -> Graph | None:
         plan = operator._plan(arguments)
         return jax.tree.leaves(plan.compute(*operator._values(arguments), *plan.operands))
 
-    used = set(_dtypes_in(jax.make_jaxpr(compute)(*(abstract(value.spec) for value in given)).jaxpr))
+    used = set(_dtypes_in(record_function(compute, [abstract(value.spec) for value in given])[0].jaxpr))
     is_quantized = any(value.spec.quantization for value in node.outputs)
     if any(dtype.itemsize > 4 or (is_quantized and dtypes.is_float(dtype)) for dtype in used):
         return None

@@ -8,8 +8,8 @@ from jacl.arithmetic.values import smaller
 from jacl.kernels.cpu.instruction_sets.base import SEGMENT_BYTES, InstructionSet
 from jacl.kernels.cpu.lanes import copy_bytes
 from jacl.kernels.cpu.routines.routine import STEP_BYTES, Routine, Step, scaled
-from jacl.kernels.cpu.shuffles import transpose_segments
-from jacl.kernels.cpu.vectors import Index, Pointer, Vector, concatenate
+from jacl.kernels.cpu.shuffles import pick, power_of_two_below, transpose_segments
+from jacl.kernels.cpu.vectors import Index, Pointer, concatenate
 
 _LINE = 64
 
@@ -43,8 +43,8 @@ class Transpose(Routine):
             return 1, 1
         lanes = self.isa.vector_bytes // self.cell
         if self.height < self.side:
-            return self.height, _power_of_two(min(lanes, self.width))
-        height = _power_of_two(min(lanes, self.height))
+            return self.height, power_of_two_below(min(lanes, self.width))
+        height = power_of_two_below(min(lanes, self.height))
         if self.width >= lanes and -self.height % height > self.height // 4:  # Tall blocks would overlap too much.
             return self.side, lanes
         return height, min(self.side, self.width)
@@ -81,11 +81,11 @@ class Transpose(Routine):
             rows = [(source + row * self.width * self.cell).load(dtype, width) for row in range(height)]
             for at in range(height):
                 positions = (divmod(position, height) for position in range(at * width, (at + 1) * width))
-                (target + at * width * self.cell).store(_pick(rows, [(row, column) for column, row in positions]))
+                (target + at * width * self.cell).store(pick(rows, [(row, column) for column, row in positions]))
         elif width < side:  # The block is one run of the source.
             parts = [(source + at * height * self.cell).load(dtype, height) for at in range(width)]
             for column in range(width):
-                picked = _pick(parts, [divmod(row * width + column, height) for row in range(height)])
+                picked = pick(parts, [divmod(row * width + column, height) for row in range(height)])
                 (target + column * self.height * self.cell).store(picked)
         else:
             # Each segment of a register is a row of a square. The squares lie below each other, or side by side.
@@ -95,18 +95,3 @@ class Transpose(Routine):
             for column in range(width):
                 values = columns[column % side].part(column // side * side, height)
                 (target + column * self.height * self.cell).store(values)
-
-
-def _power_of_two(most: int) -> int:
-    return 1 << most.bit_length() - 1
-
-
-def _pick(vectors: Sequence[Vector], sources: Sequence[tuple[int, int]]) -> Vector:
-    """Return the vector whose lanes are these `(vector, lane)`s, merging in one vector after another."""
-    result, size = vectors[0].like(0), len(sources)
-    for number, vector in enumerate(vectors):
-        if any(own == number for own, _ in sources):
-            result = result.shuffle(
-                [size + lane if own == number else at for at, (own, lane) in enumerate(sources)], vector
-            )
-    return result
