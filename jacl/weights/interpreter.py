@@ -11,6 +11,7 @@ from jacl.formats.jaxpr.jaxprs import inner_jaxpr
 from jacl.weights.combinations import combined, computed, is_lazy
 from jacl.weights.control_flow import CONTROL_FLOW, bind
 from jacl.weights.movement import MOVEMENTS, moved
+from jacl.weights.one_hot import looked_up
 from jacl.weights.products import PRODUCTS, multiplied
 from jacl.weights.views import View
 
@@ -30,7 +31,7 @@ def interpret(function: Any, *arguments: Any) -> list[Any]:
     for at, equation in enumerate(jaxpr.eqns):
         names = source_info_util.current_name_stack() + equation.source_info.name_stack
         with source_info_util.user_context(equation.source_info.traceback, name_stack=names), equation.ctx.manager:
-            results = _apply(equation, list(map(value_of, equation.invars)))
+            results = _apply(jaxpr, equation, list(map(value_of, equation.invars)))
         values.update(zip(equation.outvars, results, strict=True))
         for atom in equation.invars:  # Outside jit, this frees the arrays.
             if not isinstance(atom, Literal) and last_uses[atom] == at:
@@ -38,15 +39,17 @@ def interpret(function: Any, *arguments: Any) -> list[Any]:
     return list(map(value_of, jaxpr.outvars))
 
 
-def _apply(equation: JaxprEqn, operands: list[Any]) -> Sequence[Any]:
-    results = _apply_lazily(equation, operands) if any(map(is_lazy, operands)) else None
+def _apply(jaxpr: Any, equation: JaxprEqn, operands: list[Any]) -> Sequence[Any]:
+    results = _apply_lazily(jaxpr, equation, operands) if any(map(is_lazy, operands)) else None
     return bind(equation, *map(computed, operands)) if results is None else results
 
 
-def _apply_lazily(equation: JaxprEqn, operands: list[Any]) -> Sequence[Any] | None:
+def _apply_lazily(jaxpr: Any, equation: JaxprEqn, operands: list[Any]) -> Sequence[Any] | None:
     name, params, avals = equation.primitive.name, equation.params, [var.aval for var in equation.outvars]
     if name in CONTROL_FLOW:
         return CONTROL_FLOW[name](interpret, equation, operands)
+    if name == "dot_general" and (rows := looked_up(jaxpr, equation, operands)):
+        return [rows]
     if name in PRODUCTS:
         product = multiplied(name, params, operands, avals[0])
         return None if product is None else [product]

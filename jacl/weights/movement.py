@@ -141,8 +141,7 @@ def moved(name: str, params: Params, operands: Sequence[Any], results: Sequence[
 
 
 def picked(view: View, indices: jax.Array) -> View | None:
-    """Return `view[indices]` for a vector of indices, which are clamped."""
-    rank = len(view.axes)
-    numbers = lax.GatherDimensionNumbers(tuple(range(1, rank)), (0,), (0,))
-    params = {"dimension_numbers": numbers, "slice_sizes": (1, *view.shape[1:]), "mode": lax.GatherScatterMode.CLIP}
-    return _gather(view, params, view.aval, indices[:, None])
+    """Return `view[indices]` for a vector of indices. One that is out of range gives zeros."""
+    numbers = lax.GatherDimensionNumbers(tuple(range(1, len(view.axes))), (0,), (0,))
+    params = {"dimension_numbers": numbers, "slice_sizes": (1, *view.shape[1:]), "fill_value": 0}
+    return _gather(view, params | {"mode": lax.GatherScatterMode.FILL_OR_DROP}, view.aval, indices[:, None])

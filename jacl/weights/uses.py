@@ -39,9 +39,12 @@ class Uses:
         return View.of(_Probe(self), aval, [[Run(axis, 1, n)] for axis, n in enumerate(self.shape)], len(self.shape))
 
     def arrangement(self) -> Arrangement | None:
-        """Return the arrangement that suits the most weights in products, or else in look-ups. The last wins a tie."""
+        """Return the arrangement that suits the most weights in products, or else in look-ups.
+
+        The first wins a tie, such as that between a forward and a backward pass.
+        """
         uses = self.products or self.lookups
-        groups = [[use for use in uses if use.summed_axes == other.summed_axes] for other in reversed(uses)]
+        groups = [[use for use in uses if use.summed_axes == other.summed_axes] for other in uses]
         best = max(groups, key=lambda group: sum(size_of(use.summed + use.outputs) for use in group), default=None)
         return Arrangement(tuple(_factors(at, n, best) for at, n in enumerate(self.shape))) if best else None
 

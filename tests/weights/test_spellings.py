@@ -9,7 +9,7 @@ import pytest
 from jax import lax
 
 import jacl
-from tests.weights.support import assert_like_dequantized, normal, readers, weights
+from tests.weights.support import assert_close, assert_like_dequantized, normal, readers, weights
 
 pytestmark = pytest.mark.usefixtures("usual_promotion")
 K, N = 96, 80
@@ -117,6 +117,10 @@ CASES = {
     "experts in scan": (layers(lambda x, w: jnp.einsum("td,tkdf->tkf", x, w[traced(IDS)]).sum(1)), (2, 4, K, K), (3, K), (2,)),
     "ragged_dot": (lambda w, x: lax.ragged_dot(x, w, traced([5, 0, 1, 7])), (4, K, N), (14, K), (1,)),
     "ragged_dot of few rows": (lambda w, x: lax.ragged_dot(x, w, traced([0, 2, 0, 1])), (4, K, N), (3, K), (1,)),
+    "a one-hot look-up": (lambda w, x: (x + jax.nn.one_hot(traced([5, -1, 90]), N) @ w) @ w.T, (N, K), (3, K), (1,)),
+    "a look-up by iota": (lambda w, x: jnp.dot(jnp.array(traced(IDS)[..., None] == lax.iota(np.int32, N), x.dtype), w) @ w.T, (N, K), (K,), (1,)),
+    "one-hot experts": (lambda w, x: jnp.einsum("td,tdf->tf", x, jnp.tensordot(jax.nn.one_hot(traced([3, 9, 0]), 4), w, 1)), (4, K, N), (3, K), (1,)),
+    "rows that are not one-hot": (lambda w, x: (traced(np.arange(N) % 7 * 11)[None] == jnp.arange(N)[None]).astype(x.dtype) @ w, (N, K), (K,), (0,)),
     "patches": (convolution(NHWC, window_strides=(4, 4)), (4, 4, 6, N), (2, 8, 12, 6), (0, 1, 2)),
     "pointwise": (convolution(NCHW, window_strides=(2, 1)), (N, K, 1, 1), (2, K, 5, 4), (1,)),
     "a small image": (convolution(NCHW, rhs_dilation=(2, 1)), (N, 12, 3, 2), (1, 12, 5, 4), (1, 2, 3)),
@@ -143,6 +147,20 @@ def test_a_product_reaches_the_kernel(name):
     assert leaf.contracted_axes == axes
     assert readers(function, leaf, x) == {"kernel"}
     assert_like_dequantized(function, leaf, x, tolerance=1e-3 if name == "cast" else 1e-5)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("name", ["unequal qkv", "scan over outputs", "experts in scan", "a padded vocabulary"])
+def test_the_generated_kernels_read_the_right_part_of_a_leaf(name):
+    function, shape, x_shape, _ = CASES[name]
+    x = normal(*x_shape)
+    leaf = jacl.quantize_weights(function, weights(*shape), x, dtype=jnp.int4, min_size=0)
+    assert_close(jax.jit(jacl.with_quantized_weights(function))(leaf, x), function(leaf.dequantize(), x), 0.05)
+
+
+def test_a_training_step_is_quantized_for_its_forward_pass():
+    step = jax.grad(lambda w, x: jnp.sin(x @ w).sum(), 1)
+    assert jacl.quantize_weights(step, weights(K, N), normal(K)).contracted_axes == (0,)
 
 
 STACK = (3, K, N)
