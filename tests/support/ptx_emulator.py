@@ -90,7 +90,7 @@ class _SharedMemory:
 
     def __init__(self, blocks, size):
         self.size, self.bytes = size, np.full(blocks * size, _POISON, np.uint8)
-        self.written, self.read, self.in_flight, self.unpublished = (np.zeros(blocks * size, bool) for _ in range(4))
+        self.written, self.read, self.in_flight, self.stored = (np.zeros(blocks * size, bool) for _ in range(4))
         self.groups, self.products = [[]], [[]]
 
     def load(self, addresses):
@@ -101,7 +101,7 @@ class _SharedMemory:
     def store(self, addresses, values, is_asynchronous=False):
         assert not (self.read | self.written | self.in_flight)[addresses].any(), "shared memory is still in use"
         assert not any(used[addresses].any() for group in self.products for used in group), "wgmma still reads it"
-        self.bytes[addresses], self.unpublished[addresses] = values, True
+        self.bytes[addresses], self.stored[addresses] = values, not is_asynchronous
         (self.in_flight if is_asynchronous else self.written)[addresses] = True
         self.groups[-1] += [addresses] * is_asynchronous
 
@@ -218,10 +218,7 @@ class _Machine:
             number, positions = self.global_bytes(operands[1], 16)
             self.shared.store(self.shared_bytes(operands[0], 16), self.arrays[number][positions], is_asynchronous=True)
 
-    def do_fence(self, kinds):
-        self.shared.unpublished &= self.shared.in_flight
-
-    def do_bar(self, kinds, number):
+    def do_bar(self, kinds, number, count=None):
         assert self.running.all(), "a barrier diverges"
         self.shared.barrier()
 
@@ -356,7 +353,7 @@ class _Machine:
         offsets = offsets + row % 8 * 128 + np.arange(32)
         assert (offsets < shared.size).all(), "out of bounds"
         addresses = (self.block[::128] * shared.size)[:, None, None] + (offsets ^ (offsets >> 7 & 7) << 4)
-        assert not shared.unpublished[addresses].any(), "wgmma reads what no fence has published"
+        assert not shared.stored[addresses].any(), "wgmma reads what a thread stored, which needs a fence"
         shared.products[-1].append(np.zeros_like(shared.read))
         shared.products[-1][-1][addresses] = True
         return shared.load(addresses).view(_DTYPES[kind]).astype(np.float32)

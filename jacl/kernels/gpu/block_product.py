@@ -1,10 +1,12 @@
 """The product of half floats by int4 or int8 weights that have float scales, on `mma`.
 
 The weights are the larger operand of the instruction, so it takes rows eight at a time. They are unpacked in registers
-to exact integers. The sums of each 32 terms, a record, are then scaled and added in float32.
+to exact integers. The sums of each 32 terms, a record, are then scaled and added in float32. For more rows it is
+cheaper to scale the weights, which rounds them to half floats.
 """
 
 import dataclasses
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +15,7 @@ import numpy as np
 from jacl.arithmetic.values import smaller
 from jacl.core import dtypes
 from jacl.kernels.blocks import DEPTH_STEP, PANEL, BlockPanels
+from jacl.kernels.gpu import support
 from jacl.kernels.gpu.copier import PIECE
 from jacl.kernels.gpu.epilogue import PixelSums, finish
 from jacl.kernels.gpu.launch import Grid
@@ -23,7 +26,6 @@ from jacl.kernels.gpu.tiles import MULTIPROCESSORS
 
 _WARP_OUTPUTS = 2 * PANEL
 _RECORD_BYTES = 2 * DEPTH_STEP
-_SHARED_BYTES = 96 * 1024  # Every supported card gives a block this much.
 
 
 class Stack(NamedTuple):
@@ -56,16 +58,20 @@ class BlockProduct:
     across: int
     deep: int
     records: int
+    scales_weights: bool
 
     @classmethod
-    def choose(cls, layout: BlockPanels, rows: int, scale_size: int) -> "BlockProduct":
+    def choose(cls, layout: BlockPanels, rows: int, scale_size: int, may_round: bool) -> "BlockProduct":
         """Pick a block by a rule measured on an H100."""
         height = -(-rows // -(-rows // (64 if layout.outputs > 8192 else 32)))
         warps = -(-layout.outputs // _WARP_OUTPUTS) * -(-rows // height)
-        across = min(-(-warps // MULTIPROCESSORS), 6)  # One block for each multiprocessor reads the rows least often.
+        across = min(-(-warps // MULTIPROCESSORS), 8)  # One block for each multiprocessor reads the rows least often.
         deep = min({1: 8, 2: 4, 3: 4, 4: 4}.get(across, 2), 1 << (layout.padded_depth // DEPTH_STEP).bit_length() - 1)
-        options = [cls(layout, rows, scale_size, height, across, deep, records) for records in (4, 2, 1)]
-        return next((each for each in options if 3 * each._offsets[2] <= _SHARED_BYTES), options[-1])
+        options = [
+            cls(layout, rows, scale_size, height, across, deep, records, may_round and height > 16)
+            for records in (4, 2, 1)[int(across == 1) :]
+        ]
+        return next((each for each in options if 3 * each._offsets[2] <= support.shared_bytes()), options[-1])
 
     @property
     def _width(self) -> int:
@@ -103,7 +109,7 @@ class BlockProduct:
 
     @property
     def _stages(self) -> int:
-        return min(max(min(_SHARED_BYTES // self._offsets[2], 5), 2), self._steps + 1)
+        return min(max(min(support.shared_bytes() // self._offsets[2], 5), 2), self._steps + 1)
 
     @property
     def _sums_pitch(self) -> int:
@@ -173,30 +179,31 @@ class BlockProduct:
         """Start to copy a step's operands. The last row, panel and record stand in for those beyond them."""
         layout, is_due, (scales_start, rows_start, _) = self.layout, threads.within(step, self._steps), self._offsets
         panels, records = self._width // PANEL, self._stage_records
+        first = self._staggered(threads, step) * records
 
-        def placed(panel: Word, record: Word) -> tuple[Word, Word]:
-            own = self._staggered(threads, step) * records + record
-            own = smaller(own, self._count - 1) if self._count % records else own
-            return smaller(corner[1] // PANEL + panel, layout.panels - 1), own
+        def panel_of(panel: Word) -> Word:
+            return smaller(corner[1] // PANEL + panel, layout.panels - 1)
 
-        for exists, panel, record, piece in self._pieces(threads, panels, records, self._record_weights // PIECE):
-            own_panel, own = placed(panel, record)
-            source = starts[0] + (own_panel * layout.panel_bytes + piece * PIECE + own * self._record_weights)
-            target = stage + ((panel * records + record) * self._record_weights + _swizzled(piece))
-            threads.start_copy(target, source, is_due & exists, through_l1=False)
+        def start_of(record: Word) -> Word:
+            """Return what to add to a record's number in the stage. All else in an address is the same in each step."""
+            return smaller(first, self._count - 1 - record) if self._count % records else first
+
+        size, per_block = self._record_weights, layout.block // DEPTH_STEP
+        for exists, panel, record, piece in self._pieces(threads, panels, records, size // PIECE):
+            source = starts[0] + (panel_of(panel) * layout.panel_bytes + record * size + piece * PIECE)
+            target = stage + ((panel * records + record) * size + _swizzled(piece))
+            threads.start_copy(target, source + start_of(record) * size, is_due & exists, through_l1=False)
         size = PANEL * self.scale_size
         for exists, record, panel, piece in self._pieces(threads, records, panels, self.scale_size):
-            own_panel, own = placed(panel, record)
-            source = starts[1] + (
-                (own_panel * layout.blocks + own // (layout.block // DEPTH_STEP)) * size + piece * PIECE
-            )
+            source = starts[1] + (panel_of(panel) * (layout.blocks * size) + piece * PIECE)
             target = stage + scales_start + ((record * panels + panel) * size + piece * PIECE)
-            threads.start_copy(target, source, is_due & exists, through_l1=layout.block > DEPTH_STEP)
+            source += (start_of(record) + record) // per_block * size
+            threads.start_copy(target, source, is_due & exists, through_l1=per_block > 1)
         for exists, row, record, piece in self._pieces(threads, self.height, records, _RECORD_BYTES // PIECE):
-            own_row, own = smaller(corner[0] + row, self.rows - 1), placed(0, record)[1]
-            source = x + (own_row * (self._count * _RECORD_BYTES) + piece * PIECE + own * _RECORD_BYTES)
-            target = stage + rows_start + (row * self._pitch + record * _RECORD_BYTES + piece * PIECE)
-            threads.start_copy(target, source, is_due & exists, through_l1=False)
+            offset = record * _RECORD_BYTES + piece * PIECE
+            source = x + (smaller(corner[0] + row, self.rows - 1) * (self._count * _RECORD_BYTES) + offset)
+            target = stage + rows_start + (row * self._pitch + offset)
+            threads.start_copy(target, source + start_of(record) * _RECORD_BYTES, is_due & exists, through_l1=False)
 
     def _first_output(self, threads: Threads) -> Register:
         """Return the first of this lane's four outputs, within the block."""
@@ -224,21 +231,31 @@ class BlockProduct:
         self, threads: Threads, stage: Pointer, record: Word, dtype: np.dtype, scales: list[Any], totals: list[Any]
     ) -> list[Any]:
         """`totals` has four words for each eight rows and each two of the lane's outputs."""
-        pairs, lane, results = self._weights(threads, stage, record, dtype), threads.thread % WARP, list[Any]()
-        for first in range(0, self.height, 8):
-            row = lane % 8 + first if first + 8 <= self.height else (lane % 8 + first).minimum(self.height - 1)
-            values = threads.load_matrices(
-                stage + self._offsets[1] + (row * self._pitch + lane // 8 * PIECE + record * _RECORD_BYTES)
-            )
-            for output in (0, 2):
-                sums: list[Any] = [0] * 4
-                for at in (0, 2):
-                    weights = [pairs[output + side][at + half] for half in (0, 1) for side in (0, 1)]
-                    sums = threads.multiply_tiles(weights, values[at : at + 2], sums, dtype)
-                for place, own in enumerate(sums):
-                    total = own.like(totals[len(results)]).view(np.float32)
-                    results.append(own.view(np.float32).multiply_add(scales[output + place // 2], total))
+        pairs, results = self._weights(threads, stage, record, dtype), list[Any]()
+        if self.scales_weights:
+            twice = [threads.pack([scale, scale], dtype)[0] for scale in scales]
+            pairs = [
+                [threads.multiply_halves(pair, scale, dtype) for pair in own]
+                for own, scale in zip(pairs, twice, strict=True)
+            ]
+        rows = [self._rows(threads, stage, record, first) for first in range(0, self.height, 8)]
+        for values, output in itertools.product(rows, (0, 2)):
+            own = totals[len(results) : len(results) + 4]
+            sums: list[Any] = own if self.scales_weights else [0] * 4
+            for at in (0, 2):
+                weights = [pairs[output + side][at + half] for half in (0, 1) for side in (0, 1)]
+                sums = threads.multiply_tiles(weights, values[at : at + 2], sums, dtype)
+            factors = [scales[output + place // 2] for place in range(4)]
+            results += sums if self.scales_weights else map(_add_scaled, own, sums, factors)
         return results
+
+    def _rows(self, threads: Threads, stage: Pointer, record: Word, first: int) -> list[Word]:
+        """Return this lane's words of a record of eight rows."""
+        lane = threads.thread % WARP
+        row = lane % 8 + first if first + 8 <= self.height else (lane % 8 + first).minimum(self.height - 1)
+        return threads.load_matrices(
+            stage + self._offsets[1] + (row * self._pitch + lane // 8 * PIECE + record * _RECORD_BYTES)
+        )
 
     def _share(self, threads: Threads, shared: Pointer, totals: list[Any]) -> None:
         """Write each warp's sums as `[part of the depth, row, output]`."""
@@ -273,6 +290,10 @@ class BlockProduct:
             is_stored = exists & threads.within(corner[0] + row + first, self.rows)
             pixels.append(PixelSums(first, is_stored, [sum(others, own) for own, *others in floats]))
         finish(threads, layer, y, operands, (corner[0] + row, corner[1] + output), pixels)
+
+
+def _add_scaled(total: Word, sums: Register, scale: Register) -> Register:
+    return sums.view(np.float32).multiply_add(scale, sums.like(total).view(np.float32))
 
 
 def _swizzled(piece: Word) -> Word:

@@ -25,7 +25,9 @@ def block_product(call: Call[Matmul, Parameters]) -> jax.Array:
     problem, packed = call.problem, call.packed.in_panels(call.problem)
     if not isinstance(problem.x, DynamicRange):
         is_many = rows_of(problem, call.x) > _MOST_ROWS
-        return (_by_dot if is_many else _fused)(call.replace(packed=packed))
+        # Only then is a scaled weight the dequantized one, rounded once.
+        may_round = call.x.dtype != dtypes.FLOAT16 and packed.scales.dtype == dtypes.BFLOAT16
+        return _by_dot(call.replace(packed=packed)) if is_many else _fused(call.replace(packed=packed), may_round)
     floats = dataclasses.replace(problem, x=Floats(dtypes.FLOAT32), activation=None)
     steps, row_scales = blocks.quantized_rows(problem.x, call.x)
     sums = _fused(call.replace(problem=floats, inputs=(steps,), packed=packed.replace(bias=None, epilogue=())))
@@ -37,12 +39,12 @@ def _halves(x: jax.Array, layout: BlockPanels) -> jax.Array:
     return jnp.pad(x, [(0, 0), (0, 0), (0, layout.padded_depth - layout.depth)])
 
 
-def _fused(call: Call[Matmul, Parameters]) -> jax.Array:
+def _fused(call: Call[Matmul, Parameters], may_round: bool = False) -> jax.Array:
     problem, packed, layout = call.problem, call.packed, call.packed.layout
     assert isinstance(layout, BlockPanels)
     rules = tuple(rule.without_idle_bounds() for rule in full_epilogue(problem, packed))
     layer = Operands(None, None, None, None, rules, problem.outputs, dtypes.FLOAT32, call.result.dtype)
-    routine = BlockProduct.choose(layout, rows_of(problem, call.x), packed.scales.dtype.itemsize)
+    routine = BlockProduct.choose(layout, rows_of(problem, call.x), packed.scales.dtype.itemsize, may_round)
     stack = Stack(packed.weights.buffer, packed.scales, packed.layer)
     return launch(routine, call.result, _halves(call.x, layout), stack, layer, call.inputs[1:])
 

@@ -11,6 +11,7 @@ from jacl.kernels.call import AnyCall
 from jacl.kernels.conditions import few_patches, suits_half_libraries
 from jacl.kernels.gpu import argmax, depthwise, softmax, support
 from jacl.kernels.gpu.copier import PIECE
+from jacl.kernels.gpu.resident_convolution import ResidentGemm, patches_of
 from jacl.kernels.gpu.scalar_convolution import LEAST_CHANNELS
 from jacl.kernels.gpu.strided_product import views_of
 from jacl.kernels.gpu.threads import WARP
@@ -106,22 +107,47 @@ def long_aligned_sums(call: AnyCall) -> str | None:
     )
 
 
-def suits_warpgroups(call: AnyCall) -> str | None:
+def has_warpgroup_operands(call: AnyCall) -> str | None:
     if not support.has_warpgroups():
         return "it needs a Hopper GPU"
     if call.x.dtype in (dtypes.UINT8, dtypes.FLOAT64) or call.packed.offset is not None:
         return "it takes floats of up to 32 bits or int8, and weights without a zero point"
     if call.x.dtype == dtypes.FLOAT32 and call.problem.precision != "highest":
         return "XLA's own products are faster at this precision"
-    size, outputs = call.x.dtype.itemsize, call.problem.outputs
-    if call.x.shape[3] < 16:
-        return "it needs 16 channels or more"
-    if size < 4 and call.x.shape[3] * size % PIECE:
-        return f"the channels must be a multiple of {PIECE // size}"
-    depth = call.packed.layout.depth
-    is_deep = {1: depth * min(outputs, 512) >= 2**17 and outputs >= 128, 2: depth >= 256, 4: depth >= 256}[size]
+    size = call.x.dtype.itemsize
+    if call.x.shape[3] < 16 or (size < 4 and call.x.shape[3] * size % PIECE):
+        return f"it needs 16 channels or more, in pieces of {PIECE} bytes"
+    return None
+
+
+def suits_stem(call: AnyCall) -> str | None:
+    window, outputs = call.problem.window, call.problem.outputs
+    if not support.has_warpgroups() or call.x.dtype != dtypes.INT8 or call.packed.offset is not None:
+        return "it needs a Hopper GPU, int8 values, and weights without a zero point"
+    is_wide = 25 <= window.taps <= 128 and min(window.stride) > 1 and window.dilation == (1, 1)
+    if not is_wide or call.x.shape[3] * math.prod(window.stride) > PIECE:
+        return "it is for large strided windows over a few channels"
+    return (
+        "the product is too small for its tiles"
+        if outputs < 32 or is_small(rows_of(call.problem, call.x) // 8, outputs)
+        else None
+    )
+
+
+def suits_warpgroups(call: AnyCall) -> str | None:
+    depth, outputs = call.packed.layout.depth, call.problem.outputs
+    is_deep = depth * min(outputs, 512) >= 2**17 and outputs >= 128 if call.x.dtype == dtypes.INT8 else depth >= 256
     is_large = is_deep and outputs >= 32 and not is_small(rows_of(call.problem, call.x), outputs)
     return None if is_large else "the product is too small for its tiles"
+
+
+def suits_resident_weights(call: AnyCall) -> str | None:
+    if call.x.dtype.itemsize > 2 or min(call.problem.outputs, call.packed.layout.depth) < 64:
+        return "it takes int8 or half floats, with 64 terms and 64 outputs or more"
+    kernel = ResidentGemm.choose(patches_of(call), call.problem.outputs)
+    if kernel.stages < 2:
+        return "shared memory does not hold the weights"
+    return None if kernel.rounds > 1 else "too few pixels meet each weight"
 
 
 def beats_the_libraries(call: AnyCall) -> str | None:

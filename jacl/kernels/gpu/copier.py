@@ -1,8 +1,13 @@
-"""Asynchronous copies of an implicit GEMM's operands into a stage of shared memory."""
+"""Asynchronous copies of an implicit GEMM's operands into a stage of shared memory.
+
+Padding is copied too. A store would need a fence before `wgmma` reads it, and that waits for all copies in flight.
+"""
 
 import dataclasses
 
-from jacl.kernels.gpu.epilogue import padding_word
+import numpy as np
+
+from jacl.core import dtypes
 from jacl.kernels.gpu.operands import Operands
 from jacl.kernels.gpu.patches import Corner, Patches
 from jacl.kernels.gpu.registers import Buffer, Pointer, Register, Where, Word
@@ -12,6 +17,11 @@ from jacl.kernels.gpu.tiles import Tile, is_small
 PIECE = 16
 # All blocks read the same weights. If those are few, they would queue at a few slices of the L2 cache.
 _FEW_WEIGHTS = 64 * 1024
+
+
+def with_fills(layer: Operands) -> Operands:
+    """Give a layer the pieces that its padding is copied from."""
+    return dataclasses.replace(layer, fills=np.arange(256, dtype=np.uint8).repeat(PIECE))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,55 +47,86 @@ class StageShape:
         return row * self.row_bytes + (piece ^ (row // (8 // count) % count)) * PIECE
 
 
+class _RowCopier:
+    """Fills some rows of a stage. Neighbouring threads, of `count` that work together, take one row."""
+
+    def __init__(self, shape: StageShape, threads: Threads, count: int) -> None:
+        self._shape, self._threads, self._pass_rows = shape, threads, count // shape.patches.step_pieces
+        own = threads.thread % count if count < threads.block_threads else threads.thread
+        self._row, self._lane = own // shape.patches.step_pieces, own % shape.patches.step_pieces
+        self._offset = shape.swizzled(self._row, self._lane)
+
+    def _passes(self, rows: int) -> list[tuple[int, Where]]:
+        """Return the first row of each pass over some rows, and whether this thread has a row in it."""
+        size = self._pass_rows
+        return [(at, at + size <= rows or self._threads.within(self._row, rows - at)) for at in range(0, rows, size)]
+
+    def _fill(self, target: Pointer, source: Pointer, where: Where, unless: Where) -> None:
+        if isinstance(unless, Register):
+            self._threads.start_copy(target, source, where & ~unless, through_l1=True)
+
+
+class PixelCopier(_RowCopier):
+    """Copies the windows of the pixels from `pixel` on."""
+
+    def __init__(
+        self, shape: StageShape, threads: Threads, x: Buffer, layer: Operands, pixel: Word, count: int
+    ) -> None:
+        super().__init__(shape, threads, count)
+        self._x, self._padding, self._pixels = x, layer.fills, list[tuple[int, Where, Corner]]()
+        if layer.x_zero_point is not None:
+            self._padding += (threads.load_value(layer.x_zero_point, dtypes.INT32) & 255) * PIECE
+        for first, exists in self._passes(shape.pixels):
+            own = pixel + self._row + first
+            is_real = exists & threads.within(own, shape.patches.pixels)
+            self._pixels.append((first, is_real, shape.patches.corner_of(threads, own)))
+
+    def start(self, stage: Pointer, step: Word, is_due: Where, plane: int = 0) -> None:
+        """Start to copy a step's values. `plane` is a byte offset into them.
+
+        Integers past the last piece stay as they are, since they meet weights of zero.
+        """
+        threads, patches = self._threads, self._shape.patches
+        piece = patches.locate(threads, step, self._lane)
+        for row, exists, corner in self._pixels:
+            target, inside = stage + self._offset + row * self._shape.row_bytes, patches.inside(threads, corner, piece)
+            source = self._x + (patches.offset(corner, piece) + plane)
+            threads.start_copy(target, source, is_due & exists & inside & piece.exists, through_l1=False)
+            self._fill(target, self._padding, is_due & exists, unless=inside)
+
+
+class WeightCopier(_RowCopier):
+    """Copies the weights of the channels from `channel` on."""
+
+    def __init__(self, shape: StageShape, threads: Threads, layer: Operands, channel: Word) -> None:
+        super().__init__(shape, threads, threads.block_threads)
+        self._weights, self._zeros, self._channels = layer.weights, layer.fills, list[tuple[int, Where, Word]]()
+        self._are_few = layer.weights.nbytes <= _FEW_WEIGHTS and not is_small(shape.patches.pixels, layer.channels)
+        for first, exists in self._passes(shape.channels):
+            column = (self._row + first) % shape.tile.channels
+            own = channel + self._row + first - column + shape.tile.channel_of(column)
+            if layer.channels % shape.channels:
+                exists &= threads.within(own, layer.channels)  # The sums of the other rows are never stored.
+            self._channels.append((shape.pixels + first, exists, own * shape.patches.depth))
+
+    def start(self, stage: Pointer, step: Word, is_due: Where, plane: int = 0) -> None:
+        piece = self._shape.patches.locate(self._threads, step, self._lane)
+        for row, exists, offset in self._channels:
+            target = stage + self._offset + row * self._shape.row_bytes
+            source = self._weights + (offset + (piece.term + plane))
+            self._threads.start_copy(target, source, is_due & exists & piece.exists, through_l1=self._are_few)
+            self._fill(target, self._zeros, is_due & exists, unless=piece.exists)
+
+
 class Copier:
-    """Fills the stages of a block whose first pixel and channel are `corner`. Neighbouring threads take one row."""
+    """Fills the stages of a block whose first pixel and channel are `corner`."""
 
     def __init__(
         self, shape: StageShape, threads: Threads, x: Buffer, layer: Operands, corner: tuple[Word, Word]
     ) -> None:
-        patches, (pixel, channel) = shape.patches, corner
-        self._shape, self._threads, self._x, self._weights = shape, threads, x, layer.weights
-        self._padding = padding_word(threads, layer)
-        self._are_few = layer.weights.nbytes <= _FEW_WEIGHTS and not is_small(patches.pixels, layer.channels)
-        row, self._lane = threads.thread // patches.step_pieces, threads.thread % patches.step_pieces
-        self._offset = shape.swizzled(row, self._lane)
-        self._pixels: list[tuple[int, Where, Corner]] = [
-            (
-                first,
-                exists & threads.within(pixel + row + first, patches.pixels),
-                patches.corner_of(threads, pixel + row + first),
-            )
-            for first, exists in self._passes(row, shape.pixels)
-        ]
-        self._channels: list[tuple[int, Where, Word]] = []
-        for first, exists in self._passes(row, shape.channels):
-            column = (row + first) % shape.tile.channels
-            own = channel + row + first - column + shape.tile.channel_of(column)
-            if layer.channels % shape.channels:
-                exists &= threads.within(own, layer.channels)  # The sums of the other rows are never stored.
-            self._channels.append((shape.pixels + first, exists, own * patches.depth))
+        self._pixels = PixelCopier(shape, threads, x, layer, corner[0], threads.block_threads)
+        self._weights = WeightCopier(shape, threads, layer, corner[1])
 
-    def _passes(self, row: Word, rows: int) -> list[tuple[int, Where]]:
-        """Return the first row of each pass of the block over some rows, and whether this thread has a row in it."""
-        size = self._threads.block_threads // self._shape.patches.step_pieces
-        return [(at, at + size <= rows or self._threads.within(row, rows - at)) for at in range(0, rows, size)]
-
-    def start(self, stage: Pointer, step: Word, is_due: Where, planes: tuple[Word, Word] = (0, 0)) -> None:
-        """Start to copy a step's operands. `planes` are byte offsets into the values and into the weights."""
-        threads, patches, size = self._threads, self._shape.patches, self._shape.row_bytes
-        piece, target = patches.locate(threads, step, self._lane), stage + self._offset
-        for row, exists, corner in self._pixels:
-            source, inside = (
-                self._x + (patches.offset(corner, piece) + planes[0]),
-                patches.inside(threads, corner, piece),
-            )
-            threads.start_copy(target + row * size, source, is_due & exists & inside, through_l1=False)
-            self._fill(target + row * size, self._padding, is_due & exists, unless=inside)
-        for row, exists, offset in self._channels:
-            source = self._weights + (offset + (piece.term + planes[1]))
-            threads.start_copy(target + row * size, source, is_due & exists & piece.exists, through_l1=self._are_few)
-            self._fill(target + row * size, 0, is_due & exists, unless=piece.exists)
-
-    def _fill(self, target: Pointer, word: Word, where: Where, unless: Where) -> None:
-        if isinstance(unless, Register):
-            self._threads.store(target, [word] * 4, PIECE, where & ~unless)
+    def start(self, stage: Pointer, step: Word, is_due: Where, planes: tuple[int, int] = (0, 0)) -> None:
+        self._pixels.start(stage, step, is_due, planes[0])
+        self._weights.start(stage, step, is_due, planes[1])

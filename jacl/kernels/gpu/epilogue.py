@@ -11,13 +11,18 @@ from jacl.arithmetic.values import smaller
 from jacl.kernels.epilogue import apply_in_kernel, operand_dtypes
 from jacl.kernels.gpu.operands import Operands
 from jacl.kernels.gpu.registers import Buffer, Pointer, Register, Where, Word
+from jacl.kernels.gpu.shared_parameters import InRuns
 from jacl.kernels.gpu.threads import Threads
 
 
-def load_parameters(threads: Threads, rules: Any, first: Word = 0, count: int = 1) -> list[Any]:
-    """Return a pytree of rules for each of `count` channels, from a multiple of `count` on. Tables stay in memory."""
+def load_parameters(threads: Threads, rules: Any, first: Word = 0, count: int = 1, skip: int = 0) -> list[Any]:
+    """Return a pytree of rules for each of `count` channels, from a multiple of `count` on: `first + skip`.
+
+    Tables stay in memory.
+    """
     columns = [
-        [own] * count if isinstance(own, Table) else _read(threads, own, first, count) for own in parameters_of(rules)
+        [own] * count if isinstance(own, Table) else _read(threads, own, first, count, skip)
+        for own in parameters_of(rules)
     ]
 
     def for_channel(channel: int) -> Any:
@@ -27,14 +32,17 @@ def load_parameters(threads: Threads, rules: Any, first: Word = 0, count: int = 
     return [for_channel(channel) for channel in range(count)]
 
 
-def _read(threads: Threads, parameter: Buffer | Wide, first: Word, count: int) -> list[Register]:
+def _read(threads: Threads, parameter: Buffer | Wide, first: Word, count: int, skip: int) -> list[Register]:
     """A scalar serves every channel. Channels past the last get the parameters of some other channel."""
     array, dtype = parameter.words if isinstance(parameter, Wide) else parameter, parameter.dtype
     if array.nbytes == dtype.itemsize:
         return threads.unpack(threads.load_scalar(array, dtype.itemsize), dtype)[:1] * count
     piece, values = math.gcd(16, array.nbytes, count * dtype.itemsize), []
-    for start in range(0, count * dtype.itemsize, piece):
-        words = threads.load(array + smaller(first * dtype.itemsize + start, array.nbytes - piece), piece)
+    for start in range(skip * dtype.itemsize, (skip + count) * dtype.itemsize, piece):
+        if isinstance(array, InRuns):
+            words = threads.load(array + first * array.pitch + start, piece)
+        else:
+            words = threads.load(array + smaller(first * dtype.itemsize + start, array.nbytes - piece), piece)
         values += threads.unpack(words, dtype)[: piece // dtype.itemsize]
     return values
 
@@ -49,9 +57,9 @@ def padding_word(threads: Threads, layer: Operands) -> Word:
 class Epilogue:
     """A layer's rules, with the parameters of `count` consecutive channels in registers."""
 
-    def __init__(self, threads: Threads, layer: Operands, first_channel: Word, count: int) -> None:
+    def __init__(self, threads: Threads, layer: Operands, first: Word, count: int, skip: int = 0) -> None:
         self._threads, self._layer = threads, layer
-        self._channels = load_parameters(threads, (layer.bias, layer.offset, layer.epilogue), first_channel, count)
+        self._channels = load_parameters(threads, (layer.bias, layer.offset, layer.epilogue), first, count, skip)
 
     def value(self, channel: int, total: Any, row_sum: Word = 0, operands: Sequence[Register] = ()) -> Register:
         """Return the result for one sum of the `channel`-th channel. It is yet to be saturated, as `pack` does.
@@ -129,7 +137,7 @@ def finish(
     others = [[run.load(at(x, dtype, pixel), pixel.exists) for run, x, dtype in sources] for pixel in pixels]
     results: list[list[Word]] = [[] for _ in pixels]
     for start in range(0, count, 4):  # Registers hold the parameters of only four channels at a time.
-        epilogue = Epilogue(threads, layer, channel + start, min(count, 4))
+        epilogue = Epilogue(threads, layer, channel, min(count, 4), start)
         for pixel, own, words in zip(pixels, others, results, strict=True):
             parts = (
                 loaded[start // 4 * dtype.itemsize :][: dtype.itemsize]

@@ -22,6 +22,7 @@ class Operands:
 
     Attributes:
         bias: What is added to integer sums before the epilogue.
+        fills: A piece of 16 equal bytes for each value of a byte, in order.
         channels: The number of outputs.
         factors: The dtype in which values and weights are multiplied.
         dtype: That of the result.
@@ -39,6 +40,7 @@ class Operands:
     dtype: np.dtype = static()
     fit_int8: bool = static(default=False)
     plane: int | None = static(default=None)
+    fills: Any = None
 
     @classmethod
     def of(cls, problem: Convolution, parameters: Parameters) -> "Operands":

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import jax
 
 from jacl.kernels.call import Call
-from jacl.kernels.gpu.copier import PIECE, Copier, StageShape
+from jacl.kernels.gpu.copier import PIECE, Copier, StageShape, with_fills
 from jacl.kernels.gpu.launch import Grid, launch
 from jacl.kernels.gpu.operands import Operands
 from jacl.kernels.gpu.patches import Patches
@@ -27,7 +27,7 @@ def staged_convolution(call: Call[Convolution, Parameters]) -> jax.Array:
     """Compute an ungrouped layer of 8-bit values or half floats."""
     (x, *operands), layer = call.inputs, Operands.of(call.problem, call.packed)
     patches = Patches.over(call.problem.window, x.shape, x.dtype, PIECE)
-    return launch(StagedGemm.choose(patches, layer.channels), call.result, x, layer, operands)
+    return launch(StagedGemm.choose(patches, layer.channels), call.result, x, with_fills(layer), operands)
 
 
 @dataclasses.dataclass(frozen=True)

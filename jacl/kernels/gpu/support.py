@@ -47,6 +47,11 @@ def has_warpgroups() -> bool:
     return set(capabilities()) == {_HOPPER}
 
 
+def shared_bytes() -> int:
+    """Return how much shared memory a block may have. Every supported card gives 96 KiB."""
+    return 1024 * (227 if has_warpgroups() else 96)
+
+
 @functools.cache
 def failed_check() -> str | None:
     """Run a tiny kernel beside the portable path, once. If they differ, warn and return the reason."""

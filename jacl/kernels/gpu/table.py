@@ -15,10 +15,12 @@ from jacl.kernels.gpu.block_products import block_product
 from jacl.kernels.gpu.convolution import convolution
 from jacl.kernels.gpu.depthwise import depthwise
 from jacl.kernels.gpu.padding import pad
+from jacl.kernels.gpu.resident_convolution import resident_convolution
 from jacl.kernels.gpu.resize import bilinear
 from jacl.kernels.gpu.scalar_convolution import scalar_convolution
 from jacl.kernels.gpu.softmax import softmax
 from jacl.kernels.gpu.staged_convolution import staged_convolution
+from jacl.kernels.gpu.stem import by_strides
 from jacl.kernels.gpu.strided_product import matrix_product
 from jacl.kernels.gpu.warpgroup_convolution import warpgroup_convolution
 from jacl.kernels.kernel import Kernel
@@ -60,7 +62,7 @@ def _product(name: str, description: str, run: Run, arithmetic: tuple[Arithmetic
     return Kernel(
         name,
         description,
-        _on_each_device(on_nhwc(run, writes_planes=Arithmetic.FLOAT in arithmetic)),
+        _on_each_device(on_nhwc(run, writes_planes=arithmetic == _BOTH)),
         needs,
         arithmetic,
         "cuda",
@@ -70,11 +72,21 @@ def _product(name: str, description: str, run: Run, arithmetic: tuple[Arithmetic
 
 MATRIX_PRODUCTS = (
     _product(
+        "gpu_resident_gemm",
+        "one fused implicit GEMM on wgmma, with the weights in shared memory",
+        resident_convolution,
+        _BOTH,
+        conditions.ungrouped,
+        conditions.has_warpgroup_operands,
+        conditions.suits_resident_weights,
+    ),
+    _product(
         "gpu_warpgroup_gemm",
         "one fused implicit GEMM on wgmma",
         warpgroup_convolution,
         _BOTH,
         conditions.ungrouped,
+        conditions.has_warpgroup_operands,
         conditions.suits_warpgroups,
     ),
     _product(
@@ -110,6 +122,14 @@ CONVOLUTIONS = (
         _BYTES,
         common.depthwise,
         conditions.few_taps,
+    ),
+    _product(
+        "gpu_stem",
+        "an implicit GEMM on wgmma, over cells that each hold a stride",
+        lambda call: resident_convolution(by_strides(call)),
+        _BYTES,
+        conditions.ungrouped,
+        conditions.suits_stem,
     ),
     *MATRIX_PRODUCTS,
 )

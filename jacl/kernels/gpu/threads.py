@@ -178,6 +178,9 @@ class Threads(Listing):
         minus_ones = int(np.asarray([-1, -1], dtype).view(np.int32)[0])
         return self.word(f"fma.rn.{type_name(dtype)}x2", *self._held([second, minus_ones, first]))
 
+    def multiply_halves(self, first: Word, second: Word, dtype: np.dtype) -> Word:
+        return self.word(f"fma.rn.{type_name(dtype)}x2", *self._held([first, second, 0]))
+
     def unpack(self, words: Sequence[Any], dtype: np.dtype) -> list[Register]:
         """Return the values that some words hold, in the dtype in which rules see them."""
         words = self._held(words)
@@ -258,19 +261,22 @@ class Threads(Listing):
 
     # Warpgroups of four warps, on Hopper.
 
-    def publish_shared_memory(self) -> None:
-        """Make this thread's writes visible to `wgmma`, once a barrier has passed."""
-        self.instruction("fence.proxy.async.shared::cta")
+    def warpgroup_barrier(self, group: Word) -> None:
+        """Wait for all the threads of this warpgroup, which is the block's `group`-th."""
+        self.instruction("bar.sync", group + 1, 4 * WARP)
 
-    def multiply_in_warpgroup(self, rows: Pointer, columns: Pointer, dtype: np.dtype, sums: Sequence[Register]) -> None:
+    def multiply_in_warpgroup(
+        self, rows: Pointer, columns: Pointer, dtype: np.dtype, sums: Sequence[Register], depth: int = 128
+    ) -> None:
         """Start to add the product of 64 rows and `2 * len(sums)` columns, of 128 swizzled bytes each, to variables.
 
-        Each warp holds 16 of the rows, and `sums` lists the four words of `multiply_tiles` for every 8 columns.
+        Each warp holds 16 of the rows, and `sums` lists the four words of `multiply_tiles` for every 8 columns. Bytes
+        well past `depth` are left out.
         """
         total, factor = _product_types(dtype)
         name = f"wgmma.mma_async.sync.aligned.m64n{2 * len(sums)}k{32 // dtype.itemsize}.{total}.{factor}.{factor}"
         options = (1, 1, 1, 0, 0) if dtypes.is_float(dtype) else (1,)
-        pairs = [(self._descriptor(rows + at), self._descriptor(columns + at)) for at in range(0, 128, 32)]
+        pairs = [(self._descriptor(rows + at), self._descriptor(columns + at)) for at in range(0, min(depth, 128), 32)]
         self.instruction("wgmma.fence.sync.aligned")
         for pair in pairs:
             self.instruction(name, list(sums), *pair, *options)

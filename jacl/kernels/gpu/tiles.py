@@ -12,6 +12,8 @@ from jacl.kernels.gpu.registers import Buffer, Word
 from jacl.kernels.gpu.threads import WARP, Threads
 
 MULTIPROCESSORS = 132  # Those of an H100.
+# A warpgroup's rows and threads, and the pieces of 16 bytes that one of its steps takes.
+GROUP_ROWS, GROUP_THREADS, STEP_PIECES = 64, 4 * WARP, 8
 _SMALL_PRODUCT = 2**18
 
 
@@ -52,6 +54,22 @@ class Tile:
             for at, row in enumerate(rows)
         ]
         finish(threads, layer, y, operands, (pixel, corner[1] + lane % 4 * run), pixels)
+
+
+def finish_warpgroup(
+    threads: Threads,
+    tile: Tile,
+    layer: Operands,
+    y: Buffer,
+    operands: Sequence[Buffer],
+    corner: tuple[Word, Word],
+    sums: Sequence[Word],
+) -> None:
+    """Store a warp's 16 rows of a warpgroup's sums, tile by tile."""
+    for first in range(0, min(2 * len(sums), layer.channels), tile.channels):
+        own = sums[first // 2 : (first + tile.channels) // 2]
+        by_row = [own[at + half + column] for half in (0, 2) for at in range(0, len(own), 4) for column in (0, 1)]
+        tile.finish(threads, layer, y, operands, (corner[0], corner[1] + first), by_row)
 
 
 def is_small(pixels: int, channels: int) -> bool:

@@ -13,18 +13,18 @@ import numpy as np
 
 from jacl.core import dtypes
 from jacl.kernels.call import Call
-from jacl.kernels.gpu.copier import PIECE, Copier, StageShape
+from jacl.kernels.gpu.copier import PIECE, Copier, StageShape, with_fills
 from jacl.kernels.gpu.launch import Grid, launch
 from jacl.kernels.gpu.operands import Operands
 from jacl.kernels.gpu.patches import Patches
 from jacl.kernels.gpu.planes import planes
 from jacl.kernels.gpu.registers import Buffer, Pointer, Register, Word
+from jacl.kernels.gpu.shared_parameters import BYTES_FOR_A_CHANNEL, with_shared_parameters
 from jacl.kernels.gpu.threads import WARP, Threads
-from jacl.kernels.gpu.tiles import MULTIPROCESSORS, Tile
+from jacl.kernels.gpu.tiles import GROUP_ROWS, GROUP_THREADS, MULTIPROCESSORS, STEP_PIECES, Tile, finish_warpgroup
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Convolution
 
-_GROUP_ROWS, _GROUP_THREADS, _STEP_PIECES = 64, 4 * WARP, 8
 # Blocks walk down this many tiles of rows before they move right, so that both operands stay in the L2 cache.
 _BAND = 16
 # The plane of the values and that of the weights in each of a float32 product's corrections, from the smallest up.
@@ -45,8 +45,8 @@ def warpgroup_convolution(call: Call[Convolution, Parameters]) -> jax.Array:
             window = dataclasses.replace(window, stride=(1, 1))
         x = planes(x, call.problem.result_channels_first)
         layer = dataclasses.replace(layer, weights=planes(jnp.asarray(layer.weights)), factors=dtypes.BFLOAT16)
-    patches, count = Patches.over(window, x.shape[-4:], x.dtype, PIECE, _STEP_PIECES), 3 if x.ndim == 5 else 1
-    return launch(WarpgroupGemm.choose(patches, layer.channels, count), call.result, x, layer, operands)
+    patches, count = Patches.over(window, x.shape[-4:], x.dtype, PIECE, STEP_PIECES), 3 if x.ndim == 5 else 1
+    return launch(WarpgroupGemm.choose(patches, layer.channels, count), call.result, x, with_fills(layer), operands)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,7 +69,7 @@ class WarpgroupGemm:
 
     def _estimated_time(self) -> float:
         """Count the waves of blocks. One takes as long as its products or its copies, and then its epilogue."""
-        pixels = self.groups * _GROUP_ROWS
+        pixels = self.groups * GROUP_ROWS
         step = max(pixels * self.width / (32 if self.planes == 1 else 16), 3.2 * (pixels + self.width))
         block = self.planes * self.patches.steps * step + pixels * self.width / (4 if self.width == 256 else 10)
         return -(-self.grid.blocks * self.copies // MULTIPROCESSORS) * block
@@ -79,16 +79,20 @@ class WarpgroupGemm:
 
     @property
     def _stage(self) -> StageShape:
-        return StageShape(self.patches, self.groups * _GROUP_ROWS, self.width, Tile(16, min(self.width, 64)))
+        return StageShape(self.patches, self.groups * GROUP_ROWS, self.width, Tile(16, min(self.width, 64)))
 
     @property
     def _blocks(self) -> tuple[int, int]:
         return -(-self.patches.pixels // self._stage.pixels), -(-self.channels // self.width)
 
     @property
+    def _operand_bytes(self) -> int:
+        return min(self.stages, self.patches.steps) * self.planes * self._stage.nbytes
+
+    @property
     def grid(self) -> Grid:
-        size = min(self.stages, self.patches.steps) * self.planes * self._stage.nbytes
-        return Grid(self._blocks[0] * self._blocks[1], self.groups * _GROUP_THREADS, None, size, "sm_90a")
+        size = self._operand_bytes + self.width * BYTES_FOR_A_CHANNEL
+        return Grid(self._blocks[0] * self._blocks[1], self.groups * GROUP_THREADS, None, size, "sm_90a")
 
     def _corner(self, block: Word) -> tuple[Word, Word]:
         down, across = self._blocks
@@ -117,9 +121,8 @@ class WarpgroupGemm:
 
         def add_step(step: Word, totals: list[Any]) -> list[Any]:
             threads.await_copies(ahead - 1)
-            threads.publish_shared_memory()
             threads.barrier()
-            rows = threads.thread // _GROUP_THREADS * (_GROUP_ROWS * shape.row_bytes)
+            rows = threads.thread // GROUP_THREADS * (GROUP_ROWS * shape.row_bytes)
             for own, pairs in ((corrections, _CORRECTIONS if corrections else ()), (sums, [(0, 0)])):
                 for first, second in pairs:
                     columns = stage(step, second) + shape.pixels * shape.row_bytes
@@ -133,26 +136,14 @@ class WarpgroupGemm:
         for step in range(ahead):
             fetch(step)
             threads.commit_copies()
+        room = shared + self._operand_bytes
+        layer = with_shared_parameters(threads, layer, room, corner[1], self.width, shape.tile.channels // 4)
         totals = threads.loop(steps, add_step, [threads.constant(0, np.float32)] * len(corrections))
         threads.await_products(0)
-        self._finish(threads, layer, y, operands, corner, list(map(_corrected, totals, corrections)) or sums)
-
-    def _finish(
-        self,
-        threads: Threads,
-        layer: Operands,
-        y: Buffer,
-        operands: list[Buffer],
-        corner: tuple[Word, Word],
-        sums: list[Register],
-    ) -> None:
-        tile, pixel = self._stage.tile, corner[0] + threads.thread // WARP * 16
-        for first in range(0, min(self.width, self.channels), tile.channels):
-            own = sums[first // 2 : (first + tile.channels) // 2]
-            by_row: list[Word] = [
-                own[at + half + column] for half in (0, 2) for at in range(0, len(own), 4) for column in (0, 1)
-            ]
-            tile.finish(threads, layer, y, operands, (pixel, corner[1] + first), by_row)
+        own = corner[0] + threads.thread // WARP * 16, corner[1]
+        finish_warpgroup(
+            threads, shape.tile, layer, y, operands, own, list(map(_corrected, totals, corrections)) or sums
+        )
 
 
 def _take(threads: Threads, sums: Register) -> Register:

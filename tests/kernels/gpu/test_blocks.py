@@ -18,7 +18,10 @@ def random_product(seed):
     """Return a product's result in float32, and its operands in float64."""
     pick = Chooser("blocks", seed)
     form = (4, 8)[seed % 2], pick(32, 64, 96, 4096), pick(1, 16, 41, 150), pick(7, 64, 200, 576, 1100)
-    (matrix, real), dtype = random_matrix(form, (3,), pick(*FLOATS), seed), FLOATS[seed % 3]
+    (matrix, real), dtype = (
+        random_matrix(form, (3,), pick(*FLOATS[: 3 if seed % 3 == 1 else 2]), seed),
+        FLOATS[seed % 3],
+    )
     x = pick.random.normal(size=(pick(1, 2, 9, 16, 70), form[3])).astype(jnp.bfloat16).astype(dtype)
     bias = pick.random.normal(size=form[2]).astype(np.float32)
     return matrix.multiply(x, 2, bias, dtype=np.float32), x.astype(float), real[2], bias
@@ -39,6 +42,15 @@ def test_many_rows_meet_the_matrix_in_half_floats(seed, gpu, monkeypatch):
     rounded = real.astype(np.float16 if seed % 3 == 1 else jnp.bfloat16).astype(float)
     np.testing.assert_allclose(actual, x @ rounded.T + bias, atol=1e-4)
     assert gpu.kernels == ["Dequantize"]
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+def test_more_rows_meet_weights_that_are_rounded_to_bfloat16(bits, gpu):
+    matrix, real = random_matrix((bits, 32, 70, 416), (), jnp.bfloat16)
+    x = np.random.default_rng(0).normal(size=(50, 416)).astype(jnp.bfloat16)
+    expected = x.astype(float) @ real.astype(jnp.bfloat16).astype(float).T
+    np.testing.assert_allclose(matrix.multiply(x, dtype=np.float32), expected, atol=1e-4)
+    assert gpu.kernels == ["BlockProduct"]
 
 
 @pytest.mark.parametrize("bits", [4, 8])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import jacl
-from jacl.kernels.gpu import conditions, scalar_convolution, warpgroup_convolution
+from jacl.kernels.gpu import conditions, resident_convolution, scalar_convolution, warpgroup_convolution
 from tests.kernels.gpu.layers import Chooser
 from tests.support import arrays, reference
 from tests.support.arrays import assert_same
@@ -123,6 +123,26 @@ def test_warpgroups_multiply_int8(block, hopper):
     layer = pick.layer(x, (pick(128, 150, 300), 3, 3, x.shape[3]), symmetric=True, padding="same", stride=pick(1, 2))
     assert_same(layer(), layer.expected())
     assert hopper.kernels[-1] == "WarpgroupGemm"
+
+
+@pytest.mark.parametrize("seed", tiered(SEEDS, 0, lambda seed: seed < 2))
+def test_weights_that_stay_in_shared_memory(seed, hopper, monkeypatch):
+    pick = Chooser("resident", seed)
+    monkeypatch.setattr(resident_convolution, "MULTIPROCESSORS", 2)
+    x, size = arrays.quantized(pick.random, (3, 15, 14, pick(64, 80, 112)), np.int8), pick(1, 3)
+    layer = pick.layer(x, (pick(64, 100, 200), size, size, x.shape[3]), symmetric=True, padding="same", stride=1)
+    assert_same(layer(), layer.expected())
+    assert hopper.kernels == ["ResidentGemm"]
+
+
+@pytest.mark.parametrize("seed", tiered(SEEDS[:8], 0, lambda seed: seed < 1))
+def test_a_stem_runs_over_whole_strides(seed, hopper):
+    pick = Chooser("stem", seed)
+    x = arrays.quantized(pick.random, (2, pick.between(20, 24), pick.between(20, 24), pick(1, 3, 4)), np.int8)
+    shape = pick(32, 64, 70), *pick((7, 7), (5, 5), (6, 11)), x.shape[3]
+    layer = pick.layer(x, shape, symmetric=True, padding=pick("same", "valid", 3), stride=2)
+    assert_same(layer(), layer.expected())
+    assert hopper.kernels == ["ResidentGemm"]
 
 
 def test_integer_sums_need_no_output_stage(gpu):

@@ -9,6 +9,8 @@ import pytest
 
 import jacl
 from jacl.kernels import selection
+from jacl.kernels.bundle import opened
+from jacl.kernels.gpu import operands
 from jacl.kernels.gpu.expanded_depthwise import expanded_depthwise
 from jacl.kernels.gpu.operands import Operands
 from tests.kernels.gpu.layers import KERNELS, Chooser, Layer, random_block, random_layer
@@ -130,3 +132,21 @@ def test_the_rules_that_round_ties_up(profile, dtype, multiplier, gpu):
     layer = Layer(jacl.fully_connected, x, w, None, config, prepared=True)
     assert_same(layer(), layer.expected())
     assert len(gpu.programs) == 1
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_rounding_in_float64_is_merged_and_exact_around_every_threshold(dtype, gpu):
+    """A channel's sums are its bias plus -2 to 2. Some multipliers are powers of two, which give exact ties."""
+    random, output = np.random.default_rng(0), jacl.Quantization(0.5, np.iinfo(dtype).min + 100)
+    scales = np.float32(2.0 ** -np.concatenate([random.uniform(2, 16, 1000), np.arange(200) % 14 + 2]))
+    bias = np.rint((random.integers(-102, 158, len(scales)) + 0.5) / (2 * scales.astype(float))).astype(np.int32)
+    x = jacl.QuantizedArray(np.arange(5, dtype=dtype)[:, None], jacl.Quantization(1.0, 2))
+    w = jacl.QuantizedArray(np.ones((len(scales), 1), np.int8), jacl.Quantization(scales, axis=0))
+    config = jacl.FullyConnectedConfig(output=output, profile="litert")
+    prepared = jacl.fully_connected.prepare(x, w, bias, config=config)
+    reals = (bias + np.arange(-2, 3)[:, None]) * (2 * scales.astype(float))
+    expected = reference.store(np.trunc(reals + np.copysign(0.5, reals)).astype(np.int64), output, dtype, None)
+    problem = jacl.fully_connected._plan(jacl.fully_connected._bind((x, w, bias), {"config": config})).kernel.problem
+    parameters = opened(jax.tree.map(np.asarray, prepared._packed))
+    assert operands.pack(problem, parameters).merged_stage is not None
+    assert_same(jacl.fully_connected(x, prepared, config=config), expected)

@@ -29,7 +29,7 @@ def lowered(layer):
     return function.trace(*layer.arguments).lower(lowering_platforms=("cuda",)).as_text()
 
 
-@pytest.mark.parametrize(("capability", "kernel"), [((9, 0), "gpu_warpgroup_gemm"), ((12, 0), "gpu_staged_gemm")])
+@pytest.mark.parametrize(("capability", "kernel"), [((9, 0), "gpu_resident_gemm"), ((12, 0), "gpu_staged_gemm")])
 def test_only_hopper_multiplies_in_warpgroups(capability, kernel, hopper, monkeypatch):
     monkeypatch.setattr(support, "capabilities", lambda: (capability,))
     assert explain(random_layer("large_gemm", 0)).kernel == kernel
