@@ -42,8 +42,10 @@ class _Narrowing(NamedTuple):
 
 def choose_ranges(recipe: Recipe) -> Recipe:
     """Fill `ranges`."""
-    observed, asked = {name: _observed_range(recipe, name) for name in recipe.statistics}, recipe.request.activations
-    narrowed = () if recipe.request.percentile < 100 else (asked,) if asked else tuple(Precision)
+    observed, request = {name: _observed_range(recipe, name) for name in recipe.statistics}, recipe.request
+    # Where a runtime has dynamic-range layers, "auto" prefers them and floats to int16.
+    usual = [Precision.INT8] if has_dynamic_range_layers(request.profile) else [Precision.INT8, Precision.INT16]
+    narrowed = [] if request.percentile < 100 else [request.activations] if request.activations else usual
     ranges = {
         precision.dtype: _narrowed(recipe, observed, precision.dtype) if precision in narrowed else observed
         for precision in (Precision.INT8, Precision.INT16)
