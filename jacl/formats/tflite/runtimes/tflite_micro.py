@@ -76,6 +76,8 @@ def _missing_variant(layer: DeclaredLayer) -> Iterator[str]:
         yield "the runtime has no kernel for int64 indices"
     if operator == "STRIDED_SLICE" and (options.get("EllipsisMask") or options.get("NewAxisMask")):
         yield "the runtime ignores an ellipsis and a new axis"
+    if operator == "STRIDED_SLICE" and len(layer.x.shape) > 4:
+        yield "the runtime slices no rank above 4"
     if operator == "RESIZE_NEAREST_NEIGHBOR" and options.get("AlignCorners") and options.get("HalfPixelCenters"):
         yield "the runtime refuses aligned corners together with half-pixel centres"
     if operator == "DEPTHWISE_CONV_2D" and not options.get("DepthMultiplier"):

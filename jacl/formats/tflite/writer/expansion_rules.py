@@ -1,6 +1,7 @@
 """Rules that compute a node exactly with other operators. The writer tries them if the node's own operator fails."""
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Callable, Sequence
 
@@ -167,6 +168,24 @@ def _tile(editor: Editor, node: Node) -> Value:
     return x
 
 
+def _slice_axis_by_axis(editor: Editor, node: Node) -> Value | None:
+    """tflite-micro slices no rank above 4. Each axis is sliced as the middle one of three."""
+    (x,), config = node.operands, options(node)
+    if x.spec.ndim <= 4:
+        return None
+    shape, squeezed = list(x.spec.shape), {axis % x.spec.ndim for axis in config.squeeze}
+    for axis, start, stop, step in itertools.zip_longest(
+        range(len(shape)), config.starts, config.stops, config.strides
+    ):
+        if axis not in squeezed and range(shape[axis])[start:stop:step] == range(shape[axis]):
+            continue
+        x = editor.reshape(x, (math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])))
+        ends = {"starts": (None, start), "stops": (None, stop), "strides": (1, step or 1)}
+        x = editor.apply(strided_slice, x, **ends, squeeze=(1,) * (axis in squeezed))
+        shape[axis] = 1 if axis in squeezed else x.spec.shape[1]
+    return editor.reshape(x, node.outputs[0].spec.shape)
+
+
 def _concatenate_in_groups(editor: Editor, node: Node) -> Value | None:
     parts = node.operands
     if len(parts) <= _GROUP or any(part.spec.quantization != node.outputs[0].spec.quantization for part in parts):
@@ -296,4 +315,5 @@ _RULES: dict[str, Rule] = {
     "quantize": _quantize_to_uint16,
     "select": _select_integers,
     "tile": _tile,
+    "strided_slice": _slice_axis_by_axis,
 }
