@@ -63,17 +63,17 @@ class _Converter:
                 name = self._form.names[value.id]  # `compare` must not pair an equalized value with the float one.
                 self._computed[value.id] = result
                 self._names[result.id] = f"{name}/equalized" if name in self._recipe.factors else name
-        outputs = [self._add_output(value, float_io, rounds_io) for value in graph.outputs]
+        outputs = [
+            self._add_output(*pair, float_io, rounds_io)
+            for pair in zip(graph.outputs, self._form.result_names, strict=True)
+        ]
         states = [state._replace(next=self._real(state.next)) for state in graph.states]
         tensors = self._computed | {value.id: output for value, output in zip(graph.outputs, outputs, strict=True)}
         quantized = tidy(self._editor.finish(inputs, outputs, states, tensors))
         return Converted(with_declined_layers(quantized, self._recipe.request.profile), self._names, self._parameters)
 
-    def _interface_dtype(self, value: Value) -> np.dtype | None:
-        return self._recipe.interface.get(self._form.names[value.id])
-
     def _add_input(self, value: Value, float_io: bool, rounds_io: bool) -> Value:
-        given, dtype = value, self._interface_dtype(value)
+        given, dtype = value, self._recipe.interface.get(self._form.names[value.id])
         if dtype and not float_io:
             given = self._editor.placeholder(Spec(value.spec.shape, dtype, self._scale(value, dtype)))
         self._computed[value.id], self._names[given.id] = given, self._form.names[value.id]
@@ -81,12 +81,11 @@ class _Converter:
             self._computed[value.id] = self._integers(value, dtype)
         return given
 
-    def _add_output(self, value: Value, float_io: bool, rounds_io: bool) -> Value:
-        computed, dtype = self._computed[value.id], self._interface_dtype(value)
+    def _add_output(self, value: Value, name: str, float_io: bool, rounds_io: bool) -> Value:
+        computed, dtype = self._computed[value.id], self._recipe.interface.get(name)
         result = self._integers(value, dtype) if dtype and rounds_io else computed
         result = self._dequantized(result) if float_io else result
         if result != computed:  # The output keeps its name.
-            name = self._form.names[value.id]
             self._names[computed.id], self._names[result.id] = f"{name}/{computed.spec.dtype}", name
         return result
 

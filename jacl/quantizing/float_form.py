@@ -14,13 +14,14 @@ from jacl.core.errors import ModelError, require
 from jacl.graph.in_memory import with_distinct_outputs
 from jacl.graph.ir import Graph, Node, Value
 from jacl.graph.rewrites.decompose import function_of
-from jacl.graph.rewrites.editor import Editor, call_again, rewrite, tidy
+from jacl.graph.rewrites.editor import Editor, call_again, options, rewrite, tidy
 from jacl.graph.rewrites.fold_layers import fold_layers
 from jacl.graph.rewrites.integer_forms import integer_forms
 from jacl.graph.rewrites.standard_forms import WEIGHT_LAYOUTS, standard_forms
 from jacl.graph.source import Network
 from jacl.ops.elementwise.binary import multiply
-from jacl.ops.linear.matrix import matmul
+from jacl.ops.linear.blockwise import blockwise_fully_connected
+from jacl.ops.linear.matrix import fully_connected, matmul
 from jacl.ops.quantization.conversion import dequantize
 from jacl.quantizing.request import Request
 from jacl.quantizing.rules import Precision, Rule, is_float, is_lookup, replaced_functions, rule_for, weights_of
@@ -33,15 +34,17 @@ class FloatForm:
     Attributes:
         names: The name of each input, state and result, by id. A node has the name of its first result.
         kept: The names of the nodes that were asked to stay in float.
+        result_names: The names of the outputs at the size that was calibrated.
     """
 
     graph: Graph
     names: Mapping[int, str]
     kept: frozenset[str]
+    result_names: tuple[str, ...]
 
     @classmethod
     def of(cls, network: Network, request: Request) -> Self:
-        graph = rewrite(tidy(network.graph), _with_float_weights)
+        graph = _with_float_weights(network.graph)
         values = [*graph.inputs, *(value for node in graph.nodes for value in node.outputs)]
         quantized = next((value.spec for value in values if value.spec.quantization is not None), None)
         require(quantized is None, "a tensor of the model", quantized, "the model must be a float one")
@@ -54,7 +57,7 @@ class FloatForm:
         kept = {node.outputs[0].id for node in graph.nodes if node.origin and node.origin.layer in request.kept}
         results = [index for position in request.kept for index in network.results(position)]
         kept |= {graph.tensors[index].id for index in results if index in graph.tensors}
-        return cls(graph, names, frozenset(names[key] for key in kept))
+        return cls(graph, names, frozenset(names[key] for key in kept), tuple(names[y.id] for y in graph.outputs))
 
     def name(self, node: Node) -> str:
         return self.names[node.outputs[0].id]
@@ -154,7 +157,7 @@ class FloatForm:
             if keys[node.outputs[0].id] not in theirs and self.activations(node) and not self.passes_scale_on(node):
                 raise ModelError(f"the network was quantized at a size at which it lacks the layer {self.name(node)!r}")
         names = {value_id: theirs.get(key, f"{self.names[value_id]}/resized") for value_id, key in keys.items()}
-        return dataclasses.replace(self, names=names, kept=other.kept)
+        return dataclasses.replace(self, names=names, kept=other.kept, result_names=other.result_names)
 
     def _structure(self) -> dict[int, Hashable]:
         """Identify each value by what computes it. Moves and integers are left out of the history of later values."""
@@ -171,8 +174,21 @@ class FloatForm:
         return keys
 
 
-def _with_float_weights(editor: Editor, node: Node) -> Value | None:
-    """Dynamic-range layers get their weights back as floats."""
+def _with_float_weights(graph: Graph) -> Graph:
+    """Dynamic-range layers get their weights back as floats, those in loops and branches too."""
+    nodes = [dataclasses.replace(node, regions=tuple(map(_with_float_weights, node.regions))) for node in graph.nodes]
+    return rewrite(tidy(dataclasses.replace(graph, nodes=tuple(nodes))), _as_float_layer)
+
+
+def _as_float_layer(editor: Editor, node: Node) -> Value | None:
+    if node.operator is blockwise_fully_connected:
+        x, w, scales, *bias = node.operands
+        stored, steps = editor.known(w), editor.known(scales)
+        if stored is None or steps is None:
+            return None
+        blocks = stored.astype(np.float32).reshape(*steps.shape, -1) * steps.astype(np.float32)[..., None]
+        weights = editor.constant(blocks.reshape(stored.shape))
+        return editor.apply(fully_connected, x, weights, *bias, activation=options(node).activation)
     if node.operator not in (*WEIGHT_LAYOUTS, matmul) or not is_float(node.operands[0]):
         return None
     x, w, *bias = node.operands

@@ -47,8 +47,8 @@ def error_of_clamps(recipe: Recipe, clamps: Mapping[str, Range]) -> float:
     for sized, samples in recipe.samples:
         for chunk in sized.probe.chunks(samples):
             references, actual = sized.probe(chunk), sized.probe(chunk, clamps)
-            for name, errors in outputs.items():
-                errors.add(references[name], actual[name])
+            for name in filter(actual.__contains__, outputs):
+                outputs[name].add(references[name], actual[name])
     return max((errors.total() for errors in outputs.values()), default=0.0)
 
 

@@ -91,15 +91,17 @@ class Spreads:
         self._has_rows &= reference.ndim > 1 and reference.shape[-1] > 1
 
     def measure(self) -> ErrorMeasure:
+        if self._origin is None:  # No kept sample has a size at which the value exists.
+            return ErrorMeasure(self._limits, 1.0, {}, None)
         count, mean, variance = map(float, self._sums.moments(None))
-        size = math.hypot(mean + (self._origin or 0), math.sqrt(variance))
+        size = math.hypot(mean + self._origin, math.sqrt(variance))
         is_spread = count >= _FEWEST_VALUES and variance > (2**-20 * size) ** 2
         spread = math.sqrt(variance) if is_spread else size or 1.0
         units = {}
         for axis in () if self._has_one_unit else self._sums.axes:
             counts, means, variances = self._sums.moments(axis)
-            varies = (counts >= _FEWEST_VALUES) & (variances > (2**-20 * (np.abs(means) + abs(self._origin or 0))) ** 2)
-            sizes = np.hypot(means + (self._origin or 0), np.sqrt(variances))
+            varies = (counts >= _FEWEST_VALUES) & (variances > (2**-20 * (np.abs(means) + abs(self._origin))) ** 2)
+            sizes = np.hypot(means + self._origin, np.sqrt(variances))
             own = np.minimum(np.minimum(_MOST_HIDDEN * np.sqrt(variances), sizes), spread)
             units[axis] = np.where(varies, own, spread).astype(np.float32)
         row_spread = max(math.sqrt(self._row_squares / max(count, 1)), _LEAST_ROW_SPREAD * spread)

@@ -128,5 +128,6 @@ class Recipe:
             for chunk in sized.probe.chunks(samples):
                 stored = sized.probe.run(chunk)
                 tensors = sized.probe.named(stored, len(chunk))
-                directions = {name: self.measures[name].cotangent(tensors[name], random) for name in self.measures}
+                sources = filter(tensors.__contains__, self.measures)
+                directions = {name: self.measures[name].cotangent(tensors[name], random) for name in sources}
                 yield sized.form, tensors, gradients(sized.form, sized.probe, stored, directions)

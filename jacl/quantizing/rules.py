@@ -2,7 +2,6 @@
 
 import dataclasses
 import enum
-import math
 from collections.abc import Container
 
 import numpy as np
@@ -110,16 +109,28 @@ def has_kernel(node: Node, constants: Container[int], profile: ProfileName, prec
     rule = rule_for(node, constants)
     if precision is Precision.DYNAMIC:
         return is_lookup(node, constants) or (rule is Rule.LAYER and has_dynamic_range_layers(profile))
-    if precision is Precision.INT16 and function_of(node) == "prelu" and node.operands[1].id not in constants:
-        return False  # Its slopes must be int8.
+    if precision is Precision.INT16 and _lacks_int16_variant(node, constants, profile):
+        return False
     is_missing = rule is Rule.FLOAT or function_of(node) in missing_functions(profile, precision.dtype)
     return precision is Precision.FLOAT or not is_missing
 
 
+def _lacks_int16_variant(node: Node, constants: Container[int], profile: ProfileName) -> bool:
+    function = function_of(node)
+    if function == "prelu":
+        return node.operands[1].id not in constants  # Its slopes must be int8.
+    is_special = (function == "resize" and options(node).kind == "bilinear") or (
+        function == "pad" and options(node).mode != "constant"
+    )
+    in_micro = is_special or function in ("space_to_batch", "batch_to_space")
+    return function in ("space_to_depth", "depth_to_space") or (in_micro and profile == "tflite-micro")
+
+
 def takes_int4_weights(node: Node, profile: ProfileName, precision: Precision) -> bool:
-    """Return whether a runtime's kernel for a layer reads 4-bit weights. Each row must fill whole bytes."""
+    """Return whether a runtime's kernel for a layer reads 4-bit weights. A matrix's rows must fill whole bytes."""
     table = _MICRO_WITH_INT4_WEIGHTS if profile == "tflite-micro" else _WITH_INT4_WEIGHTS
-    return function_of(node) in table.get(precision, ()) and math.prod(weights_of(node).spec.shape[1:]) % 2 == 0
+    has_whole_bytes = "conv" in function_of(node) or weights_of(node).spec.shape[-1] % 2 == 0
+    return function_of(node) in table.get(precision, ()) and has_whole_bytes
 
 
 def has_one_weight_scale(node: Node, profile: ProfileName, dtype: np.dtype) -> bool:

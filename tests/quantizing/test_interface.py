@@ -8,6 +8,7 @@ import pytest
 import jacl
 from jacl.saving import tflite_bytes
 from tests.formats.tflite.writer.test_quantized_here import running_sum
+from tests.quantizing.support import predictions
 from tests.support.networks import attention, dense, relative_error, samples, weights
 from tests.support.tflite import RandomModel, interfaces
 from tools.litert import LiteRT
@@ -63,3 +64,15 @@ def test_the_ranges_of_a_model_with_state_cover_a_stream():
     model = jacl.quantize_model(floats, [frames], activations=np.int8, float_io=True)
     actual, expected = (jax.lax.scan(each.step, each.initial_state(), frames[:, None])[1] for each in (model, floats))
     assert relative_error(actual, expected) < 0.03
+
+
+@pytest.mark.thorough
+def test_an_output_keeps_its_scale_at_a_length_that_spares_its_transpose():
+    def function(x):
+        return dense(jnp.sin(x), 3).swapaxes(1, 2)
+
+    floats = jacl.trace(function, jax.ShapeDtypeStruct(jax.export.symbolic_shape("1, length, 4"), np.float32))
+    with pytest.warns(UserWarning, match="stay in float"):
+        model = jacl.quantize_model(floats, [samples(16, 5, 4), samples(16, 1, 4)])
+    x = samples(4, 1, 4)
+    assert relative_error(predictions(model, x), function(x)) < 0.03

@@ -14,7 +14,7 @@ from tests.quantizing.support import assert_the_runtime_agrees, precisions, pred
 from tests.support.networks import conv, dense, layer_norm, relative_error, samples, weights
 from tests.support.tiers import tiered
 
-ROWS, IMAGES = samples(32, 8), samples(8, 4, 4, 2)
+ROWS, IMAGES = samples(32, 8), samples(8, 4, 4, 3)
 TOKENS = np.random.default_rng(0).integers(256, size=(32, 6), dtype=np.int32)
 OUTLIERS = np.float32([[300] + [1] * 31])
 
@@ -97,8 +97,8 @@ def test_outliers_move_into_tied_weights_that_are_stored_once():
 
 
 def every_layer(image, tokens):
-    x = conv(jax.nn.relu(conv(image, 4)), 4, groups=4)
-    x = lax.conv_transpose(x, weights(2, 2, 4, 2), (2, 2), "VALID").reshape(len(x), -1)
+    x = conv(jax.nn.relu(conv(image, 3)), 3, groups=3)
+    x = lax.conv_transpose(x, weights(2, 2, 3, 2), (2, 2), "VALID").reshape(len(x), -1)
     return dense(x, 32) + jnp.take(weights(32, 256).T, tokens[:, 0], axis=0)
 
 

@@ -20,8 +20,8 @@ def choose_error_measures(recipe: Recipe) -> Recipe:
     for sized, samples in recipe.samples:
         for chunk in sized.probe.chunks(samples):
             tensors = sized.probe(chunk)
-            for name, each in spreads.items():
-                each.add(tensors[name])
+            for name in filter(tensors.__contains__, spreads):
+                spreads[name].add(tensors[name])
     return dataclasses.replace(recipe, measures={name: each.measure() for name, each in spreads.items()})
 
 

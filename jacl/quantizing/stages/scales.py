@@ -124,6 +124,9 @@ def _shared(recipe: Recipe, dtype: np.dtype) -> dict[str, Quantization]:
         operands = [_as_written(recipe, node, value, scales, dtype) for value in form.scaled_operands(node)]
         name = form.name(node)
         scales |= dict.fromkeys(groups[name], _as_kernel_needs(recipe, node, scales[name], operands, dtype))
+    for node in filter(form.passes_scale_on, reversed(form.graph.nodes)):  # At another size, a move may be left out.
+        if form.name(node) in scales:
+            scales.setdefault(form.names[form.activations(node)[0].id], scales[form.name(node)])
     return scales
 
 
