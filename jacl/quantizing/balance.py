@@ -63,7 +63,8 @@ class NoiseModel:
 
 
 def candidate_factors(reaches: np.ndarray, models: Sequence[NoiseModel]) -> list[np.ndarray]:
-    """Return factors of at most 1. A channel that was always zero keeps its size, as other data may wake it."""
+    """Return factors of at most 1. A quiet channel may be loud in other data, so none counts as below the median."""
+    reaches = np.maximum(reaches, np.median(reaches))
     columns = np.max([model.column_peaks() for model in models], 0)
     if not (reaches.max() > 0 and columns.max() > 0):
         return []

@@ -13,6 +13,7 @@ POOR = 0.25  # An error above this loses the quality. Image classifiers that int
 _FEWEST_VALUES = 8  # Fewer say too little about the spread of a channel or a row.
 _MOST_HIDDEN = 2  # The factor by which a channel's own offset may widen its unit.
 _SMALL_CHANNEL, _WORST_CHANNEL_WEIGHT = 1 / 16, 1 / 3  # Only a channel that small can vanish beside the others.
+_LEAST_ACTIVITY = 0.5  # Mean over RMS. A channel that is active half of the time has 0.56.
 _LEAST_ROW_SPREAD = 0.02  # As a share of the whole spread. Rows that are flatter than this have no shape to judge.
 _FILLER_RATIO, _LEAST_FILLER = 64, 1000
 
@@ -74,10 +75,14 @@ class ErrorMeasure:
 
 
 class Spreads:
-    """Accumulates the float network's values of one output, for its `ErrorMeasure`."""
+    """Accumulates the float network's values of one output, for its `ErrorMeasure`.
 
-    def __init__(self, limits: Range, has_one_unit: bool) -> None:
-        self._limits, self._has_one_unit = limits, has_one_unit
+    Probabilities have one unit, as a class that is always unlikely is no small channel. Nor is a rectified feature that
+    is seldom active.
+    """
+
+    def __init__(self, limits: Range, has_one_unit: bool, is_rectified: bool) -> None:
+        self._limits, self._has_one_unit, self._is_rectified = limits, has_one_unit, is_rectified
         self._sums, self._row_squares = _ChannelSums(), 0.0
         self._origin: float | None = None
         self._has_rows = True
@@ -102,6 +107,8 @@ class Spreads:
             counts, means, variances = self._sums.moments(axis)
             varies = (counts >= _FEWEST_VALUES) & (variances > (2**-20 * (np.abs(means) + abs(self._origin))) ** 2)
             sizes = np.hypot(means + self._origin, np.sqrt(variances))
+            if self._is_rectified:
+                varies &= means + self._origin >= _LEAST_ACTIVITY * sizes
             own = np.minimum(np.minimum(_MOST_HIDDEN * np.sqrt(variances), sizes), spread)
             units[axis] = np.where(varies, own, spread).astype(np.float32)
         row_spread = max(math.sqrt(self._row_squares / max(count, 1)), _LEAST_ROW_SPREAD * spread)

@@ -11,6 +11,8 @@ from jacl.quantizing.histogram import Histogram
 from jacl.quantizing.probe import Range
 from jacl.quantizing.rules import Rule, is_float
 
+_CHANNEL_HEADROOM = 2
+
 
 @dataclasses.dataclass(eq=False)
 class Statistics:
@@ -44,6 +46,12 @@ class Statistics:
     @property
     def range(self) -> Range:
         return float(self.lows.min()), float(self.highs.max())
+
+    def equalized_range(self, factors: np.ndarray) -> Range:
+        """Return the range once channels are divided. Other data may make a small channel larger, so each gets room."""
+        low, high = self.range
+        lows, highs = np.maximum(self.lows * _CHANNEL_HEADROOM, low), np.minimum(self.highs * _CHANNEL_HEADROOM, high)
+        return float((lows / factors).min(initial=0)), float((highs / factors).max(initial=0))
 
     @property
     def variances(self) -> np.ndarray:

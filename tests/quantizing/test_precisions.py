@@ -49,6 +49,13 @@ def test_an_error_that_a_plain_rms_would_hide_is_avoided(name):
 
 
 @pytest.mark.thorough
+def test_a_feature_that_is_seldom_active_is_no_small_channel():
+    thresholds = np.float32([[np.asarray(dense(ROWS, 8))[:, 0].max() - 0.004] + [0] * 7])
+    model = quantized(lambda x: jax.nn.relu(dense(x, 8) - thresholds), ROWS)
+    assert (precisions(model).keys(), model.outputs[0].dtype) == ({"int8"}, np.int8)
+
+
+@pytest.mark.thorough
 def test_an_output_that_no_integer_can_hold_is_named():
     with pytest.raises(jacl.ValidationError, match=r"tensor 'concatenate_0'.*float_io=True"):
         quantized(lambda x: boxes_and_scores(x, 1e5), ROWS)

@@ -78,6 +78,7 @@ def test_a_layer_without_an_integer_kernel_stays_in_float_with_a_warning():
     assert error_of(model, ROWS, dense(np.sin(ROWS), 3)) < 0.03
 
 
+@pytest.mark.filterwarnings("ignore:the result is poor")
 def test_compare_shows_the_layer_that_loses_most():
     gains = np.float32([[300, 1, 1, 1, 1, 1]])
     floats = jacl.trace(lambda x: dense(jnp.tanh(jnp.abs(x) * gains), 3), ROWS[:1])

@@ -21,7 +21,7 @@ from jacl.quantizing.recipe import Recipe
 from jacl.quantizing.rules import Precision, Rule
 
 _LEAST_GAIN = 2  # In the squared error of the layers that read the value.
-_LEAST_SAVING = 0.01  # In the error of the outputs.
+_LEAST_SAVING = 0.03  # In the error of the outputs. Less is not worth the risk that other data saturate a channel.
 _ELEMENTWISE = {"identity", "relu", "leaky_relu", "abs", "add", "subtract"}
 
 
@@ -121,7 +121,7 @@ def _best_factors(recipe: Recipe, group: Sequence[Value]) -> np.ndarray | None:
     def error(factors: np.ndarray) -> float:
         total = 0.0
         for seen, model in readers:
-            width = (seen.highs / factors).max(initial=0) - (seen.lows / factors).min(initial=0)
+            width = np.ptp(seen.equalized_range(factors))
             total += model.of_inputs(factors, (float(width) / steps) ** 2) + model.of_weights(factors)
         return total
 

@@ -57,7 +57,10 @@ def _observed_range(recipe: Recipe, name: str) -> Range:
     seen, form = recipe.statistics[name], recipe.form
     if seen.rows and seen.range[0] > seen.range[1]:
         return math.nan, math.nan
-    ends = recipe.equalized(name, seen.lows).min(keepdims=True), recipe.equalized(name, seen.highs).max(keepdims=True)
+    if name in recipe.factors:  # A constant needs no room for other data.
+        exact = (seen.lows / recipe.factors[name]).min(initial=0), (seen.highs / recipe.factors[name]).max(initial=0)
+        return seen.equalized_range(recipe.factors[name]) if name in form.names.values() else exact
+    ends = seen.lows.min(keepdims=True), seen.highs.max(keepdims=True)
     if recipe.request.percentile < 100 and seen.histogram.keys.size and name not in form.output_names:
         ends = percentile_range(seen.histogram, ends, recipe.request.percentile)
     floor, ceiling = recipe.limits_of(name)

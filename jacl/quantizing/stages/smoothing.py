@@ -70,9 +70,8 @@ def _best(recipe: Recipe, layers: Sequence[Node]) -> Smoothing | None:
 
     shift = np.array([input_moments(recipe, layer, None)[0] for layer in layers], np.float32).mean(0)
     deviations = np.sqrt(np.max([model.variances for model in models], 0))
-    reaches = np.maximum(deviations, np.median(deviations))  # A quiet channel may be loud in other data.
     plain = no_smoothing(len(shift))
-    candidates = [Smoothing(shift, factors) for factors in (plain.factors, *candidate_factors(reaches, models))]
+    candidates = [Smoothing(shift, factors) for factors in (plain.factors, *candidate_factors(deviations, models))]
     errors = {error(smoothing): smoothing for smoothing in candidates}
     least, before = min(errors), error(plain)
     return errors[least] if least * _LEAST_GAIN < before and before - least > _LEAST_SAVING**2 else None
