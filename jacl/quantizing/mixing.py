@@ -97,6 +97,7 @@ class _Mixer:
             for precision, errors in estimates.rounding.items()
         }
         self._most[Precision.DYNAMIC] = _threshold(estimates.dynamic.values(), budget.dynamic)
+        self._most_for_integer_weights = budget.weights / 4
         self._most_from_weights = _threshold(estimates.weights.values(), budget.weights)
 
     def run(self) -> dict[str, Choice]:
@@ -141,7 +142,22 @@ class _Mixer:
                 reason = "it moves int16 values"
             else:
                 return Choice(precision, reason)
-        return Choice(Precision.FLOAT, reason)
+        return self._with_integer_weights(node) or Choice(Precision.FLOAT, reason)
+
+    def _with_integer_weights(self, node: Node) -> Choice | None:
+        """Float weights take four times the bytes, so a layer rather exceeds its share of the budget."""
+        form, name = self._form, self._form.name(node)
+        if self._estimates.weights.get(name, math.inf) > self._most_from_weights:
+            return None
+        rounding = self._estimates.rounding[Precision.INT16]
+        errors = {
+            Precision.DYNAMIC: self._estimates.dynamic[name],
+            Precision.INT16: max(rounding[form.operand_name(node, value)] for value in form.rounded_values(node)),
+        }
+        best = min(filter(errors.__contains__, self._ladder(node)), key=errors.__getitem__, default=None)
+        if best is None or errors[best] > self._most_for_integer_weights:
+            return None
+        return Choice(best, f"it adds {errors[best]:.1%}, but keeps its weights small")
 
     def _ladder(self, node: Node) -> list[Precision]:
         """Return precisions from the fastest. LiteRT computes int16 more slowly than floats, but it saves weights."""

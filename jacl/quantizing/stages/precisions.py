@@ -76,11 +76,12 @@ def _wholly_int8(recipe: Recipe, estimates: Estimates) -> Recipe | None:
 
 
 def _with_integer_weights(estimates: Estimates) -> Iterator[Budget]:
-    """Yield tighter and tighter budgets. One that is far below the weights' error could gain nothing."""
-    least = _total(estimates.weights.values()) / 3
-    for step in range(_ROUNDS):
-        yield Budget(_FIRST_STATIC_BUDGET / _TIGHTENING**step, max(GOOD / _TIGHTENING**step, least), math.inf)
-    yield Budget(0, max(GOOD / _TIGHTENING**_ROUNDS, least), math.inf)
+    """Yield tighter and tighter budgets. A layer is much slower in int16, so it stays dynamic unless that costs much."""
+    yield Budget(_FIRST_STATIC_BUDGET, GOOD, POOR)
+    dynamic = max(GOOD / 2, _total(estimates.weights.values()) / 3)
+    for step in range(1, _ROUNDS):
+        yield Budget(_FIRST_STATIC_BUDGET / _TIGHTENING**step, dynamic, POOR)
+    yield Budget(0, dynamic, POOR)
 
 
 def _with_float_weights(estimates: Estimates) -> Iterator[Budget]:
