@@ -112,7 +112,8 @@ def _load_arguments(model: Any) -> dict[str, object] | None:
 
 def install() -> None:
     """Set how the exported types are pickled, and add the aliases."""
-    for kind in (Histogram, *map(find, jacl.__all__)):
+    for export in (Histogram, *map(find, jacl.__all__)):
+        kind = type(export) if isinstance(export, jacl.Operator) else export  # Its class may be a private one.
         if isinstance(kind, type) and _is_stored_by_name(kind):
             copyreg.pickle(kind, _reduce)
     for package, names in _MODULES_OF_FIRST_RELEASE.items():
