@@ -101,7 +101,7 @@ def weights_of(node: Node) -> Value:
 
 
 def has_dynamic_range_layers(profile: ProfileName) -> bool:
-    return profile != "tflite-micro"
+    return not runtime_of(profile).is_for_microcontrollers
 
 
 def has_kernel(node: Node, constants: Container[int], profile: ProfileName, precision: Precision) -> bool:
@@ -123,19 +123,21 @@ def _lacks_int16_variant(node: Node, constants: Container[int], profile: Profile
         function == "pad" and options(node).mode != "constant"
     )
     in_micro = is_special or function in ("space_to_batch", "batch_to_space")
-    return function in ("space_to_depth", "depth_to_space") or (in_micro and profile == "tflite-micro")
+    is_micro = runtime_of(profile).is_for_microcontrollers
+    return function in ("space_to_depth", "depth_to_space") or (in_micro and is_micro)
 
 
 def takes_int4_weights(node: Node, profile: ProfileName, precision: Precision) -> bool:
     """Return whether a runtime's kernel for a layer reads 4-bit weights. A matrix's rows must fill whole bytes."""
-    table = _MICRO_WITH_INT4_WEIGHTS if profile == "tflite-micro" else _WITH_INT4_WEIGHTS
+    table = _MICRO_WITH_INT4_WEIGHTS if runtime_of(profile).is_for_microcontrollers else _WITH_INT4_WEIGHTS
     has_whole_bytes = "conv" in function_of(node) or weights_of(node).spec.shape[-1] % 2 == 0
     return function_of(node) in table.get(precision, ()) and has_whole_bytes
 
 
 def has_one_weight_scale(node: Node, profile: ProfileName, dtype: np.dtype) -> bool:
     """Return whether a layer's kernel takes no scale for each output."""
-    return (profile, function_of(node), dtype) == ("tflite-micro", "fully_connected", dtypes.INT4)
+    is_int4_matrix = function_of(node) == "fully_connected" and dtype == dtypes.INT4
+    return is_int4_matrix and runtime_of(profile).is_for_microcontrollers
 
 
 def with_declined_layers(graph: Graph, profile: ProfileName) -> Graph:

@@ -9,6 +9,7 @@ from jacl.core import dtypes
 from jacl.core.errors import require
 from jacl.core.quantization import Quantization
 from jacl.core.spec import Spec, abstract
+from jacl.formats.tflite.runtimes import runtime_of
 from jacl.graph.ir import Node, Value
 from jacl.graph.rewrites.decompose import function_of
 from jacl.quantizing.groups import connected_groups
@@ -180,7 +181,8 @@ def _of_group(
         return only
     # tflite-micro's kernel for this pads with a stored 0.
     pads = any(function_of(writers[name]) == "space_to_batch" for name in group if name in writers)
-    return _covering(recipe, group, ranges, dtype, symmetric=pads and recipe.request.profile == "tflite-micro")
+    is_micro = runtime_of(recipe.request.profile).is_for_microcontrollers
+    return _covering(recipe, group, ranges, dtype, symmetric=pads and is_micro)
 
 
 def _covers(quantization: Quantization, values: np.ndarray, dtype: np.dtype) -> bool:
