@@ -175,9 +175,22 @@ class Value(abc.ABC):
         """Return `self * factor + term` for floats: with one rounding, or else with two."""
         return self.fused_multiply_add(self.like(factor), self.like(term)) if fused else self * factor + term
 
-    def times_sign_of(self, other: Any) -> Self:
+    def ieee_maximum(self, other: Self) -> Self:
+        """Return the larger float. A NaN in either stays, and 0 is larger than -0."""
+        larger = other.equals(other).select(self.maximum(other), other)
+        return self.equals(other).select((self.bits & other.bits).view(self.dtype), larger)
+
+    def ieee_minimum(self, other: Self) -> Self:
+        """Return the smaller float. A NaN in either stays, and -0 is smaller than 0."""
+        return self.negated().ieee_maximum(other.negated()).negated()
+
+    def negated(self) -> Self:
+        """Flip the sign bit of floats."""
+        return (self.bits ^ -(2 ** (8 * self.dtype.itemsize - 1))).view(self.dtype)
+
+    def times_sign_of(self, other: Self) -> Self:
         """Negate floats wherever another float has its sign bit set."""
-        return (self.bits ^ (self.like(other).bits & -(2 ** (8 * self.dtype.itemsize - 1)))).view(self.dtype)
+        return (self.bits ^ (other.bits & -(2 ** (8 * self.dtype.itemsize - 1)))).view(self.dtype)
 
     def times_power_of_two(self, exponent: Self) -> Self:
         """Return `self * 2**exponent` for float32 values from 0.5 to 2, and whole exponents from -240 to 240."""

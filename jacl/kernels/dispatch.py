@@ -1,12 +1,14 @@
 """The entry to the kernels: a problem becomes a kernel only when it is lowered for a device."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 
 from jacl.arithmetic.array_values import evaluate
+from jacl.arithmetic.rules.formula import Formula, formula_of
 from jacl.arithmetic.rules.output_stage import Stored
 from jacl.core.explanation import Explanation, Target
 from jacl.core.plan import KernelTask, Plan, compiled
@@ -19,6 +21,9 @@ from jacl.kernels.bundle import Bundle, opened
 from jacl.kernels.call import Call
 from jacl.kernels.operations import Map, Operation
 from jacl.kernels.problems import Contraction, Problem
+
+# XLA computes fewer values than this on the caller's thread, and fuses them with their neighbours.
+_FEW_VALUES = 512
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,21 +95,46 @@ def _dispatch_operation(*arguments: jax.Array, problem: Operation, input_count: 
     return dispatch(problem, arguments[:input_count], arguments[input_count:])
 
 
-def map_plan(output: Spec, rule: Stored, inputs: Sequence[Spec], materializes: bool = False) -> Plan:
-    """Return the plan that applies a rule to arrays that broadcast.
-
-    With `materializes`, XLA writes the result to memory, and does not compute it again in each consumer.
-    """
-    plan = describe_plan(Plan(output, compiled(_map, materializes=materializes), (rule,)), Map, inputs)
+def map_plan(
+    output: Spec, rule: Stored, inputs: Sequence[Spec], portable: Callable[..., jax.Array] | None = None
+) -> Plan:
+    """Return the plan that applies a rule to arrays that broadcast. `portable(*arrays, rule)` does so in XLA."""
+    plan = describe_plan(Plan(output, compiled(portable or _map), (rule,)), Map, inputs)
     assert plan.kernel is not None
     compute = compiled(_dispatch_map, problem=plan.kernel.problem)
     return dataclasses.replace(plan, compute=compute, operands=(Bundle.of((rule,)),))
+
+
+def formula_plan(output: Spec, function: Callable[..., jax.Array], inputs: Sequence[Spec], /, **options: Any) -> Plan:
+    """Return the plan of an elementwise `function(*arrays, **options)`, which is a map if kernels have its steps."""
+    plain = Plan(output, compiled(function, **options))
+    formula, size = formula_of(plain.compute, tuple(x.dtype for x in inputs), output.dtype), math.prod(output.shape)
+    if formula is None:
+        return plain
+    plan = describe_plan(Plan(output, compiled(_by_function)), Map, inputs, (formula,))
+    assert plan.kernel is not None
+    stays_in_xla = jax.export.is_symbolic_dim(size) or (formula.is_exact and size < _FEW_VALUES)
+    dispatched = compiled(_dispatch_formula, problem=plan.kernel.problem, formula=formula)
+    return dataclasses.replace(plan, compute=plain.compute if stays_in_xla else dispatched)
+
+
+def _dispatch_formula(*arrays: jax.Array, problem: Operation, formula: Formula) -> jax.Array:
+    return dispatch(problem, arrays, (formula,))
 
 
 def _dispatch_map(*arguments: Any, problem: Operation) -> jax.Array:
     return dispatch(problem, arguments[:-1], arguments[-1])
 
 
-def _map(*arguments: Any, materializes: bool) -> jax.Array:
-    result = evaluate(arguments[-1], *arguments[:-1])
-    return materialize(result) if materializes else result
+def _map(*arguments: Any) -> jax.Array:
+    return evaluate(arguments[-1], *arguments[:-1])
+
+
+def materialized_map(*arguments: Any) -> jax.Array:
+    """A `portable` form whose result XLA writes to memory, and does not compute again in each consumer."""
+    return materialize(_map(*arguments))
+
+
+def _by_function(*arguments: Any) -> jax.Array:
+    formula: Formula = arguments[-1]
+    return formula.function(*arguments[:-1])

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from jacl.arithmetic.parameters import InVectors, Parameter, vector_or_tail
+from jacl.arithmetic.parameters import InVectors, Parameter, Rule, vector_or_tail
 from jacl.arithmetic.steps.multipliers import round_half_away
 from jacl.arithmetic.values import AWAY, EVEN, Rounding, Value
 from jacl.core.pytree import pytree, static
@@ -70,6 +70,17 @@ class Quantize:
         if self.is_vector is not None:
             return vector_or_tail(self.is_vector, self.affine.by_reciprocal(x), self.affine.by_division(x))
         return self.affine.by_division(x) if self.divides else self.affine.by_reciprocal(x)
+
+
+@pytree
+class FakeQuantize:
+    """The real value of the stored one that `quantize`, which saturates, gives."""
+
+    quantize: Rule
+    dequantize: Dequantize
+
+    def __call__(self, x: Value) -> Value:
+        return self.dequantize(self.quantize(x))
 
 
 Quantizer = Callable[[Spec], Quantize]

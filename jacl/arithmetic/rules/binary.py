@@ -5,6 +5,7 @@ point, and that the caller clamps.
 """
 
 import dataclasses
+import operator
 from collections.abc import Callable, Mapping
 from typing import Literal, Self
 
@@ -320,3 +321,25 @@ class RealOperation:
         if self.operation == "multiply":
             return self.output.by_reciprocal(result)
         return (result * self.output.reciprocal + (self.output.zero_point.astype(np.float32) + 0.5)).to_integers(DOWN)
+
+
+_RELATIONS: Mapping[str, Callable[[Value, Value], Value]] = {
+    "equal": lambda a, b: a.equals(b),
+    "not_equal": lambda a, b: ~a.equals(b),
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+}
+
+
+@pytree
+class Comparison:
+    """Gives bools: a relation, by its operator's name, between the comparable forms of two operands."""
+
+    a: Comparable
+    b: Comparable
+    relation: str = static()
+
+    def __call__(self, a: Value, b: Value) -> Value:
+        return _RELATIONS[self.relation](self.a(a), self.b(b))

@@ -1,35 +1,34 @@
 """Small rules that operators and epilogues share."""
 
+import dataclasses
+import math
 import operator
 
 import numpy as np
 
-from jacl.arithmetic.parameters import Parameter, Rule, Table, vector_or_tail
-from jacl.arithmetic.rules.output_stage import Stored
+from jacl.arithmetic.host_values import all_values, evaluate_on_host
+from jacl.arithmetic.parameters import Parameter, Rule, Table, shapes_of, vector_or_tail
+from jacl.arithmetic.rules.output_stage import Clamped, Stored
 from jacl.arithmetic.values import Value
+from jacl.core import dtypes
 from jacl.core.pytree import pytree, static
 
 _OPERATIONS: dict[str, Rule] = {
     "identity": lambda x: x,
+    "abs": abs,
+    "negative": operator.neg,
     "add": operator.add,
     "subtract": operator.sub,
-    "multiply": operator.mul,
-    "divide": operator.truediv,
-    "squared_difference": lambda a, b: (a - b) * (a - b),
-    "minimum": lambda a, b: b.equals(b).select(a.minimum(b), b) if a.is_float else a.minimum(b),
-    "maximum": lambda a, b: b.equals(b).select(a.maximum(b), b) if a.is_float else a.maximum(b),
+    "minimum": lambda a, b: a.minimum(b),
+    "maximum": lambda a, b: a.maximum(b),
 }
 
 
 @pytree
 class Plain:
-    """An operation on the values as they are. A minimum or a maximum keeps a NaN."""
+    """An operation on the values as they are."""
 
     name: str = static(default="identity")
-
-    @staticmethod
-    def has(name: str) -> bool:
-        return name in _OPERATIONS
 
     def __call__(self, *values: Value) -> Value:
         return _OPERATIONS[self.name](*values)
@@ -61,8 +60,21 @@ class LookUp(Stored):
 
     __call__ = unclamped
 
-    def without_idle_bounds(self) -> "LookUp":
-        return self
+
+def as_table(rule: Stored, x: np.dtype) -> LookUp | None:
+    """Return a rule of one value as a table, if it applies one function from bytes to bytes to all elements."""
+    if not {x, rule.dtype} <= set(dtypes.BYTES) or any(math.prod(shape) > 1 for shape in shapes_of(rule)):
+        return None
+    return LookUp(Table.of_stored_values(evaluate_on_host(rule, all_values(x)).astype(rule.dtype).ravel(), x))
+
+
+def cheapest_form(table: Table) -> Stored:
+    """Return a rule for a table of int16 values, which is too large for registers: arithmetic, if some equals it."""
+    entries, x = table.entries, all_values(table.entries.dtype)
+    bounds = (np.asarray(bound, np.int32) for bound in (entries.min(), entries.max()))
+    clamp = Clamped(Plain(), x.dtype, *bounds)
+    forms = (dataclasses.replace(clamp, rule=Plain(name)) for name in ("identity", "abs", "negative"))
+    return next((form for form in forms if np.array_equal(evaluate_on_host(form, x), entries)), LookUp(table))
 
 
 @pytree

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jacl.arithmetic.steps.float32 import Float32
+from jacl.arithmetic.steps.float32 import rounded_multiply_add, rounded_quotient
 
 HardSwish = Callable[[jax.Array], jax.Array]
 
@@ -17,13 +17,13 @@ HardSwish = Callable[[jax.Array], jax.Array]
 @jax.custom_jvp
 def divided_last(x: jax.Array) -> jax.Array:
     """Return `(x * clip(x + 3, 0, 6)) / 6`."""
-    return (Float32.of(x * jnp.clip(x + 3, 0, 6)) / 6).narrow()
+    return rounded_quotient(x * jnp.clip(x + 3, 0, 6), np.float32(6))
 
 
 @jax.custom_jvp
 def with_fused_gate(x: jax.Array) -> jax.Array:
     """Return `x * clip(x / 6 + 0.5, 0, 1)`, whose gate is one fused multiply-add."""
-    return x * jnp.clip(Float32.of(x).multiply_add(np.float32(1 / 6), 0.5).narrow(), 0, 1)
+    return x * jnp.clip(rounded_multiply_add(x, np.float32(1 / 6), np.float32(0.5)), 0, 1)
 
 
 def _define_slope(function: jax.custom_jvp[jax.Array]) -> None:

@@ -36,7 +36,7 @@ class Stored(abc.ABC):
         """Return the int32 or float32 result before the clamp."""
 
     def __call__(self, *values: Value) -> Value:
-        low, high = dtypes.limits(self.dtype) if self.dtype.itemsize < 4 and not self.is_float else (None, None)
+        low, high = dtypes.limits(self.dtype) if self.dtype in dtypes.NARROW_INTEGERS else (None, None)
         return self.unclamped(*values).clip(
             low if self.low is None else self.low, high if self.high is None else self.high
         )
@@ -47,6 +47,8 @@ class Stored(abc.ABC):
 
     def without_idle_bounds(self) -> Self:
         """Return this rule without the bounds that are known to be the dtype's own."""
+        if self.low is None and self.high is None:
+            return self
         limits = (-np.inf, np.inf) if self.is_float else dtypes.limits(self.dtype)
         low, high = (
             None if isinstance(bound, np.ndarray) and np.all(bound == limit) else bound

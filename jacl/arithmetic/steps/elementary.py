@@ -95,16 +95,16 @@ def tanh(x: Value) -> Value:
 
 def logistic(x: Value) -> Value:
     """Return `1 / (1 + e**-x)`, within 2.6 ulp."""
-    return 1 / (exp(x.times_sign_of(-1)) + 1)
+    return 1 / (exp(x.negated()) + 1)
 
 
 def erfc(x: Value) -> Value:
     """Return `1 - erf(x)`, within 10 ulp."""
     size = abs(x).minimum(10.1)
-    negated, t = size.times_sign_of(-1), 1 / (size + 3)
+    negated, t = size.negated(), 1 / (size + 3)
     exponent = negated * size
     n, r = _reduced(exponent)
-    r = r + negated.multiply_add(size, exponent.times_sign_of(-1))  # What the square lost by rounding.
+    r = r + negated.multiply_add(size, exponent.negated())  # What the square lost by rounding.
     tail = _polynomial(r, (1, 1, *_EXP)).times_power_of_two(n) * (_polynomial(t, _ERFC) * t)
     return (x < 0).select(2 - tail, tail)
 
@@ -227,5 +227,5 @@ def remainder(x: Value, y: Value) -> Value:
 
 def _short_remainder(x: Value, y: Value) -> Value:
     """For positive values whose quotient is so small that its rounding adds at most 1 to its whole part."""
-    rest = (x / y).apply("floor").multiply_add(y.times_sign_of(-1), x)
+    rest = (x / y).apply("floor").multiply_add(y.negated(), x)
     return (rest < 0).select(rest + y, rest)

@@ -81,6 +81,18 @@ class Float32:
 Float32Like: TypeAlias = Float32 | ArrayLike
 
 
+@jax.jit
+def rounded_quotient(a: jax.Array, b: ArrayLike) -> jax.Array:
+    """Divide float32 arrays with one rounding. A `Formula` knows this function by its name, as one instruction."""
+    return (Float32.of(a) / b).narrow()
+
+
+@jax.jit
+def rounded_multiply_add(a: jax.Array, b: ArrayLike, c: ArrayLike) -> jax.Array:
+    """Return `a * b + c` for float32 arrays, with one rounding. A `Formula` knows this function too."""
+    return Float32.of(a).multiply_add(b, c).narrow()
+
+
 def _to_24_bits(wide: jax.Array) -> jax.Array:
     """Round float64 values to float32's precision. XLA may remove a pair of conversions, but it keeps this step."""
     return lax.reduce_precision(wide, exponent_bits=8, mantissa_bits=23)

@@ -32,7 +32,10 @@ _FORMULAS: Mapping[str, tuple[_DeviceFormula, _HostFormula]] = {
     ),
     "hard_swish": (lambda x, a, b: jax.nn.hard_swish(x), lambda m, x, a, b: x * (np.clip(x + 3, 0, 6) * _SIXTH)),
     "leaky_relu": (lambda x, a, b: jax.nn.leaky_relu(x, a), lambda m, x, a, b: np.where(x > 0, x, a * x)),
-    "linear": (lambda x, a, b: a * x + b, lambda m, x, a, b: (np.float64(a) * x + b).astype(np.float32)),
+    "linear": (
+        lambda x, a, b: a * x + b if b else a * x,
+        lambda m, x, a, b: (np.float64(a) * x + b).astype(np.float32),
+    ),
     "log": (lambda x, a, b: jnp.log(x), lambda m, x, a, b: m.log(x)),
     "logistic": (lambda x, a, b: jax.nn.sigmoid(x), lambda m, x, a, b: 1 / (1 + m.exp(-x))),
     "negative": (lambda x, a, b: -x, lambda m, x, a, b: -x),

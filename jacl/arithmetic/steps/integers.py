@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jacl.arithmetic.steps.float32 import Float32
+from jacl.arithmetic.steps.float32 import rounded_multiply_add, rounded_quotient
 from jacl.core import dtypes
 
 
@@ -18,10 +18,6 @@ def _or_zero(divide: Callable[..., jax.Array]) -> Callable[..., jax.Array]:
 
 def _squared_difference(a: jax.Array, b: jax.Array) -> jax.Array:
     return lax.square(lax.max(a, b) - lax.min(a, b))
-
-
-def _saturating_squared_difference(a: jax.Array, b: jax.Array) -> jax.Array:
-    return lax.square(jnp.minimum(jnp.abs(a - b), 2**16))
 
 
 _OPERATIONS: Mapping[str, Callable[[jax.Array, jax.Array], jax.Array]] = {
@@ -37,28 +33,45 @@ _OPERATIONS: Mapping[str, Callable[[jax.Array, jax.Array], jax.Array]] = {
 }
 
 
-def combine(a: jax.Array, b: jax.Array, *, name: str, dtype: np.dtype, saturate: bool, scale: float) -> jax.Array:
-    """Apply an operation, scale its result, and store it as `dtype`.
+def _saturating(name: str, a: jax.Array, b: jax.Array) -> jax.Array:
+    """Apply any operation but a product in the operands' own dtype, by limiting them so that nothing overflows."""
+    low, high = map(a.dtype.type, dtypes.limits(a.dtype))
+    if name == "squared_difference":
+        distance = (lax.max(a, b) - lax.min(a, b)).astype(f"u{a.dtype.itemsize}")
+        return jnp.where(distance > distance.dtype.type(math.isqrt(high)), high, _squared_difference(a, b))
+    if name == "add":
+        a = jnp.clip(a, low - jnp.minimum(b, 0), high - jnp.maximum(b, 0))
+    elif name == "subtract":
+        a = jnp.clip(a, low + jnp.maximum(b, 0), high + jnp.minimum(b, 0))
+    elif low < 0:
+        a = jnp.where(b == -1, jnp.maximum(a, -high), a)
+    return _OPERATIONS[name](a, b)
 
-    To saturate or to scale, operands of up to 32 bits are widened first. `scale` is `2**-n`, which truncates
-    towards zero, or 1/255, which gives `trunc(result / 255 + 0.5)` in float32.
+
+def combine(a: jax.Array, b: jax.Array, *, name: str, dtype: np.dtype, saturate: bool, scale: float) -> jax.Array:
+    """Apply an operation, and store its result as `dtype`, which holds both operands.
+
+    A product of up to 32 bits may be scaled: by `2**-n`, which truncates towards zero, or by 1/255, which gives
+    `trunc(product / 255 + 0.5)` in float32.
     """
     if not saturate and scale == 1:
         return _OPERATIONS[name](a.astype(dtype), b.astype(dtype))
-    operation = _saturating_squared_difference if name == "squared_difference" else _OPERATIONS[name]
+    if name != "multiply":
+        return _saturating(name, a.astype(dtype), b.astype(dtype))
+    common = np.promote_types(a.dtype, b.dtype)
+    wide = np.dtype(f"{common.kind}{2 * common.itemsize}")
     with jax.enable_x64(True):
-        wide = np.int32 if max(a.dtype.itemsize, b.dtype.itemsize) == 1 else np.int64
-        result = operation(a.astype(wide), b.astype(wide))
+        product = a.astype(wide) * b.astype(wide)
         if (1 / scale) % 2 == 0:
-            result = lax.div(result, jnp.full_like(result, round(1 / scale)))
+            product = (product + (product < 0).astype(wide) * (round(1 / scale) - 1)) >> round(-math.log2(scale))
         elif scale != 1:
-            result = Float32.of(result).multiply_add(scale, 0.5).narrow().astype(wide)
-        return narrow(result, dtype, saturate)
+            product = rounded_multiply_add(product.astype(np.float32), np.float32(scale), np.float32(0.5)).astype(wide)
+        return narrow(product, dtype, saturate)
 
 
 def floor_divide_floats(a: jax.Array, b: jax.Array) -> jax.Array:
     """Return `floor(a / b)`. The division is correctly rounded, so that a whole quotient stays whole."""
-    quotient = a / lax.optimization_barrier(b) if a.dtype == dtypes.FLOAT64 else (Float32.of(a) / b).narrow()
+    quotient = a / lax.optimization_barrier(b) if a.dtype == dtypes.FLOAT64 else rounded_quotient(a, b)
     return jnp.floor(lax.stop_gradient(quotient))
 
 

@@ -6,16 +6,16 @@ it. The target then cuts each run of such layers into groups, and each group bec
 
 import dataclasses
 import itertools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from jacl.arithmetic.host_values import all_values, evaluate_on_host
-from jacl.arithmetic.parameters import Table, shapes_of, varies_only_along
-from jacl.arithmetic.rules.elementwise import LookUp
+from jacl.arithmetic.host_values import all_values
+from jacl.arithmetic.parameters import varies_only_along
+from jacl.arithmetic.rules.elementwise import as_table
+from jacl.arithmetic.rules.formula import Formula
 from jacl.arithmetic.rules.output_stage import Stored
 from jacl.core import dtypes
 from jacl.core.explanation import Target
@@ -149,11 +149,10 @@ class _Tasks:
         # The channels are the last axis of both, unless a reshape or a channels-first layout is in between.
         has_channels = last == call.result.shape[-1:] and not getattr(earlier.problem, "channels_first", False)
         channels = last[0] if last and has_channels else 1
-        if not varies_only_along(rule, channels):
+        if not varies_only_along(rule, channels) or not _suits_epilogue(rule):
             return None, ()
         if len(task.inputs) == 1:
-            table = _table(call)
-            return rule if table is None else LookUp(Table.of_stored_values(table, call.x.dtype)), ()
+            return as_table(rule, call.x.dtype) or rule, ()
         id, other = task.inputs[1 - position], call.inputs[1 - position]
         constant = self._graph.constants.get(id)
         if constant is not None and (other.size == 1 or other.size == channels == other.shape[-1]):
@@ -177,7 +176,8 @@ class _Tasks:
         kept = self.items.get(flip.output)
         if call.problem.outputs == 1 or (isinstance(kept, Task) and kept is not flip):
             return task
-        if not np.array_equal(_table(flip.call), all_values(call.x.dtype)):  # type: ignore[arg-type]
+        changes = as_table(flip.call.packed[0], flip.call.x.dtype)
+        if changes is None or not np.array_equal(changes.table.entries, all_values(call.x.dtype)):
             return task
         dtype = flip.call.x.dtype
         packed = call.packed.replace(
@@ -241,11 +241,5 @@ def _extended(call: AnyCall, rule: Stored, operand_dtype: Any) -> AnyCall:
     return call.replace(problem=problem, inputs=inputs, packed=(*call.packed, rule))
 
 
-def _table(call: AnyCall) -> np.ndarray | None:
-    """Return a map's result for each stored value, if it applies one function from bytes to bytes to all elements."""
-    rule = call.packed[0]
-    if not {call.x.dtype, rule.dtype} <= set(dtypes.BYTES) or any(math.prod(shape) > 1 for shape in shapes_of(rule)):
-        return None
-    if isinstance(rule, LookUp):
-        return np.asarray(rule.table.entries)
-    return evaluate_on_host(rule, all_values(call.x.dtype)).astype(rule.dtype).ravel()
+def _suits_epilogue(rule: Stored) -> bool:
+    return rule.suits_epilogue if isinstance(rule, Formula) else rule.dtype != dtypes.BOOL

@@ -87,7 +87,11 @@ def _scalar_rule(call: AnyCall) -> str | None:
 _NUMBERS = _takes(*_IN_LANES)
 
 
-@_one_routine(operations.Map, _NUMBERS)
+def _fills_bytes(call: AnyCall) -> str | None:
+    return "it takes no int4" if any(x.dtype == dtypes.INT4 for x in (*call.inputs, call.result)) else None
+
+
+@_one_routine(operations.Map, _fills_bytes)
 def _map(isa: InstructionSet, call: AnyCall) -> Routine:
     rule, *later = call.packed
     if isinstance(rule, LookUp) and not later and {call.x.dtype, rule.dtype} <= set(dtypes.BYTES):

@@ -106,9 +106,10 @@ class Vector(Value):
 
     def combine(self, operation: Arithmetic, other: Vector) -> Any:
         own = other.like(self)
-        if operation == "divide" and own.lanes and own.dtype == dtypes.INT32:
-            # No CPU divides vectors of integers, and in float64 the quotient is exact.
-            return (own.astype(np.float64) / other.astype(np.float64)).astype(np.int32)
+        if operation == "divide" and own.lanes and not own.is_float and own.dtype.itemsize <= 4:
+            # No CPU divides vectors of integers, and in wider floats the quotient is exact.
+            wide = np.float64 if own.dtype.itemsize == 4 else np.float32
+            return (own.astype(wide) / other.astype(wide)).astype(own.dtype)
         instruction = _INSTRUCTIONS[operation][{"u": 1, "f": 2}.get(self.dtype.kind, 0)]
         return self.function.value(f"{instruction} {own}, {other.name}", self.dtype, own.lanes)
 
@@ -183,6 +184,12 @@ class Vector(Value):
 
     def maximum(self, other: Any) -> Any:
         return Value.maximum(self, other) if self.is_float else self._on_integers("max", other)
+
+    def ieee_minimum(self, other: Vector) -> Any:
+        return self.intrinsic("minimum", other)
+
+    def ieee_maximum(self, other: Vector) -> Any:
+        return self.intrinsic("maximum", other)
 
     def saturating_add(self, other: Any) -> Any:
         return self._on_integers("add.sat", other)

@@ -216,6 +216,8 @@ class Register(Value):
     def maximum(self, other: Any) -> Any:
         return self._apply("max.NaN" if self.dtype == dtypes.FLOAT32 else "max", self.like(other))
 
+    ieee_minimum, ieee_maximum = minimum, maximum
+
     def truncated(self) -> Any:
         """The conversion saturates by itself, and integers are the cheaper to clamp."""
         return self.astype(np.int32).clip(-int(SATURATION), int(SATURATION))

@@ -17,10 +17,9 @@ from jacl.core import dtypes, types
 from jacl.core.config import Activation, Config, DType, Output, Overflow, Positive, activation_range, config
 from jacl.core.errors import require
 from jacl.core.operator import Operator, named, operator
-from jacl.core.plan import Plan, compiled
+from jacl.core.plan import Plan
 from jacl.core.spec import Spec, broadcast_shapes, require_like, require_single_scale, require_symmetric, result_like
-from jacl.kernels import operations as problems
-from jacl.kernels.dispatch import describe_plan, map_plan
+from jacl.kernels.dispatch import formula_plan, map_plan, materialized_map
 from jacl.profiles import Profile, operations, profile_named
 
 _ON_FLOATS: Mapping[str, Callable[[jax.Array, jax.Array], jax.Array]] = {
@@ -91,10 +90,7 @@ def _plan(name: str, a: Spec, b: Spec, config: ElementwiseConfig, scale: float =
     require(config.dtype is None, "dtype", config.dtype, "it is for plain integers")
     require(config.overflow == "saturate", "overflow", config.overflow, "only plain integers wrap")
     if a.quantization is None:
-        plan = Plan(output, compiled(_combine_floats, name=name, activation=config.activation, scale=scale))
-        if scale != 1 or not Plain.has(name):
-            return plan
-        return describe_plan(plan, problems.Map, [a, b], (Clamped.to(output, Plain(name), config.activation),))
+        return formula_plan(output, _combine_floats, [a, b], name=name, activation=config.activation, scale=scale)
     for argument, spec in (("a", a), ("b", b), ("output", output)):
         require_symmetric(argument, spec)
         if name in ("add", "subtract", "multiply", "divide"):
@@ -104,7 +100,7 @@ def _plan(name: str, a: Spec, b: Spec, config: ElementwiseConfig, scale: float =
     operands = binary.Operands.of(a, b, output, -1.0 if name == "subtract" else scale)
     stored = with_linear_sum(Clamped.to(output, _rule(name, operands, config.profile), config.activation), operands)
     # XLA would compute a whole chain of residual sums again in each consumer.
-    return map_plan(output, stored, [a, b], materializes=True)
+    return map_plan(output, stored, [a, b], materialized_map)
 
 
 def _rule(name: str, operands: binary.Operands, profile: str) -> Rule:
@@ -129,7 +125,7 @@ def _plan_integers(name: str, a: Spec, b: Spec, output: Spec, config: Elementwis
     require(scale == 1 or ((is_shift or abs(scale - 1 / 255) < 1e-5) and not too_wide), "scale", scale, rule)
     bounds = integers.bounds_within(*activation_range(config.activation), dtype)
     options = {"name": name, "dtype": dtype, "saturate": saturate, "scale": scale if is_shift else 1 / 255}
-    return Plan(output._replace(dtype=dtype), compiled(_combine_integers, bounds=bounds, **options))
+    return formula_plan(output._replace(dtype=dtype), _combine_integers, [a, b], bounds=bounds, **options)
 
 
 def _combine_floats(a: jax.Array, b: jax.Array, *, name: str, activation: Activation, scale: float) -> jax.Array:

@@ -4,14 +4,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jacl.arithmetic.array_values import evaluate
-from jacl.arithmetic.rules.binary import Comparable
+from jacl.arithmetic.rules.binary import Comparison
+from jacl.arithmetic.rules.output_stage import Clamped
 from jacl.core import dtypes, types
 from jacl.core.config import Config, EmptyConfig, config
 from jacl.core.errors import require
 from jacl.core.operator import Operator, named, operator
-from jacl.core.plan import Plan, compiled
+from jacl.core.plan import Plan
 from jacl.core.spec import Spec, broadcast_shapes, require_like, require_single_scale
+from jacl.kernels.dispatch import formula_plan, map_plan
 from jacl.profiles import Profile, operations, profile_named
 
 _TRUTHS = ("bool", "uint8")
@@ -39,31 +40,27 @@ def _apply(*arrays: jax.Array, name: str, dtype: np.dtype) -> jax.Array:
     return getattr(jnp, name)(*jnp.broadcast_arrays(*arrays)).astype(dtype)
 
 
-def _compare_quantized(a: jax.Array, b: jax.Array, first: Comparable, second: Comparable, *, name: str) -> jax.Array:
-    return _apply(evaluate(first, a), evaluate(second, b), name=name, dtype=dtypes.BOOL)
-
-
 def _comparison(name: str, operation: operations.ComparisonOperation, doc: str) -> Operator:
     def planner(a: Spec, b: Spec, *, config: RelationConfig = RelationConfig()) -> Plan:
         output = Spec(_common_shape(a, b), dtypes.BOOL)
         if a.quantization is None:
-            return Plan(output, compiled(_apply, name=name, dtype=dtypes.BOOL))
-        rules = tuple(profile_named(config.profile).rule(operation, operand) for operand in (a, b))
-        return Plan(output, compiled(_compare_quantized, name=name), rules)
+            return formula_plan(output, _apply, [a, b], name=name, dtype=dtypes.BOOL)
+        first, second = (profile_named(config.profile).rule(operation, operand) for operand in (a, b))
+        return map_plan(output, Clamped(Comparison(first, second, name), dtypes.BOOL), [a, b])
 
     return Operator(named(planner, name, doc), (*types.NUMBERS, "bool"), (operation.name,), returns=jax.Array)
 
 
 def _of_two(name: str, kinds: tuple[str, ...], doc: str) -> Operator:
     def planner(a: Spec, b: Spec, *, config: EmptyConfig = EmptyConfig()) -> Plan:
-        return Plan(Spec(_common_shape(a, b), a.dtype), compiled(_apply, name=name, dtype=a.dtype))
+        return formula_plan(Spec(_common_shape(a, b), a.dtype), _apply, [a, b], name=name, dtype=a.dtype)
 
     return Operator(named(planner, name, doc), kinds)
 
 
 def _of_one(name: str, kinds: tuple[str, ...], doc: str) -> Operator:
     def planner(x: Spec, *, config: EmptyConfig = EmptyConfig()) -> Plan:
-        return Plan(x, compiled(_apply, name=name, dtype=x.dtype))
+        return formula_plan(x, _apply, [x], name=name, dtype=x.dtype)
 
     return Operator(named(planner, name, doc), kinds)
 
@@ -255,7 +252,7 @@ def select(condition: Spec, a: Spec, b: Spec, *, config: EmptyConfig = EmptyConf
     values = _common_shape(a, b)
     require(a.quantization == b.quantization, "b", b, f"it must have the quantization of a, {a.quantization}")
     shape = broadcast_shapes(values, condition.shape, "the shape of condition", "it must broadcast with")
-    return Plan(a._replace(shape=shape), compiled(_select))
+    return formula_plan(a._replace(shape=shape), _select, [condition, a, b])
 
 
 def _select(condition: jax.Array, a: jax.Array, b: jax.Array) -> jax.Array:

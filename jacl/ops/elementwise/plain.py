@@ -9,6 +9,7 @@ from jacl.core.config import EmptyConfig
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, broadcast_shapes, require_like
+from jacl.kernels.dispatch import formula_plan
 
 _PLAIN = (*types.FLOATS, *types.INTEGERS)
 _COMPLEX = ("complex64", "complex128")
@@ -29,7 +30,7 @@ def floor_mod(a: Spec, b: Spec, *, config: EmptyConfig = EmptyConfig()) -> Plan:
     >>> jacl.floor_mod(jnp.array([-7, 7]), jnp.array(3)).tolist()
     [2, 1]
     """
-    return Plan(_broadcast(a, b), compiled(_floor_mod))
+    return formula_plan(_broadcast(a, b), _floor_mod, [a, b])
 
 
 def _floor_mod(a: jax.Array, b: jax.Array) -> jax.Array:
@@ -44,7 +45,7 @@ def atan2(a: Spec, b: Spec, *, config: EmptyConfig = EmptyConfig()) -> Plan:
     >>> round(float(jacl.atan2(jnp.array(0.0), jnp.array(-1.0))), 4)
     3.1416
     """
-    return Plan(_broadcast(a, b), compiled(_atan2))
+    return formula_plan(_broadcast(a, b), _atan2, [a, b])
 
 
 def _atan2(a: jax.Array, b: jax.Array) -> jax.Array:
@@ -60,11 +61,12 @@ def sign(x: Spec, *, config: EmptyConfig = EmptyConfig()) -> Plan:
     >>> jacl.sign(jnp.array([-2.5, 0.0, 7.0])).tolist()
     [-1.0, 0.0, 1.0]
     """
-    return Plan(x, compiled(_sign))
+    return formula_plan(x, _sign, [x])
 
 
 def _sign(x: jax.Array) -> jax.Array:
-    return (x > 0).astype(x.dtype) - (x < 0).astype(x.dtype)
+    wide = dtypes.accumulator(x.dtype) if dtypes.is_float(x.dtype) else x.dtype
+    return ((x > 0).astype(wide) - (x < 0).astype(wide)).astype(x.dtype)
 
 
 @operator(types.INTEGERS)
@@ -75,7 +77,7 @@ def shift_left(a: Spec, b: Spec, *, config: EmptyConfig = EmptyConfig()) -> Plan
     >>> jacl.shift_left(jnp.uint8([3, 129]), jnp.uint8(1)).tolist()
     [6, 2]
     """
-    return Plan(_broadcast(a, b), compiled(_shift, left=True))
+    return formula_plan(_broadcast(a, b), _shift, [a, b], left=True)
 
 
 @operator(types.INTEGERS)
@@ -86,7 +88,7 @@ def shift_right(a: Spec, b: Spec, *, config: EmptyConfig = EmptyConfig()) -> Pla
     >>> jacl.shift_right(jnp.array([-7, 7]), jnp.array([1, 99])).tolist()
     [-4, 0]
     """
-    return Plan(_broadcast(a, b), compiled(_shift, left=False))
+    return formula_plan(_broadcast(a, b), _shift, [a, b], left=False)
 
 
 def _shift(a: jax.Array, b: jax.Array, *, left: bool) -> jax.Array:

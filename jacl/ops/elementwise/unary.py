@@ -7,7 +7,7 @@ from typing import Annotated
 import jax
 
 from jacl.arithmetic.parameters import InVectors, Table
-from jacl.arithmetic.rules.elementwise import LookUp, LookUpByPosition, Plain
+from jacl.arithmetic.rules.elementwise import LookUp, LookUpByPosition, cheapest_form
 from jacl.arithmetic.rules.output_stage import Clamped
 from jacl.arithmetic.rules.tables import ByPosition, Tabulation, natural_output, tabulate
 from jacl.arithmetic.steps.functions import Function
@@ -15,10 +15,9 @@ from jacl.core import dtypes, types
 from jacl.core.config import ACTIVATION_RANGES, Config, Output, choice, config, interval, optional, read_float, real
 from jacl.core.errors import require
 from jacl.core.operator import Operator, named, operator
-from jacl.core.plan import Plan, compiled
+from jacl.core.plan import Plan
 from jacl.core.spec import Spec, require_symmetric, result_like
-from jacl.kernels import operations as problems
-from jacl.kernels.dispatch import describe_plan, map_plan
+from jacl.kernels.dispatch import formula_plan, map_plan
 from jacl.profiles import Profile, operations, profile_named
 
 # kind: the defaults of the parameters that it takes
@@ -130,17 +129,14 @@ def activation(x: Spec, *, config: ActivationConfig = ActivationConfig()) -> Pla
     bounds = {**ACTIVATION_RANGES, "identity": (-math.inf, math.inf)}.get(kind, config.bounds)
     if kind == "hard_swish" and x.dtype == dtypes.FLOAT32:
         hard_swish = profile_named(config.profile).rule(operations.FLOAT_HARD_SWISH, x)
-        return Plan(result_like(x, config.output), compiled(hard_swish))
+        return formula_plan(result_like(x, config.output), hard_swish, [x])
     function = Function("clamp", *bounds) if bounds else Function(kind, **defaults | given)
     return _plan(x, function, config)
 
 
 def _plan(x: Spec, function: Function, config: ActivationConfig | UnaryConfig) -> Plan:
     if x.quantization is None:
-        plan = Plan(result_like(x, config.output), compiled(_evaluate, function=function))
-        if function.name != "clamp":
-            return plan
-        return describe_plan(plan, problems.Map, [x], (Clamped.to(x, Plain(), (function.alpha, function.beta)),))
+        return formula_plan(result_like(x, config.output), _evaluate, [x], function=function)
     output = result_like(x, config.output or natural_output(function, x.dtype))
     require_symmetric("x", x)
     require_symmetric("output", output)
@@ -150,7 +146,7 @@ def _plan(x: Spec, function: Function, config: ActivationConfig | UnaryConfig) -
     if isinstance(formula, ByPosition) and (is_vector := InVectors.of(x.shape, formula.lanes)):
         tail = Table.of_stored_values(tabulate(formula.scalar, job), x.dtype)
         return map_plan(output, Clamped(LookUpByPosition(table, tail, is_vector), x.dtype), [x])
-    return map_plan(output, LookUp(table), [x])
+    return map_plan(output, LookUp(table) if x.dtype in dtypes.BYTES else cheapest_form(table), [x])
 
 
 def _evaluate(x: jax.Array, *, function: Function) -> jax.Array:

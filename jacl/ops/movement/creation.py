@@ -19,6 +19,7 @@ from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.sharding import placed_like
 from jacl.core.spec import Spec, output_spec
+from jacl.kernels.dispatch import formula_plan
 from jacl.ops.movement.pad import fill_value
 
 _LONGEST_RANGE = 2**28
@@ -62,7 +63,8 @@ def fill(x: Spec, *, config: FillConfig = FillConfig()) -> Plan:
     >>> jacl.fill(jacl.QuantizedArray(jnp.zeros(2, jnp.int8), jacl.Quantization(0.5, -3))).values.tolist()
     [-3, -3]
     """
-    return Plan(x, compiled(_fill), (fill_value(x, config.value),))
+    plan = formula_plan(x, _fill, [x, Spec((), x.dtype)])
+    return Plan(x, plan.compute, (fill_value(x, config.value),))
 
 
 def _fill(x: jax.Array, value: jax.Array) -> jax.Array:

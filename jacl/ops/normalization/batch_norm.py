@@ -1,9 +1,13 @@
 """Operators that scale and shift each channel by given statistics, such as batch norm."""
 
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
 import jax
+import jax.numpy as jnp
 from jax import lax
 
-from jacl.arithmetic.array_values import evaluate
 from jacl.arithmetic.rules.affine import Affine
 from jacl.arithmetic.rules.batch_norm import AddMulAdd, ChannelNormalization
 from jacl.arithmetic.rules.output_stage import Clamped, activate
@@ -14,6 +18,7 @@ from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, axis_of, require_like, require_plain, require_shape, require_single_scale, result_like
+from jacl.kernels.dispatch import formula_plan, map_plan
 from jacl.ops.normalization.norms import Epsilon
 
 
@@ -91,9 +96,14 @@ def _check_vectors(x: Spec, axis: int, **vectors: Spec | None) -> None:
             require_like(name, vector, "the values", x)
 
 
-def _along(vector: jax.Array, like: jax.Array, axis: int) -> jax.Array:
-    wide = vector.astype(dtypes.accumulator(like.dtype)) if dtypes.is_float(like.dtype) else vector
-    return lax.broadcast_in_dim(wide, like.shape, [axis])
+def _for_broadcast(x: Any, axis: int, *vectors: Any) -> list[Any]:
+    """Return `x`, and vectors along its `axis` in the shape in which they broadcast. They may be specs or arrays."""
+    shape = (x.shape[axis], *[1] * (x.ndim - 1 - axis))
+    return [x, *(each._replace(shape=shape) if isinstance(each, Spec) else each.reshape(shape) for each in vectors)]
+
+
+def _widened(*arrays: jax.Array) -> list[jax.Array]:
+    return jnp.broadcast_arrays(*(array.astype(dtypes.accumulator(arrays[0].dtype)) for array in arrays))
 
 
 def _factor(variance: jax.Array, gamma: jax.Array | None, epsilon: float) -> jax.Array:
@@ -120,7 +130,10 @@ def batch_norm(
     """
     axis = _channel_axis(x, config.layout)
     _check_vectors(x, axis, mean=mean, variance=variance, gamma=gamma, beta=beta)
-    return Plan(x, compiled(_batch_norm, axis=axis, epsilon=config.epsilon, activation=config.activation))
+    factor = variance._replace(dtype=dtypes.accumulator(x.dtype))
+    inputs = _for_broadcast(x, axis, mean, factor, *[beta] * (beta is not None))
+    apply = formula_plan(x, _scale_and_shift, inputs, activation=config.activation).compute
+    return Plan(x, compiled(_batch_norm, apply=apply, axis=axis, epsilon=config.epsilon))
 
 
 def _batch_norm(
@@ -130,13 +143,16 @@ def _batch_norm(
     gamma: jax.Array | None,
     beta: jax.Array | None,
     *,
+    apply: Callable[..., jax.Array],
     axis: int,
     epsilon: float,
-    activation: Activation,
 ) -> jax.Array:
-    factor = _along(_factor(variance, gamma, epsilon), x, axis)
-    y = (x.astype(factor.dtype) - _along(mean, x, axis)) * factor
-    return activate(y if beta is None else y + _along(beta, x, axis), activation).astype(x.dtype)
+    return apply(*_for_broadcast(x, axis, mean, _factor(variance, gamma, epsilon), *[beta] * (beta is not None)))
+
+
+def _scale_and_shift(*arrays: jax.Array, activation: Activation) -> jax.Array:
+    x, mean, factor, *beta = _widened(*arrays)
+    return activate(sum(beta, (x - mean) * factor), activation).astype(arrays[0].dtype)
 
 
 @operator(types.FLOATS, returns=tuple[LikeInput, LikeInput])
@@ -178,7 +194,7 @@ def _fuse(
 ) -> tuple[jax.Array, jax.Array]:
     factor = _factor(variance, gamma, epsilon)
     centre, shift, offset = (0 if vector is None else vector.astype(factor.dtype) for vector in (mean, beta, bias))
-    weights = w.astype(factor.dtype) * _along(factor, w, axis)
+    weights = w.astype(factor.dtype) * lax.broadcast_in_dim(factor, w.shape, [axis])
     return weights.astype(w.dtype), ((offset - centre) * factor + shift).astype(w.dtype)
 
 
@@ -196,18 +212,22 @@ def normalize_channels(
     """
     axis = _channel_axis(x, config.layout)
     _check_vectors(x, axis, mean=mean, stddev=stddev)
-    output = result_like(x, config.output)
-    rule = x.quantization and Clamped(ChannelNormalization(*map(Affine.for_array, (x, mean, stddev, output))), x.dtype)
-    return Plan(output, compiled(_normalize_channels, axis=axis), (rule,))
+    output, inputs = result_like(x, config.output), _for_broadcast(x, axis, mean, stddev)
+    if x.quantization is None:
+        plan = formula_plan(output, _normalize_floats, inputs)
+    else:
+        rule = ChannelNormalization(*map(Affine.for_array, (x, mean, stddev, output)))
+        plan = map_plan(output, Clamped(rule, x.dtype), inputs)
+    return dataclasses.replace(plan, compute=compiled(_normalize_channels, apply=plan.compute, axis=axis))
 
 
-def _normalize_channels(
-    x: jax.Array, mean: jax.Array, stddev: jax.Array, rule: Clamped | None, *, axis: int
-) -> jax.Array:
-    mean, stddev = _along(mean, x, axis), _along(stddev, x, axis)
-    if rule is None:
-        return ((x.astype(mean.dtype) - mean) / stddev).astype(x.dtype)
-    return evaluate(rule, x, mean, stddev)
+def _normalize_channels(x: jax.Array, *operands: Any, apply: Callable[..., jax.Array], axis: int) -> jax.Array:
+    return apply(*_for_broadcast(x, axis, *operands[:2]), *operands[2:])
+
+
+def _normalize_floats(*arrays: jax.Array) -> jax.Array:
+    x, mean, stddev = _widened(*arrays)
+    return ((x - mean) / stddev).astype(arrays[0].dtype)
 
 
 @operator((*types.FLOATS, *types.BYTES), returns=tuple[LikeInput, LikeInput])
@@ -225,22 +245,23 @@ def add_mul_add(a: Spec, b: Spec, scale: Spec, offset: Spec, *, config: AddMulAd
     _check_vectors(a, _channel_axis(a, "NHWC"), scale=scale, offset=offset)
     outputs = result_like(a, config.sum_output), result_like(a, config.output)
     if a.quantization is None:
-        return Plan(outputs, compiled(_add_mul_add, activation=config.activation))
-    of_a, of_b, of_scale, of_offset, of_sum, of_result = map(Affine.for_array, (a, b, scale, offset, *outputs))
-    total = Clamped.to(outputs[0], AddMulAdd(of_a, of_b, of_sum))
-    result = Clamped.to(outputs[1], AddMulAdd(of_a, of_b, of_result, of_scale, of_offset), config.activation)
-    return Plan(outputs, compiled(_add_mul_add_quantized), (total, result))
+        total = formula_plan(outputs[0], _add_mul_add, [a, b], activation=None)
+        result = formula_plan(outputs[1], _add_mul_add, [a, b, scale, offset], activation=config.activation)
+    else:
+        of_a, of_b, of_scale, of_offset, of_sum, of_result = map(Affine.for_array, (a, b, scale, offset, *outputs))
+        rule = Clamped.to(outputs[1], AddMulAdd(of_a, of_b, of_result, of_scale, of_offset), config.activation)
+        total = map_plan(outputs[0], Clamped.to(outputs[0], AddMulAdd(of_a, of_b, of_sum)), [a, b])
+        result = map_plan(outputs[1], rule, [a, b, scale, offset])
+    compute = compiled(_sum_and_result, total=total.compute, result=result.compute)
+    return Plan(outputs, compute, (total.operands, result.operands))
 
 
-def _add_mul_add(
-    a: jax.Array, b: jax.Array, scale: jax.Array, offset: jax.Array, *, activation: Activation
-) -> tuple[jax.Array, jax.Array]:
-    scale, offset = _along(scale, a, a.ndim - 1), _along(offset, a, a.ndim - 1)
-    total = a.astype(scale.dtype) + b.astype(scale.dtype)
-    return total.astype(a.dtype), activate(total * scale + offset, activation).astype(a.dtype)
+def _sum_and_result(*arguments: Any, total: Callable[..., jax.Array], result: Callable[..., jax.Array]) -> Any:
+    *arrays, of_total, of_result = arguments
+    return total(*arrays[:2], *of_total), result(*arrays, *of_result)
 
 
-def _add_mul_add_quantized(
-    a: jax.Array, b: jax.Array, scale: jax.Array, offset: jax.Array, total: Clamped, result: Clamped
-) -> tuple[jax.Array, jax.Array]:
-    return evaluate(total, a, b), evaluate(result, a, b, scale, offset)
+def _add_mul_add(*arrays: jax.Array, activation: Activation) -> jax.Array:
+    """Without a scale and an offset, it is the sum."""
+    a, b, *terms = _widened(*arrays)
+    return activate((a + b) * terms[0] + terms[1] if terms else a + b, activation).astype(arrays[0].dtype)

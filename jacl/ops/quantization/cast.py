@@ -12,8 +12,9 @@ from jacl.core import types
 from jacl.core.config import Config, Overflow, config, integer, read_dtype
 from jacl.core.errors import require
 from jacl.core.operator import operator
-from jacl.core.plan import Plan, compiled
+from jacl.core.plan import Plan
 from jacl.core.spec import Spec
+from jacl.kernels.dispatch import formula_plan
 
 
 @config
@@ -49,9 +50,9 @@ def cast(x: Spec, *, config: CastConfig) -> Plan:
     resized = between_integers and x.dtype.itemsize != dtype.itemsize
     require(resized or not config.shift, "shift", config.shift, "it is for integers that change their width")
     if not between_integers:
-        return Plan(Spec(x.shape, dtype), compiled(jax.lax.convert_element_type, new_dtype=dtype))
+        return formula_plan(Spec(x.shape, dtype), jax.lax.convert_element_type, [x], new_dtype=dtype)
     options = {"dtype": dtype, "saturate": config.overflow == "saturate", "shift": config.shift}
-    return Plan(Spec(x.shape, dtype), compiled(_cast_integers, **options))
+    return formula_plan(Spec(x.shape, dtype), _cast_integers, [x], **options)
 
 
 def _cast_integers(x: jax.Array, *, dtype: np.dtype, saturate: bool, shift: int) -> jax.Array:

@@ -7,17 +7,18 @@ import jax.numpy as jnp
 import numpy as np
 
 from jacl.arithmetic.array_values import evaluate
-from jacl.arithmetic.rules.affine import Affine, Dequantize, quantize_by_division
+from jacl.arithmetic.rules.affine import Affine, Dequantize, FakeQuantize, quantize_by_division
+from jacl.arithmetic.rules.elementwise import as_table
 from jacl.arithmetic.rules.output_stage import Clamped
 from jacl.arithmetic.rules.requantize import Conversion
 from jacl.core import dtypes, types
 from jacl.core.config import Config, config, read_dtype
 from jacl.core.errors import require
 from jacl.core.operator import operator
-from jacl.core.plan import Plan, compiled
+from jacl.core.plan import Plan
 from jacl.core.quantization import FixedPoint, Quantization, QuantizedArray, fit
 from jacl.core.spec import Spec
-from jacl.kernels.dispatch import map_plan
+from jacl.kernels.dispatch import formula_plan, map_plan
 from jacl.profiles import Profile, operations, profile_named
 
 _NARROW_FLOATS = ("float32", "float16", "bfloat16")
@@ -81,7 +82,7 @@ def dequantize(x: Spec, *, config: QuantizeConfig = QuantizeConfig()) -> Plan:
     [0.5, -1.5]
     """
     if x.quantization is None:
-        return Plan(Spec(x.shape, dtypes.FLOAT32), compiled(jax.lax.convert_element_type, new_dtype=dtypes.FLOAT32))
+        return formula_plan(Spec(x.shape, dtypes.FLOAT32), jax.lax.convert_element_type, [x], new_dtype=dtypes.FLOAT32)
     return map_plan(Spec(x.shape, dtypes.FLOAT32), Clamped(Dequantize(Affine.for_array(x)), dtypes.FLOAT32), [x])
 
 
@@ -102,8 +103,8 @@ def requantize(
         return _plan_quantize(x, quantization, dtype, config)
     widens = dtype == dtypes.INT32
     output = Spec(x.shape, dtype, fit(quantization, x.shape, dtype)) if widens else _target(x, quantization, dtype)
-    rule = profile_named(config.profile).rule(operations.REQUANTIZE, Conversion(x, output))
-    return map_plan(output, Clamped(rule, dtype), [x])
+    rule = Clamped(profile_named(config.profile).rule(operations.REQUANTIZE, Conversion(x, output)), dtype)
+    return map_plan(output, as_table(rule, x.dtype) or rule, [x])
 
 
 @operator(_NARROW_FLOATS, rounding=("quantize",), static=_TARGET)
@@ -123,11 +124,13 @@ def fake_quantize(
     """
     plan = _plan_quantize(x, quantization, dtype, config)
     assert plan.kernel is not None
-    return Plan(x, compiled(_fake_quantize), (*plan.kernel.packed, Dequantize(Affine.for_array(plan.output))))
+    rule = FakeQuantize(plan.kernel.packed[0], Dequantize(Affine.for_array(plan.output)))
+    return map_plan(x, Clamped(rule, x.dtype), [x], _fake_quantize)
 
 
-def _fake_quantize(x: jax.Array, quantize: Clamped, dequantize: Dequantize) -> jax.Array:
-    snapped = evaluate(dequantize, evaluate(quantize, jax.lax.stop_gradient(x)))
+def _fake_quantize(x: jax.Array, stored: Any) -> jax.Array:
+    quantize, dequantize = stored.rule.quantize, stored.rule.dequantize
+    snapped = evaluate(stored.rule, jax.lax.stop_gradient(x))
     low, high = (evaluate(dequantize, jnp.full_like(x, limit, np.int32)) for limit in dtypes.limits(quantize.dtype))
     wide = x.astype(np.float32)
     return _with_slope(wide, snapped, (low <= wide) & (wide <= high)).astype(x.dtype)

@@ -15,7 +15,7 @@ from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, require_plain
-from jacl.kernels.dispatch import map_plan
+from jacl.kernels.dispatch import formula_plan, map_plan
 
 
 @config
@@ -63,12 +63,14 @@ def offset_contribution(
     batches = _batch_shapes(acc, row_sums)
     col_shape = None if col_sums is None else _column_shape(acc, col_sums, batches)
     offsets = (np.asarray(config.a_offset, np.int32), np.asarray(config.b_offset, np.int32))
-    options = {"depth": config.depth, "col_shape": col_shape}
-    if acc.dtype == dtypes.INT32:
-        return Plan(acc, compiled(_add_to_integers, **options), offsets)
     columns, rows = Spec(col_shape or (), dtypes.INT32), Spec((*acc.shape[:-1], 1) if row_sums else (), dtypes.INT32)
-    plan = map_plan(acc, Clamped(AddScaledSum(np.asarray(config.scale, np.float32)), acc.dtype), [acc, columns, rows])
-    return Plan(acc, compiled(_add_to_floats, add=plan.compute, **options), (*offsets, *plan.operands))
+    if acc.dtype == dtypes.INT32:
+        plan = formula_plan(acc, _add_to_integers, [acc, columns, rows])
+    else:
+        rule = Clamped(AddScaledSum(np.asarray(config.scale, np.float32)), acc.dtype)
+        plan = map_plan(acc, rule, [acc, columns, rows])
+    compute = compiled(_contribute, add=plan.compute, depth=config.depth, col_shape=col_shape)
+    return Plan(acc, compute, (*offsets, *plan.operands))
 
 
 def _batch_shapes(acc: Spec, row_sums: Spec | None) -> list[tuple[int, ...]]:
@@ -97,19 +99,15 @@ def _same_vectors(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
     return first[-1:] == second[-1:] and math.prod(first[:-1]) == math.prod(second[:-1])
 
 
-def _terms(
-    acc: jax.Array, col_sums: Any, row_sums: Any, a_offset: Any, b_offset: Any, depth: int, col_shape: Any
-) -> tuple[Any, Any]:
-    """Return what is added to each column and to each row, in shapes that broadcast against `acc`."""
-    zero = np.zeros((), np.int32)
+def _contribute(
+    acc: jax.Array, *operands: Any, add: Callable[..., jax.Array], depth: int, col_shape: tuple[int, ...] | None
+) -> jax.Array:
+    """Find what is added to each column and to each row, in shapes that broadcast against `acc`, and add it."""
+    (col_sums, row_sums, a_offset, b_offset, *rule), zero = operands, np.zeros((), np.int32)
     columns = zero if col_sums is None else a_offset * (col_sums.reshape(col_shape) + b_offset * depth)
-    return columns, zero if row_sums is None else b_offset * row_sums.reshape(*acc.shape[:-1], 1)
+    rows = zero if row_sums is None else b_offset * row_sums.reshape(*acc.shape[:-1], 1)
+    return add(acc, columns, rows, *rule)
 
 
-def _add_to_integers(acc: jax.Array, *operands: Any, **options: Any) -> jax.Array:
-    columns, rows = _terms(acc, *operands, **options)
+def _add_to_integers(acc: jax.Array, columns: jax.Array, rows: jax.Array) -> jax.Array:
     return acc + columns + rows
-
-
-def _add_to_floats(acc: jax.Array, *operands: Any, add: Callable[..., jax.Array], **options: Any) -> jax.Array:
-    return add(acc, *_terms(acc, *operands[:-1], **options), operands[-1])

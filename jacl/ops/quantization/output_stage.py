@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
 
-from jacl.arithmetic.rules.elementwise import Plain
 from jacl.arithmetic.rules.output_stage import AfterBias, Clamped, OutputStage, Stored
 from jacl.arithmetic.rules.rescale import FloatScaling, IntegerScaling, double_rounding
 from jacl.core import dtypes, types
@@ -28,7 +28,7 @@ from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.quantization import along_axis
 from jacl.core.spec import Spec, axis_of, require_plain
-from jacl.kernels.dispatch import map_plan
+from jacl.kernels.dispatch import formula_plan, map_plan
 
 
 @config
@@ -81,18 +81,16 @@ def output_stage(acc: Spec, bias: Spec | None = None, *, config: OutputStageConf
     inputs = [acc] if bias is None else [acc, bias._replace(shape=(*bias.shape, *[1] * (-1 - axis)))]
     if acc.dtype == dtypes.INT32:
         stage = (_float_stage if config.kind == "float" else _stage)(config, acc.shape[axis], axis)
-        return _plan_by_rule(stage if bias is None else AfterBias(stage), inputs, axis)
+        plan = map_plan(Spec(acc.shape, stage.dtype), stage if bias is None else AfterBias(stage), inputs)
+        return _with_bias_along(axis, plan)
     for name in ("multiplier", "shift", "offset", "bounds", "kind", "scale"):
         value = getattr(config, name)
         require(value == getattr(OutputStageConfig, name), name, value, f"acc is {acc.dtype}, which is not rescaled")
     require(config.dtype is None or config.dtype == acc.dtype, "dtype", config.dtype, f"floats stay {acc.dtype}")
-    if acc.dtype == dtypes.BFLOAT16 and bias is not None:  # XLA's CPU loops round to it slowly.
-        return _plan_by_rule(Clamped(Plain("add"), acc.dtype), inputs, axis)
-    return Plan(acc, compiled(_add_bias, axis=axis))
+    return _with_bias_along(axis, formula_plan(acc, _add_bias, inputs))
 
 
-def _plan_by_rule(rule: Stored, inputs: Sequence[Spec], axis: int) -> Plan:
-    plan = map_plan(Spec(inputs[0].shape, rule.dtype), rule, inputs)
+def _with_bias_along(axis: int, plan: Plan) -> Plan:
     return Plan(plan.output, compiled(_rescale, apply=plan.compute, axis=axis), plan.operands)
 
 
@@ -144,10 +142,10 @@ def _stage(config: OutputStageConfig, channels: int, axis: int) -> OutputStage:
 
 
 def _rescale(
-    acc: jax.Array, bias: jax.Array | None, stage: Stored, *, apply: Callable[..., jax.Array], axis: int
+    acc: jax.Array, bias: jax.Array | None, *operands: Stored, apply: Callable[..., jax.Array], axis: int
 ) -> jax.Array:
-    return apply(acc, stage) if bias is None else apply(acc, bias.reshape(-1, *[1] * (-1 - axis)), stage)
+    return apply(acc, *operands) if bias is None else apply(acc, bias.reshape(-1, *[1] * (-1 - axis)), *operands)
 
 
-def _add_bias(acc: jax.Array, bias: jax.Array | None, *, axis: int) -> jax.Array:
-    return acc if bias is None else acc + jax.lax.broadcast_in_dim(bias, acc.shape, [acc.ndim + axis])
+def _add_bias(acc: jax.Array, *bias: jax.Array) -> jax.Array:
+    return jnp.add(*jnp.broadcast_arrays(acc, *bias)) if bias else acc

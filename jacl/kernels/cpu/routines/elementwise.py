@@ -7,16 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from jacl.arithmetic.parameters import InVectors, Table, Wide, map_parameters, parameters_of
+from jacl.arithmetic.parameters import InVectors, Table, Wide, lane_dtype, map_parameters, parameters_of
+from jacl.arithmetic.rules.formula import Formula
 from jacl.arithmetic.rules.output_stage import AfterBias, Stored
+from jacl.core import dtypes
 from jacl.kernels.cpu.instruction_sets.base import InstructionSet
-from jacl.kernels.cpu.lanes import copy_bytes, load_lanes
+from jacl.kernels.cpu.lanes import copy_bytes
 from jacl.kernels.cpu.routines.epilogues import Epilogue, look_up_bytes
 from jacl.kernels.cpu.routines.routine import Routine, Step, scaled
 from jacl.kernels.cpu.vectors import Index, Pointer, Vector
 
 # Up to this many columns, a vector along them is repeated in memory, so that registers can run across the rows.
 _SHORT_ROW = 256
+_MOST_STEPS = 1024  # Each is an entry of the tape, which Python writes.
 
 
 def merged_axes(shapes: Sequence[tuple[int, ...]]) -> tuple[list[int], list[list[int]]]:
@@ -58,6 +61,7 @@ class Elementwise(Routine):
     """
 
     def __init__(self, isa: InstructionSet, inputs: Sequence[Any], rules: Sequence[Stored]) -> None:
+        self.formula = rules[0] if len(rules) == 1 and isinstance(rules[0], Formula) else None
         self.adds_bias = isinstance(rules[0], AfterBias)
         rules = [rules[0].rule, *rules[1:]] if isinstance(rules[0], AfterBias) else rules
         masks = map_parameters(lambda leaf: leaf.mask(np) if isinstance(leaf, InVectors) else leaf, rules)
@@ -72,6 +76,7 @@ class Elementwise(Routine):
         )
         length = self.size if self.is_flat else self.columns
         self.width = min(length, (4 if length >= 8 * isa.lanes or length % (4 * isa.lanes) == 0 else 2) * isa.lanes)
+        self.lanes = max(isa.lanes, 1 << (self.width - 1).bit_length())
         self.row_values = 1 if self.is_flat else self.columns
         self.rows, self.row_bytes = self.size // self.row_values, self.row_values * self.epilogue.dtype.itemsize
         self.tile_rows = self.width if self.is_flat else 1
@@ -82,6 +87,10 @@ class Elementwise(Routine):
 
     def _suits_flat(self, argument: _Argument) -> bool:
         return self._is_whole(argument) or not any(argument.strides[:-1])
+
+    @property
+    def step_rows(self) -> int:
+        return max(super().step_rows, self.rows // _MOST_STEPS)
 
     def reads(self, start: int, stop: int) -> Sequence[range]:
         def values(argument: _Argument) -> range:
@@ -113,13 +122,17 @@ class Elementwise(Routine):
             start, row = start + row % length * stride if stride else start, row // length
         return start * argument.dtype.itemsize
 
+    def _load(self, source: Pointer, dtype: np.dtype, count: int) -> Vector:
+        """Read `count` values into a tile's lanes. A single one fills them all."""
+        values = source.load_first(np.uint8 if dtype == dtypes.BOOL else dtype, count, self.lanes)
+        values = values.shuffle([0] * self.lanes) if count == 1 else values
+        values = values > 0 if dtype == dtypes.BOOL else values
+        return values if self.formula else values.astype(lane_dtype(dtype))
+
     def _repeated(self, starts: Sequence[Pointer]) -> list[Vector | None]:
         """Load the arguments that are constant along a row."""
         pairs = zip(starts, self.arguments, strict=True)
-        return [
-            None if each.strides[-1] else load_lanes(self.isa, start, each.dtype, 1)[0].shuffle([0] * self.isa.lanes)
-            for start, each in pairs
-        ]
+        return [None if each.strides[-1] else self._load(start, each.dtype, 1) for start, each in pairs]
 
     def _emit_flat(self, step: Step, pointers: Sequence[Pointer]) -> None:
         repeated, is_cyclic = (
@@ -152,26 +165,23 @@ class Elementwise(Routine):
         offsets: Sequence[Index],
         repeated: Sequence[Vector | None],
     ) -> None:
-        sources = [
-            start + offset * each.dtype.itemsize
-            for start, offset, each in zip(starts, offsets, self.arguments, strict=True)
+        loaded = [
+            self._load(start + offset * each.dtype.itemsize, each.dtype, self.width) if same is None else same
+            for start, offset, each, same in zip(starts, offsets, self.arguments, repeated, strict=True)
         ]
-        results = []
-        for at in range(0, self.width, self.isa.lanes):
-            count = min(self.width - at, self.isa.lanes)
-            loaded = [
-                load_lanes(self.isa, source + at * each.dtype.itemsize, each.dtype, count)[0] if same is None else same
-                for source, each, same in zip(sources, self.arguments, repeated, strict=True)
-            ]
-            results.append(self._apply(step.constants[0], loaded))
-        target = step.output + position * self.epilogue.dtype.itemsize
-        target.store(self.epilogue.join(step.constants[1], results).part(0, self.width))
+        results: Any = self.formula.on_stored(*loaded) if self.formula else self._apply(step.constants, loaded)
+        stored = results.astype(np.uint8) if results.dtype == dtypes.BOOL else results
+        (step.output + position * stored.dtype.itemsize).store(stored.part(0, self.width))
 
-    def _apply(self, parameters: Any, loaded: list[Vector]) -> Vector:
+    def _apply(self, constants: Any, loaded: list[Vector]) -> Vector:
+        parameters, late = constants
         inputs, registers = loaded[: self.input_count], iter(loaded[self.input_count :])
         rules = map_parameters(lambda leaf: leaf if isinstance(leaf, Table) else next(registers), parameters)
         own = len(inputs) - len(self.epilogue.operand_dtypes)
-        return self.epilogue.finish(rules, [inputs[0] + inputs[1]] if self.adds_bias else inputs[:own], inputs[own:])
+        results = self.epilogue.finish(rules, [inputs[0] + inputs[1]] if self.adds_bias else inputs[:own], inputs[own:])
+        return self.epilogue.join(
+            late, [results.part(at, self.isa.lanes) for at in range(0, self.lanes, self.isa.lanes)]
+        )
 
 
 class LookUpBytes(Routine):

@@ -12,13 +12,14 @@ from jacl.arithmetic.parameters import Table
 from jacl.arithmetic.rules import rescale
 from jacl.arithmetic.rules.dynamic_range import ScaleSums
 from jacl.arithmetic.rules.elementwise import LookUp
+from jacl.arithmetic.rules.formula import Formula
 from jacl.arithmetic.rules.output_stage import OutputStage, Stored
 from jacl.core import dtypes
 from jacl.core.pytree import pytree, static
 from jacl.kernels.cpu.function import Function
 from jacl.kernels.cpu.instruction_sets.base import InstructionSet
 from jacl.kernels.cpu.lanes import narrow
-from jacl.kernels.cpu.vectors import Index, Pointer, Vector
+from jacl.kernels.cpu.vectors import Index, Pointer, Vector, by_register
 from jacl.kernels.epilogue import apply_in_kernel, operand_dtypes
 from jacl.kernels.layouts import is_known
 
@@ -37,7 +38,9 @@ class _RoundingDown:
         offset = (
             parts.offset if parts.negative_offset is None else (sums < 0).select(parts.negative_offset, parts.offset)
         )
-        return sums.function.isa.round_by_mode(floats.multiply_add(parts.high, floats.multiply_add(parts.low, offset)))
+        return by_register(sums.function.isa.round_by_mode)(
+            floats.multiply_add(parts.high, floats.multiply_add(parts.low, offset))
+        )
 
 
 # Their results are so far from the ends of int32 that a zero point can be added after saturating to int16.
@@ -113,7 +116,7 @@ class Epilogue:
         )
         self.late = *self._put_off(own), table
         self.parameters = correction, tuple(own)
-        self.cost = 1 + (correction is not None) * 5 + sum(2 + len(jax.tree.leaves(rule)) for rule in own)
+        self.cost = 1 + (correction is not None) * 5 + sum(map(_cost, own))
 
     def _split_multiplier(self, rules: list[Stored]) -> bool:
         """Replace the first rule's rounding by the cheaper one in floats, unless another float step is in its way."""
@@ -169,6 +172,10 @@ class _Rescaled:
     """An output stage whose zero point is added later."""
 
     unclamped: rescale.Rescale
+
+
+def _cost(rule: Stored) -> int:
+    return rule.cost if isinstance(rule, Formula) else 2 + len(jax.tree.leaves(rule))
 
 
 def _has_float64(rule: Stored) -> bool:

@@ -1,0 +1,94 @@
+"""The generated map against the portable path, for each elementwise operator and dtype."""
+
+import itertools
+import os
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jacl
+from jacl.core import dtypes, types
+from jacl.core.spec import values_of
+from jacl.kernels.cpu.instruction_sets.host import host_instruction_set
+from jacl.kernels.cpu.instruction_sets.neon import Neon
+from jacl.kernels.cpu.lowering import LOWERINGS
+from jacl.kernels.cpu.program.compiler import compile_kernels
+from jacl.kernels.cpu.program.launch import generate
+from jacl.kernels.cpu.program.network import Input, Network
+from tests.kernels.cpu.back_ends import BACK_ENDS
+from tests.kernels.cpu.cases import Case
+from tests.kernels.cpu.guarded import run_in_pieces
+from tests.support.maps import KEYS, WRAPPED_KEYS, assert_matches, needs_x64, random_call
+from tests.support.tiers import tiered
+
+SEEDS = int(os.environ.get("JACL_SEEDS", "0"))
+pytestmark = pytest.mark.skipif(host_instruction_set() is None, reason="this CPU has no generated kernels")
+
+
+def sampled(keys, one_in):
+    """Without JACL_SEEDS, even a thorough run takes only every other key that is not of float32."""
+    return tiered([key for at, key in enumerate(keys) if SEEDS or at % 2 or key.endswith("float32")], one_in)
+
+
+def network_of(call, isa):
+    network = Network(isa)
+    LOWERINGS[type(call.problem)].add(network, call, [Input(at) for at in range(len(call.inputs))])
+    return network
+
+
+@pytest.mark.parametrize("seed", range(SEEDS or 1))
+@pytest.mark.parametrize("key", sampled(KEYS, one_in=4))
+def test_equals_the_portable_path(key, seed):
+    """Each call also links for NEON, which it would not if it needed a library."""
+    random = np.random.default_rng([seed, *str(key).encode()])
+    with jax.enable_x64(needs_x64(key)):
+        case = Case(*random_call(key, random))
+        expected = np.asarray(values_of(case.portable()))
+    isa = list(BACK_ENDS.values())[random.integers(len(BACK_ENDS))]
+    result = run_in_pieces(network_of(case.call, isa), case.inputs, random, at_start=random.integers(2))
+    # XLA multiplies by the reciprocal of a divisor that it broadcasts.
+    is_exact = getattr(case.plan.kernel.packed[0], "is_exact", False) and not key.startswith("divide")
+    assert_matches(result.view(expected.dtype).reshape(expected.shape), expected, is_exact)
+    assert compile_kernels(Neon(), [generate(stage) for stage in network_of(case.call, Neon()).stages])[0]
+
+
+@pytest.mark.aarch64
+@pytest.mark.parametrize("key", sampled(WRAPPED_KEYS, one_in=3))
+def test_operators_around_a_map_equal_the_portable_path(key):
+    operator, arguments, config = random_call(key, np.random.default_rng([*str(key).encode()]))
+    with jax.default_device(jax.devices("cpu")[0]):
+        assert operator.explain(*arguments, config=config).kernel == "cpu_map"
+        actual = operator(*arguments, config=config)
+        with jacl.use_backend("xla"):
+            expected = operator(*arguments, config=config)
+    for pair in zip(jax.tree.leaves(actual), jax.tree.leaves(expected), strict=True):
+        assert_matches(*map(np.asarray, pair))
+
+
+REAL = [*types.FLOATS, *types.INTEGERS, "bool"]
+
+
+@pytest.mark.parametrize("pair", sampled([f"{a} {b}" for a, b in itertools.permutations(REAL, 2)], one_in=8))
+def test_casts_keep_every_bit(pair):
+    source, target = map(jnp.dtype, pair.split())
+    powers = 2.0 ** np.arange(66)[:, None] * [1, 1 - 2**-53, 1 - 2**-24, 1 + 2**-8, 1 + 2**-11]
+    numbers = np.concatenate(
+        [powers.ravel(), -powers.ravel(), powers[:, 0] - 1, [0, -0.0, 0.5, np.inf, -np.inf, np.nan]]
+    )
+    with np.errstate(all="ignore"), jax.enable_x64(True), jax.default_device(jax.devices("cpu")[0]):
+        x, config = numbers.astype(source), jacl.CastConfig(dtype=target)
+        is_generated = jacl.cast.explain(x, config=config).kernel == "cpu_map"
+        assert is_generated != (source == dtypes.FLOAT64 and target.itemsize == 2 and dtypes.is_float(target))
+        actual = jacl.cast(x, config=config)
+        with jacl.use_backend("xla"):
+            np.testing.assert_array_equal(
+                *(np.asarray(y, np.longdouble) for y in (actual, jacl.cast(x, config=config)))
+            )
+
+
+def test_few_values_stay_in_xla_unless_their_last_bits_would_differ():
+    few, many = np.ones(3, np.float32), np.ones(3000, np.float32)
+    kernels = [operator.explain(x, platform="cpu").kernel for operator in (jacl.abs, jacl.exp) for x in (few, many)]
+    assert kernels == ["xla", "cpu_map", "cpu_map", "cpu_map"]
