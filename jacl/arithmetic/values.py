@@ -208,8 +208,7 @@ class Value(abc.ABC):
         if rounding is EVEN:
             return bounded.nearest_integer()
         if rounding is DOWN:
-            truncated = bounded.astype(np.int32)
-            return truncated - (truncated.astype(self.dtype) > bounded).astype(np.int32)
+            return bounded.apply("floor").astype(np.int32)
         nearly_half = float(np.nextafter(self.dtype.type(0.5), self.dtype.type(0)))
         return (bounded + (bounded < 0).select(self.like(-nearly_half), nearly_half)).astype(np.int32)
 

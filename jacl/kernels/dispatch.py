@@ -113,7 +113,7 @@ def formula_plan(output: Spec, function: Callable[..., jax.Array], inputs: Seque
         return plain
     plan = describe_plan(Plan(output, compiled(_by_function)), Map, inputs, (formula,))
     assert plan.kernel is not None
-    stays_in_xla = jax.export.is_symbolic_dim(size) or (formula.is_exact and size < _FEW_VALUES)
+    stays_in_xla = jax.export.is_symbolic_dim(size) or size < _FEW_VALUES
     dispatched = compiled(_dispatch_formula, problem=plan.kernel.problem, formula=formula)
     return dataclasses.replace(plan, compute=plain.compute if stays_in_xla else dispatched)
 

@@ -261,8 +261,8 @@ class NewtonQuotient:
     a: Affine
     b: Affine
     reciprocals: Table
-    shifts: Table
     multiplier: Parameter
+    shift: Parameter
     zero_point: Parameter
     wraps: bool = static()
 
@@ -274,19 +274,23 @@ class NewtonQuotient:
         multiplier, shift = split_multiplier(real)
         low, high = dtypes.limits(operands.dtype)
         divisors = np.maximum(abs(np.arange(low, high + 1) - int(operands.b.zero_point)), 1)
-        reciprocals, shifts = gemmlowp.reciprocal(divisors)
-        tables = Table(as_int32(reciprocals), low), Table(as_int32(shifts + shift), low)
-        return cls(operands.a, operands.b, *tables, as_int32(multiplier), operands.output.zero_point, wraps)
+        reciprocals, zero_point = Table(as_int32(gemmlowp.reciprocal(divisors)[0]), low), operands.output.zero_point
+        return cls(operands.a, operands.b, reciprocals, as_int32(multiplier), as_int32(shift), zero_point, wraps)
 
     def __call__(self, a: Value, b: Value) -> Value:
         divisor, steps = b - self.b.zero_point, a - self.a.zero_point
         dividend = (divisor < 0).select(-steps, steps)
-        headroom = (dividend ^ (dividend >> 31)).leading_zeros() - 1
+        headroom = 31 - _bit_length(dividend ^ (dividend >> 31))
         quotient = (dividend << headroom).high_multiply(b.look_up(self.reciprocals)).high_multiply(self.multiplier)
-        shift = b.look_up(self.shifts) + headroom
+        shift = _bit_length(abs(divisor) >> 1) + self.shift + headroom
         beyond = (quotient >> (shift & 31)) + (quotient >= 0).astype(np.int32) if self.wraps else 0
         result = (shift > 31).select(beyond, quotient.rounding_shift(shift.clip(0, 31))).clip(-(2**17), 2**17)
         return divisor.equals(0).select(dividend.clip(-1, 1) * 2**17, result) + self.zero_point
+
+
+def _bit_length(x: Value) -> Value:
+    """Count the bits of integers from 0 to 2**20, by a float's exponent: few CPUs count zeros in vectors."""
+    return ((x + x + 1).small_to_float32().bits >> 23) - 127
 
 
 _REAL_OPERATIONS: Mapping[str, Callable[[Value, Value], Value]] = {

@@ -27,7 +27,6 @@ class Formula(Stored):
     Attributes:
         dtypes: Those of its arguments, its steps and its result.
         cost: About how many instructions it takes.
-        is_exact: Whether it uses no elementary function, whose last bits are each implementation's own.
     """
 
     function: Callable[..., jax.Array] = static()
@@ -35,7 +34,6 @@ class Formula(Stored):
     dtype: np.dtype = static()
     dtypes: frozenset[np.dtype] = static()
     cost: int = static()
-    is_exact: bool = static()
     low = high = None
 
     def on_stored(self, *values: Value) -> Value:
@@ -60,7 +58,7 @@ class Formula(Stored):
 
 @functools.lru_cache(maxsize=1024)
 def formula_of(function: Callable[..., jax.Array], arguments: tuple[np.dtype, ...], result: np.dtype) -> Formula | None:
-    """Return a function of arrays of these dtypes as a rule, or None if kernels lack one of its steps.
+    """Return a function of arrays of these dtypes as a rule, or None if kernels lack one of its steps or it has none.
 
     >>> import jax.numpy as jnp
     >>> [formula_of(jnp.tanh, (dtype,), dtype) is None for dtype in (dtypes.FLOAT32, dtypes.FLOAT64)]
@@ -73,10 +71,10 @@ def formula_of(function: Callable[..., jax.Array], arguments: tuple[np.dtype, ..
     equations = list(_equations(jaxpr))
     variables = [atom for each in equations for atom in each.outvars]
     used = frozenset({*arguments, *(np.dtype(variable.aval.dtype) for variable in variables)})
-    if not all(map(_is_known, equations)):
+    if not all(map(_is_known, equations)) or (len(arguments) == 1 and not equations):
         return None
-    costs = [ELEMENTARY[_name(each)][1] for each in equations if _is_elementary(each)]
-    return Formula(function, jaxpr, result, used, len(equations) + sum(costs), not costs)
+    cost = sum(ELEMENTARY[_name(each)][1] if _is_elementary(each) else 1 for each in equations)
+    return Formula(function, jaxpr, result, used, cost)
 
 
 def _name(equation: Any) -> str:

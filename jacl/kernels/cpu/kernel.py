@@ -1,18 +1,22 @@
 """The generated CPU kernels as a row of the selection table: whether they take a call, and running one alone."""
 
+import dataclasses
 from typing import Any
 
 import jax
 
 from jacl.core.explanation import Target
+from jacl.kernels.broadcasting import as_one_map
 from jacl.kernels.call import Call
 from jacl.kernels.cpu import products
 from jacl.kernels.cpu.instruction_sets.host import host_instruction_set, why_no_instruction_set
 from jacl.kernels.cpu.lowering import LOWERINGS
 from jacl.kernels.cpu.program.launch import Program
 from jacl.kernels.cpu.program.network import Input, Network, Stage
-from jacl.kernels.operations import Operation
+from jacl.kernels.operations import Map, Operation
 from jacl.kernels.parameters import Parameters
+
+_SHORT_MAP = 4096  # Below this many values, starting each sample of a `vmap` costs much of the time.
 
 
 def refuse_target(target: Target) -> str | None:
@@ -51,6 +55,8 @@ def run(call: Call[Any, Any]) -> jax.Array:
     """Compute one call."""
     if products.takes_one_image(call) and len(call.x) > 1:
         return jax.vmap(lambda *inputs: run(call.replace(inputs=tuple(x[None] for x in inputs)))[0])(*call.inputs)
+    if isinstance(call.problem, Map) and call.target.mapped and call.result.size < _SHORT_MAP:
+        return as_one_map(run, call.replace(target=dataclasses.replace(call.target, mapped=False)))
     network, count = new_network(), len(call.inputs)
     output = LOWERINGS[type(call.problem)].add(network, call, [Input(at) for at in range(count)])
     if not isinstance(output, Stage):  # No value moves.

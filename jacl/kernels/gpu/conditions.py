@@ -3,13 +3,14 @@
 import math
 
 from jacl.arithmetic.parameters import varies_only_along
+from jacl.arithmetic.rules.formula import Formula
 from jacl.core import dtypes
 from jacl.core.explanation import Target
 from jacl.core.sharding import batch_split
 from jacl.kernels.backend import current_backend
 from jacl.kernels.call import AnyCall
 from jacl.kernels.conditions import few_patches, suits_half_libraries
-from jacl.kernels.gpu import argmax, depthwise, softmax, support
+from jacl.kernels.gpu import argmax, depthwise, elementwise, softmax, support
 from jacl.kernels.gpu.copier import PIECE
 from jacl.kernels.gpu.resident_convolution import ResidentGemm, patches_of
 from jacl.kernels.gpu.scalar_convolution import LEAST_CHANNELS
@@ -202,3 +203,19 @@ def fusable_padding(call: AnyCall) -> str | None:
     if call.x.dtype.itemsize > 4 or not (call.x.dtype.kind in "biuf" or call.x.dtype == dtypes.BFLOAT16):
         return "it takes real values of one, two or four bytes"
     return reachable(call.x.size, call.result.size * call.x.dtype.itemsize)
+
+
+def suits_map(call: AnyCall) -> str | None:
+    """XLA moves few bytes with each instruction, and takes float32 steps in float64. But it fuses neighbours."""
+    rule, arrays = call.packed[0], (*call.inputs, call.result)
+    if call.target.devices > 1:
+        return "arrays that broadcast cannot be split over several devices"
+    if isinstance(rule, Formula):
+        is_fill = rule.cost == 0 and call.result.dtype.itemsize <= 2
+        if not is_fill and rule.dtypes != {dtypes.BOOL}:
+            return "of the operators on plain arrays, it takes only logic on bools and narrow fills"
+    elif any(dtypes.is_float(x.dtype) or x.dtype == dtypes.INT4 for x in arrays):
+        return "it takes no floats, which XLA fuses with their neighbours, and no int4"
+    if call.result.size < (elementwise.LEAST_PLAIN_VALUES if isinstance(rule, Formula) else elementwise.LEAST_VALUES):
+        return "so few values gain more from XLA's fusion"
+    return reachable(*(x.size * x.dtype.itemsize for x in arrays))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from jacl.arithmetic.parameters import Table
-from jacl.arithmetic.values import SATURATION, Arithmetic, ExactFunction, Relation, Value
+from jacl.arithmetic.values import AWAY, EVEN, SATURATION, Arithmetic, ExactFunction, Relation, Rounding, Value
 from jacl.core import dtypes
 
 # A 32-bit integer: a thread's own, or one that is known when the kernel is written.
@@ -217,6 +217,13 @@ class Register(Value):
         return self._apply("max.NaN" if self.dtype == dtypes.FLOAT32 else "max", self.like(other))
 
     ieee_minimum, ieee_maximum = minimum, maximum
+
+    def to_integers(self, rounding: Rounding) -> Any:
+        """From float32, the conversion saturates and turns NaN into 0 by itself."""
+        if rounding is AWAY or self.dtype != dtypes.FLOAT32:
+            return super().to_integers(rounding)
+        whole = self._apply(f"cvt.{'rni' if rounding is EVEN else 'rmi'}.s32", dtype=np.int32)
+        return whole.clip(-int(SATURATION), int(SATURATION))
 
     def truncated(self) -> Any:
         """The conversion saturates by itself, and integers are the cheaper to clamp."""

@@ -14,6 +14,7 @@ from jacl.kernels.gpu.argmax import arg_extreme
 from jacl.kernels.gpu.block_products import block_product
 from jacl.kernels.gpu.convolution import convolution
 from jacl.kernels.gpu.depthwise import depthwise
+from jacl.kernels.gpu.elementwise import apply_map
 from jacl.kernels.gpu.padding import pad
 from jacl.kernels.gpu.resident_convolution import resident_convolution
 from jacl.kernels.gpu.resize import bilinear
@@ -136,6 +137,7 @@ CONVOLUTIONS = (
 ARG_EXTREME = _kernel("gpu_argmax", "one thread for each row", arg_extreme, conditions.short_rows_of_bytes)
 SOFTMAX = _kernel("gpu_softmax", "one kernel that holds each row in registers", softmax, conditions.fusable_softmax)
 RESIZE = _kernel("gpu_resize", "one kernel that blends four cells", bilinear, conditions.fusable_resize)
+MAP = _kernel("gpu_map", "rules on 16 bytes at a time, with tables in shared memory", apply_map, conditions.suits_map)
 PAD = _kernel("gpu_pad", "a gather of 16 bytes for each thread", pad, conditions.fusable_padding)
 BLOCKS = dataclasses.replace(
     _kernel(

@@ -20,10 +20,14 @@ from jacl.kernels.cpu.program.network import Input, Network
 from tests.kernels.cpu.back_ends import BACK_ENDS
 from tests.kernels.cpu.cases import Case
 from tests.kernels.cpu.guarded import run_in_pieces
+from tests.support import arrays
 from tests.support.maps import KEYS, WRAPPED_KEYS, assert_matches, needs_x64, random_call
 from tests.support.tiers import tiered
 
 SEEDS = int(os.environ.get("JACL_SEEDS", "0"))
+# XLA has elementary functions of its own, and multiplies by the reciprocal of a divisor that it broadcasts.
+APPROXIMATE = {"exp", "log", "rsqrt", "sin", "cos", "power", "atan2", "divide", "logistic", "softplus", "elu", "swish"}
+APPROXIMATE |= {"tanh", "gelu", "gelu_tanh"}
 pytestmark = pytest.mark.skipif(host_instruction_set() is None, reason="this CPU has no generated kernels")
 
 
@@ -48,8 +52,7 @@ def test_equals_the_portable_path(key, seed):
         expected = np.asarray(values_of(case.portable()))
     isa = list(BACK_ENDS.values())[random.integers(len(BACK_ENDS))]
     result = run_in_pieces(network_of(case.call, isa), case.inputs, random, at_start=random.integers(2))
-    # XLA multiplies by the reciprocal of a divisor that it broadcasts.
-    is_exact = getattr(case.plan.kernel.packed[0], "is_exact", False) and not key.startswith("divide")
+    is_exact = key.split()[0] not in APPROXIMATE
     assert_matches(result.view(expected.dtype).reshape(expected.shape), expected, is_exact)
     assert compile_kernels(Neon(), [generate(stage) for stage in network_of(case.call, Neon()).stages])[0]
 
@@ -88,7 +91,32 @@ def test_casts_keep_every_bit(pair):
             )
 
 
-def test_few_values_stay_in_xla_unless_their_last_bits_would_differ():
-    few, many = np.ones(3, np.float32), np.ones(3000, np.float32)
-    kernels = [operator.explain(x, platform="cpu").kernel for operator in (jacl.abs, jacl.exp) for x in (few, many)]
-    assert kernels == ["xla", "cpu_map", "cpu_map", "cpu_map"]
+def test_few_plain_values_stay_in_xla():
+    assert [jacl.exp.explain(np.ones(size, np.float32), platform="cpu").kernel for size in (3, 3000)] == [
+        "xla",
+        "cpu_map",
+    ]
+
+
+def test_vmap_over_few_values_is_one_map():
+    random = np.random.default_rng(0)
+    a, b = arrays.quantized(random, (50, 4, 3), np.int8), arrays.quantized(random, (50, 1), np.int8)
+    add = jax.jit(jax.vmap(jax.vmap(jacl.add, (0, None))))
+    with jax.default_device(jax.devices("cpu")[0]):
+        arrays.assert_same(add(a, b), np.asarray(jacl.add(a, jax.tree.map(lambda x: x[:, None], b)).values))
+
+
+def test_a_model_applies_float_functions_in_the_epilogue_before_them():
+    random = np.random.default_rng(0)
+    x, w = (random.normal(size=shape).astype(np.float32) for shape in ((1, 40, 24), (24, 24)))
+
+    def block(x):
+        hidden = jacl.activation(jacl.fully_connected(x, w), config=jacl.ActivationConfig(kind="gelu"))
+        return jacl.sin(jacl.exp(jacl.minimum(jacl.add(hidden, x), np.float32(2))))
+
+    with jax.default_device(jax.devices("cpu")[0]):
+        model = jacl.trace(block, x)
+        assert jax.jit(model).lower(x).as_text().count("custom_call") == 1
+        with jacl.use_backend("xla"):
+            expected = block(x)
+        np.testing.assert_allclose(model(x), expected, atol=1e-4)

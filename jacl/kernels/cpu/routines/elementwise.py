@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from jacl.arithmetic.parameters import InVectors, Table, Wide, lane_dtype, map_parameters, parameters_of
+from jacl.arithmetic.parameters import Table, Wide, lane_dtype, map_parameters, parameters_of
 from jacl.arithmetic.rules.formula import Formula
 from jacl.arithmetic.rules.output_stage import AfterBias, Stored
 from jacl.core import dtypes
+from jacl.kernels.broadcasting import merged_axes, offset_of, with_masks
 from jacl.kernels.cpu.instruction_sets.base import InstructionSet
 from jacl.kernels.cpu.lanes import copy_bytes
 from jacl.kernels.cpu.routines.epilogues import Epilogue, look_up_bytes
@@ -20,30 +21,6 @@ from jacl.kernels.cpu.vectors import Index, Pointer, Vector
 # Up to this many columns, a vector along them is repeated in memory, so that registers can run across the rows.
 _SHORT_ROW = 256
 _MOST_STEPS = 1024  # Each is an entry of the tape, which Python writes.
-
-
-def merged_axes(shapes: Sequence[tuple[int, ...]]) -> tuple[list[int], list[list[int]]]:
-    """Merge the neighbouring axes along which the same arrays vary. Return their lengths, and each array's strides.
-
-    >>> merged_axes([(4, 5, 6), (6,)])
-    ([20, 6], [[6, 1], [0, 1]])
-    """
-    result = np.broadcast_shapes(*shapes)
-    patterns: list[tuple[bool, ...]] = []
-    lengths: list[int] = []
-    for length, *own in zip(result, *((1,) * (len(result) - len(shape)) + shape for shape in shapes), strict=True):
-        pattern = tuple(size > 1 for size in own)
-        if length > 1 and patterns[-1:] == [pattern]:
-            lengths[-1] *= length
-        elif length > 1:
-            patterns.append(pattern)
-            lengths.append(length)
-    sizes = [
-        [length if pattern[at] else 1 for length, pattern in zip(lengths, patterns, strict=True)]
-        for at in range(len(shapes))
-    ]
-    strides = [[math.prod(own[axis + 1 :]) * (own[axis] > 1) for axis in range(len(own))] or [0] for own in sizes]
-    return lengths or [1], strides
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,8 +41,7 @@ class Elementwise(Routine):
         self.formula = rules[0] if len(rules) == 1 and isinstance(rules[0], Formula) else None
         self.adds_bias = isinstance(rules[0], AfterBias)
         rules = [rules[0].rule, *rules[1:]] if isinstance(rules[0], AfterBias) else rules
-        masks = map_parameters(lambda leaf: leaf.mask(np) if isinstance(leaf, InVectors) else leaf, rules)
-        self.isa, self.epilogue, self.input_count = isa, Epilogue(isa, masks), len(inputs)
+        self.isa, self.epilogue, self.input_count = isa, Epilogue(isa, with_masks(rules)), len(inputs)
         self.constants = self.epilogue.parameters, self.epilogue.late
         arrays = [*inputs, *(leaf for leaf in parameters_of(self.epilogue.parameters) if not isinstance(leaf, Table))]
         self.lengths, strides = merged_axes([array.shape for array in arrays])
@@ -117,10 +93,7 @@ class Elementwise(Routine):
     def _row_start(self, argument: _Argument, row: Index) -> Index:
         if self._is_whole(argument):
             return row * (self.columns * argument.dtype.itemsize)
-        start: Index = 0
-        for length, stride in zip(self.lengths[-2::-1], argument.strides[-2::-1], strict=True):
-            start, row = start + row % length * stride if stride else start, row // length
-        return start * argument.dtype.itemsize
+        return offset_of(row, self.lengths[:-1], argument.strides[:-1]) * argument.dtype.itemsize
 
     def _load(self, source: Pointer, dtype: np.dtype, count: int) -> Vector:
         """Read `count` values into a tile's lanes. A single one fills them all."""
