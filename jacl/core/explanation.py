@@ -14,13 +14,14 @@ class Target:
     """What is known about the hardware when a kernel is chosen. No platform means any platform.
 
     `mapped` tells that the kernel runs under a `vmap` which does not merely lengthen its batch: one over its weights,
-    as in a batched matrix product.
+    as in a batched matrix product. `donated` holds the shapes of the buffers that are donated to the program.
     """
 
     platform: str | None = None
     devices: int = 1
     exported: bool = False
     mapped: bool = False
+    donated: frozenset[tuple[int, ...]] = dataclasses.field(default=frozenset(), compare=False)
 
     @classmethod
     def of(cls, array: Any, platform: str | None = None) -> Self:

@@ -22,6 +22,7 @@ from jacl.core.batching import merge_leading_axes, split_leading_axis
 from jacl.core.explanation import Explanation, Target
 
 _PLATFORMS = (None, "cpu", "cuda")
+_DONATION_MARKS = "tf.aliasing_output", "jax.buffer_donor"
 
 
 class Request(Protocol):
@@ -93,7 +94,16 @@ def _target(context: Any, platform: str | None) -> Target:
     devices = getattr(module.axis_context, "num_devices", None) or _unsplit_devices(module.axis_context)
     if jax.__version_info__ < (0, 12) and module.shape_poly_state.has_platform_index_argument:
         platform = None  # With several platforms, these versions reuse the first one's code for nested calls.
-    return Target(platform, devices, module.lowering_parameters.for_export)
+    return Target(platform, devices, module.lowering_parameters.for_export, donated=_donated_shapes(module))
+
+
+def _donated_shapes(module: Any) -> frozenset[tuple[int, ...]]:
+    """Return the shapes of the buffers that are donated to the whole program."""
+    main = module.symbol_table["main"]
+    if "arg_attrs" not in main.attributes:
+        return frozenset()
+    arguments = zip(main.type.inputs, main.arg_attrs, strict=True)
+    return frozenset(tuple(kind.shape) for kind, marks in arguments if any(mark in marks for mark in _DONATION_MARKS))
 
 
 def _lower(context: Any, *operands: Any, request: Request, platform: str | None) -> Any:

@@ -1,5 +1,6 @@
 """The conditions under which a kernel applies. Each returns None if it holds, and else the reason why not."""
 
+from jacl.arithmetic.rules.formula import Formula
 from jacl.core import dtypes
 from jacl.kernels.blocks import DEPTH_STEP, BlockPanels
 from jacl.kernels.call import AnyCall, Condition
@@ -95,3 +96,9 @@ def whole_records(call: AnyCall) -> str | None:
     if call.x.dtype == dtypes.FLOAT64:
         return "it takes floats of up to 32 bits"
     return None if BlockPanels.takes(call.problem.w) else f"a block must be a multiple of {DEPTH_STEP}"
+
+
+def may_copy(call: AnyCall) -> str | None:
+    """A generated map cannot write over its input, and XLA's loops over plain arrays can."""
+    is_in_place = isinstance(call.packed[0], Formula) and call.result.shape in call.target.donated
+    return "its result may go to a donated buffer" if is_in_place else None

@@ -179,7 +179,7 @@ TABLE: Mapping[type, tuple[Kernel, ...]] = {
         ),
         Kernel("xla", "XLA's own transform", _plain(fourier.by_xla)),
     ),
-    operations.Map: (gpu.MAP, _cpu("cpu_map", "a generated loop"), _PORTABLE_OPERATION),
+    operations.Map: (gpu.MAP, _cpu("cpu_map", "a generated loop", conditions.may_copy), _PORTABLE_OPERATION),
     operations.Move: (_cpu("cpu_move", "a generated strided copy or transposition"), _PORTABLE_OPERATION),
     operations.Join: (_cpu("cpu_join", "a generated copy of each array's rows"), _PORTABLE_OPERATION),
     operations.Gather: (_cpu("cpu_gather", "a generated copy of each slice"), _PORTABLE_OPERATION),

@@ -137,7 +137,13 @@ CONVOLUTIONS = (
 ARG_EXTREME = _kernel("gpu_argmax", "one thread for each row", arg_extreme, conditions.short_rows_of_bytes)
 SOFTMAX = _kernel("gpu_softmax", "one kernel that holds each row in registers", softmax, conditions.fusable_softmax)
 RESIZE = _kernel("gpu_resize", "one kernel that blends four cells", bilinear, conditions.fusable_resize)
-MAP = _kernel("gpu_map", "rules on 16 bytes at a time, with tables in shared memory", apply_map, conditions.suits_map)
+MAP = _kernel(
+    "gpu_map",
+    "rules on 16 bytes at a time, with tables in shared memory",
+    apply_map,
+    conditions.suits_map,
+    common.may_copy,
+)
 PAD = _kernel("gpu_pad", "a gather of 16 bytes for each thread", pad, conditions.fusable_padding)
 BLOCKS = dataclasses.replace(
     _kernel(

@@ -120,3 +120,11 @@ def test_a_model_applies_float_functions_in_the_epilogue_before_them():
         with jacl.use_backend("xla"):
             expected = block(x)
         np.testing.assert_allclose(model(x), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("operator", [jacl.output_stage, jacl.add, jacl.prelu], ids=lambda each: each.__name__)
+def test_a_donated_array_is_updated_in_place(operator):
+    x, vector = jax.device_put((np.ones((500, 64), np.float32), np.ones(64, np.float32)), jax.devices("cpu")[0])
+    in_place, plain = (jax.jit(operator, donate_argnums=donated).lower(x, vector) for donated in (0, ()))
+    assert in_place.compile().memory_analysis().temp_size_in_bytes == 0
+    assert "jacl_cpu" in plain.as_text()
