@@ -14,6 +14,7 @@ import safetensors.numpy
 from jacl.core import dtypes
 from jacl.core.atomic_file import replacing
 from jacl.core.errors import ModelError, ValidationError, naming, require
+from jacl.ops.linear.columns import Columns
 from jacl.ops.linear.quantized_weight import QuantizedWeight, WeightFormat, is_quantized
 from jacl.ops.linear.scaled_matrix import ScaledMatrix
 from jacl.weights.placement import sharded
@@ -82,7 +83,7 @@ def load_weights(path: str | os.PathLike[str], like: Any = None) -> Any:
 
 
 def plain_form(weight: QuantizedWeight) -> dict[str, Any]:
-    """Return the format, values `[*stack, outputs, depth]`, scales `[..., blocks]` and column scales `[*stack, depth]`.
+    """Return the format, values `[*stack, outputs, depth]`, scales `[..., blocks]` and columns `[*stack, depth]`.
 
     int4 values lie two in a byte, in two's complement, the first in the low half.
     """
@@ -90,33 +91,34 @@ def plain_form(weight: QuantizedWeight) -> dict[str, Any]:
     if weight.bits == 4:
         halves = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, values.shape[-1] % 2)]).view(np.uint8)
         values = halves[..., ::2] & 15 | halves[..., 1::2] << 4
-    columns = {} if weight.column_scales is None else {"column_scales": np.asarray(weight.column_scales)[..., 0, :]}
+    present = {f"column_{name}": array for name, array in vars(weight.columns).items() if array is not None}
+    columns = {name: np.asarray(array)[..., 0, :] for name, array in present.items()}
     format = WeightFormat.of(weight._arrangement, weight.dtype, weight.bits, weight.block)
     return {"fields": format.describe(), "values": values, "scales": scales, **columns}
 
 
-def from_plain_form(
-    fields: Mapping[str, Any], values: np.ndarray, scales: np.ndarray, column_scales: np.ndarray | None = None
-) -> QuantizedWeight:
+def from_plain_form(fields: Mapping[str, Any], values: np.ndarray, scales: np.ndarray, **parts: Any) -> QuantizedWeight:
+    columns = Columns(**{name.removeprefix("column_"): array for name, array in parts.items()})
     format = WeightFormat.described(fields)
     *stack, outputs, depth = format.arrangement.stacked_shape
     stored = (dtypes.UINT8, -(-depth // 2)) if format.bits == 4 else (dtypes.INT8, depth)
     expected = (*values.shape[: values.ndim - 2 - len(stack)], *stack, outputs)
     fits = (values.dtype, values.shape[-1]) == stored and scales.shape == (*expected, -(-depth // format.block))
-    fits &= column_scales is None or (column_scales.dtype, column_scales.shape) == (np.uint8, (*expected[:-1], depth))
+    fits &= all(array.shape == (*expected[:-1], depth) for array in parts.values())
     if not (fits and values.shape[:-1] == expected and dtypes.is_float(scales.dtype)):
         raise ValueError("the values and the scales of a leaf do not fit its format")
     if format.bits == 4:
         halves = np.stack([values << 4, values], -1).view(np.int8) >> 4
         values = halves.reshape(*expected, -1)[..., :depth]
-    return QuantizedWeight._packed(ScaledMatrix.of(values, scales, format.bits, format.block), column_scales, format)
+    return QuantizedWeight._packed(ScaledMatrix.of(values, scales, format.bits, format.block), columns, format)
 
 
 def _stored(leaf: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return a leaf's entry in the header, and its tensors by the suffixes of their names."""
     if is_quantized(leaf):
         parts = plain_form(leaf)
-        return {"kind": "quantized", **parts.pop("fields")}, {f".{name}": array for name, array in parts.items()}
+        entry = {"kind": "quantized", **parts.pop("fields"), "parts": list(parts)}
+        return entry, {f".{name}": array for name, array in parts.items()}
     if isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
         return {"kind": "key", "implementation": str(jax.random.key_impl(leaf))}, {"": jax.random.key_data(leaf)}
     if isinstance(leaf, jax.Array | np.ndarray | np.generic):
@@ -126,8 +128,7 @@ def _stored(leaf: Any) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def _restored(name: str, entry: Mapping[str, Any], tensor: Callable[[str], np.ndarray]) -> Any:
     if entry["kind"] == "quantized":
-        parts = "values", "scales", *["column_scales"] * (entry["bits"] == 4)
-        return from_plain_form(entry, *(tensor(f"{name}.{part}") for part in parts))
+        return from_plain_form(entry, **{part: tensor(f"{name}.{part}") for part in entry["parts"]})
     if entry["kind"] == "key":
         return jax.random.wrap_key_data(jax.device_put(tensor(name)), impl=entry["implementation"])
     return tensor(name) if entry["kind"] == "array" else None if entry["kind"] == "absent" else entry["value"]
@@ -184,7 +185,7 @@ def _matched(name: str, leaf: Any, like: Any) -> Any:
 
 
 def _placed(leaf: Any, like: Any) -> Any:
-    if is_quantized(like) and is_quantized(leaf) and like._format == leaf._format:
+    if is_quantized(like) and is_quantized(leaf) and jax.tree.flatten(like)[1:] == jax.tree.flatten(leaf)[1:]:
         return jax.tree.map(_placed, leaf, like)
     sharding = getattr(like, "sharding", None)
     sharding = sharding if isinstance(getattr(sharding, "mesh", None), jax.sharding.Mesh) else None

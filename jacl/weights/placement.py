@@ -42,6 +42,6 @@ def sharded(weight: QuantizedWeight, sharding: Any) -> QuantizedWeight:
         spec = (None if n % shard_count(sharding.mesh, axes.get(at)) else axes.get(at) for at, n in enumerate(lengths))
         return jax.device_put(array, sharding.update(spec=jax.P(*spec)))
 
-    values, columns = place(weight.values, weight.values.shape), weight.column_scales
-    columns = None if columns is None else place(columns, (*columns.shape[:-2], 1, columns.shape[-1]))
-    return QuantizedWeight(values, place(weight.scales, counts), columns, weight._format)
+    columns = jax.tree.map(lambda array: place(array, (*array.shape[:-2], 1, array.shape[-1])), weight.columns)
+    values, scales = place(weight.values, weight.values.shape), place(weight.scales, counts)
+    return QuantizedWeight(values, scales, columns, weight._format)

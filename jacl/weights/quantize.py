@@ -116,7 +116,9 @@ class _Policy:
             return None, f"a matrix of {outputs} by {depth} is small"
         bits = next((bits for pattern, bits in self.overrides if pattern.search(name)), 8 if is_table else self.bits)
         block = self.block or (DEPTH_STEP if bits == 4 else depth)
-        return Recipe(arrangement, bits, block), "its rows are looked up" * is_table
+        # An output head often has columns that barely vary, and meet huge inputs. A tall matrix hides the extra work.
+        is_centred = bool(uses.products) and (is_table or outputs >= 8 * depth)
+        return Recipe(arrangement, bits, block, is_centred), "its rows are looked up" * is_table
 
 
 def _bits(argument: str, dtype: Any) -> int:

@@ -1,14 +1,11 @@
 """Rounds one matrix `[outputs, depth]` to int8 or int4, with a scale for each block of a row."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
 from jacl.core import dtypes
-from jacl.ops.linear.quantized_weight import column_factors
 
 # What the value of the largest magnitude in an int4 block may become, before it is rounded and clamped. A negative
 # scale lets it take the level -8, whatever its sign.
@@ -20,35 +17,30 @@ _COLUMNS = 32
 _HIGHEST = lax.Precision.HIGHEST
 
 
-def round_matrix(
-    matrix: jax.Array, moments: jax.Array | None, bits: int, block: int
-) -> tuple[jax.Array, jax.Array, Any]:
-    """Return int8 integers, their scales, and for int4 the column scales.
-
-    `moments` is `x.T @ x` over samples of the rows that meet the matrix.
-    """
+def round_matrix(matrix: jax.Array, moments: jax.Array | None, bits: int, block: int) -> tuple[jax.Array, jax.Array]:
+    """Return int8 integers and their scales. `moments` is `x.T @ x` over samples of the rows that meet the matrix."""
     depth = matrix.shape[1]
-    block, columns = min(block, depth), _column_scales(matrix) if bits == 4 else None
-    factors = jnp.ones((1, depth), np.float32) if columns is None else column_factors(columns)[None]
-    matrix /= factors
+    block = min(block, depth)
     if moments is None:
         # Large weights matter more than their squared error says, and each column counts alike whatever its scale.
         scales = _choose_scales(matrix, jnp.sqrt(1 + _unit_rows(matrix) ** 2), bits, block)
-        return _nearest(matrix, _spread(scales, block, depth), bits).astype(np.int8), scales, columns
-    moments *= factors * factors.T
+        return _nearest(matrix, _spread(scales, block, depth), bits).astype(np.int8), scales
     moments /= _nonzero(jnp.diagonal(moments).mean())
     moments += jnp.diag(_DAMPING * (jnp.diagonal(moments) + 0.01))
     scales = _choose_scales(matrix, jnp.broadcast_to(jnp.diagonal(moments), matrix.shape), bits, block)
-    return _with_error_feedback(matrix, _spread(scales, block, depth), moments, bits).astype(np.int8), scales, columns
+    return _with_error_feedback(matrix, _spread(scales, block, depth), moments, bits).astype(np.int8), scales
 
 
-def _column_scales(matrix: jax.Array) -> jax.Array:
+def column_scales(matrix: jax.Array) -> jax.Array:
     """Return each column's root mean square, in 256ths of the largest, once the rows have been scaled alike.
 
     A trained matrix has small weights where its inputs are large. Those would otherwise get the errors of the large
     weights in their block.
     """
-    sizes = jnp.clip(jnp.sqrt(jnp.mean(_unit_rows(matrix) ** 2, 0)), 1 / 8, 8)
+    units = _unit_rows(matrix)
+    # Scaling up a sparse column would make outliers of its few weights.
+    least = jnp.minimum(jnp.abs(units).max(0) / 8, 1)
+    sizes = jnp.clip(jnp.maximum(jnp.sqrt(jnp.mean(units**2, 0)), least), 1 / 32, 8)
     return jnp.round(255 * sizes / sizes.max()).astype(np.uint8)
 
 

@@ -14,7 +14,8 @@ from jacl.core import dtypes
 from jacl.core.pytree import pytree, static
 from jacl.core.sharding import MeshAxis, mesh_axes
 from jacl.kernels.blocks import PANEL
-from jacl.ops.linear.quantized_weight import QuantizedWeight, Role, column_factors, with_column_scales
+from jacl.ops.linear.columns import Columns
+from jacl.ops.linear.quantized_weight import QuantizedWeight, Role
 from jacl.ops.linear.scaled_matrix import ScaledMatrix
 from jacl.weights import matrices
 from jacl.weights.views import PICK, Contraction, Offset, Run, View, is_range, positions, size_of, taken
@@ -30,7 +31,7 @@ class Stored:
     """`position` tells the leaves apart. `split` has the explicit mesh axes that shard the outputs and the depth."""
 
     matrix: ScaledMatrix
-    column_scales: Any
+    columns: Columns
     position: int = static()
     split: tuple[MeshAxis, ...] = static()
     observer: Observer | None = static()
@@ -63,7 +64,7 @@ def view_of(weight: QuantizedWeight, position: int = 0, observer: Observer | Non
         return Run(role, remaining[role], length)
 
     axes = [[run_of(*factor) for factor in axis] for axis in arrangement.axes]
-    source = Stored(weight._matrix, weight.column_scales, position, mesh_axes(weight.values)[-2:], observer)
+    source = Stored(weight._matrix, weight.columns, position, mesh_axes(weight.values)[-2:], observer)
     return View.of(source, weight._aval, axes, len(Role))
 
 
@@ -84,17 +85,15 @@ def _read(view: View) -> jax.Array:
     offsets, valid = view.starts(looped)
     layers, outputs = (jnp.broadcast_to(offsets[role].value, (size_of(looped),)) for role in list(Role)[:2])
     if not has_all_rows:
-        values = matrices.rows(matrix, layers, outputs)
+        values = matrices.rows(matrix, layers, outputs)[:, None]
     elif view.picks is None and is_range(others) and all(run.coordinate == Role.STACK for run in others):
         values = matrices.layer_range(matrix, view.offsets[Role.STACK].value, size_of(others)).dequantize()
     else:
         values = matrices.layers_at(matrix, layers).dequantize()
-    if (column_scales := _stored(view).column_scales) is not None:
-        values *= jnp.expand_dims(column_factors(column_scales, layers), range(1, values.ndim - 1))
-    values = taken(values, columns, offsets[Role.DEPTH])
+    values = taken(_stored(view).columns.of_layers(layers).restored(values), columns, offsets[Role.DEPTH])
     values = values if view.gain is None else values * view.gain
     if view.picks and valid is not None:
-        values = jnp.where(jnp.reshape(valid, (-1, *[1] * (values.ndim - 1))), values, view.picks.fill)
+        values = jnp.where(jnp.reshape(valid, (-1, 1, 1)), values, view.picks.fill)
     split = values.astype(view.aval.dtype).reshape([runs[at].size for at in order])
     return split.transpose(np.argsort(order).tolist()).reshape(view.shape)
 
@@ -184,8 +183,10 @@ def _multiply(view: View, x: jax.Array, rows: list[Run], columns: list[Run], dty
     spread = _spread(x, columns, column, source.matrix.layout.depth)
     if source.observer:
         source.observer(layer.value, spread)
-    spread = with_column_scales(spread, source.column_scales, layer.value)
-    y = matrices.product_by_rows(source.matrix, spread, layer.value, rows, row, dtype, source.split)
+    own = source.columns.of_layers(layer.value)
+    wide = dtype if own.offsets is None else dtypes.FLOAT32
+    y = matrices.product_by_rows(source.matrix, own.scaled_input(spread), layer.value, rows, row, wide, source.split)
+    y = y if own.offsets is None else (y + own.shared_term(spread)).astype(dtype)
     if view.picks is None or valid is None:
         return y
     return jnp.where(valid, y, (x.sum(-1, np.float32, keepdims=True) * view.picks.fill).astype(dtype))

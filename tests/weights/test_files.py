@@ -14,11 +14,13 @@ from safetensors.numpy import load_file, save_file
 import jacl
 from tests.weights.support import assert_close, normal, weights
 
-# Version 1 of the format, by its description in the manual: int4 values -8 to 7, two scales a row, and column scales.
+# Version 1 of the format, by its description in the manual: int4 values -8 to 7, two scales a row, and two columns.
 VALUES = (np.arange(16 * 35).reshape(16, 35) % 16 - 8).astype(np.int8)
 SCALES, COLUMNS = normal(16, 2, dtype=jnp.bfloat16), np.arange(200, 235, dtype=np.uint8)
+OFFSETS = np.arange(35, dtype=np.float32) / 4
 AXES = [[["depth", 35]], [["outputs", 16]]]
 ENTRY = {"kind": "quantized", "axes": AXES, "dtype": "float32", "bits": 4, "block": 32}
+ENTRY["parts"] = ["values", "scales", "column_scales", "column_offsets"]
 
 
 class Pair(NamedTuple):
@@ -30,13 +32,15 @@ def write(path, version=1, entry=ENTRY, scales=SCALES):
     nibbles = np.pad(VALUES, [(0, 0), (0, 1)]).astype(np.int32) % 16
     tensors = {"w.values": (nibbles[:, ::2] + 16 * nibbles[:, 1::2]).astype(np.uint8), "w.scales": scales}
     header = {"version": version, "leaves": {"w": entry}, "tree": {"dict": [["w", "w"]]}}
-    save_file(tensors | {"w.column_scales": COLUMNS}, path, {"jacl.weights": json.dumps(header)})
+    save_file(
+        tensors | {"w.column_scales": COLUMNS, "w.column_offsets": OFFSETS}, path, {"jacl.weights": json.dumps(header)}
+    )
     return path
 
 
 def test_version_1_is_read_and_written_as_the_manual_describes(tmp_path):
     loaded = jacl.load_weights(write(tmp_path / "file"))
-    expected = VALUES * SCALES.astype(np.float32).repeat(32, 1)[:, :35] * COLUMNS / np.float32(256)
+    expected = VALUES * SCALES.astype(np.float32).repeat(32, 1)[:, :35] * COLUMNS / np.float32(256) + OFFSETS
     np.testing.assert_array_equal(loaded["w"].dequantize(), expected.T)
     jacl.save_weights(loaded, tmp_path / "again")
     assert_close(load_file(tmp_path / "again"), load_file(tmp_path / "file"), 0)

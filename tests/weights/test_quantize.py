@@ -74,7 +74,9 @@ def test_the_report_names_each_array_and_the_reason(capsys):
     assert "left: no product" in lines["block/mask"]
     assert lines["table"].endswith("left: skip names it")
     assert lines["tied"].endswith("its rows are looked up")
-    assert lines["83,200"] == f"83,200 bytes became {83_200 - 2 * 16_384 + (4096 + 256) + (2048 + 256 + 256):,}"
+    assert (
+        lines["83,200"] == f"83,200 bytes became {83_200 - 2 * 16_384 + (4096 + 256 + 5 * 256) + (2048 + 256 + 256):,}"
+    )
 
 
 def test_types_give_types():
@@ -111,6 +113,22 @@ def test_small_weights_for_large_inputs_keep_their_precision():
     w, x = weights(64, 64) / sizes, normal(200, 64) * sizes
     rounded = np.asarray(jacl.quantize_weights(product, w, x, dtype=jnp.int4).dequantize())
     assert np.linalg.norm(x @ (rounded - w).T) < 0.65 * np.linalg.norm(x @ (plain_int4(w, 32) - w).T)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, pytest.param(jnp.int4, marks=pytest.mark.thorough)])
+def test_a_head_whose_constant_columns_meet_huge_inputs_keeps_its_precision(dtype):
+    w, x = weights(512, 64), X.copy()
+    w[:, 5], x[:, 5] = 0.25 + w[:, 5] / 100, 300
+    logits = jacl.with_quantized_weights(product)(jacl.quantize_weights(product, w, x, dtype=dtype), x)
+    assert np.std(logits - x @ w.T) < (0.02 if dtype == np.int8 else 0.15) * np.std(x @ w.T, 1).mean()
+
+
+@pytest.mark.thorough
+def test_a_sparse_column_does_not_spoil_the_blocks_of_its_weights():
+    w = weights(512, 96)
+    w[:, 5] = 0.2 * (np.arange(512) == 7)
+    rounded = np.asarray(jacl.quantize_weights(product, w, normal(96), dtype=jnp.int4).dequantize())
+    assert np.linalg.norm(rounded[7, :32] - w[7, :32]) < 0.3 * np.linalg.norm(w[7, :32])
 
 
 @pytest.mark.parametrize("dtype", [np.int8, jnp.int4])

@@ -51,7 +51,7 @@ def moved(w, random):
 @pytest.mark.thorough
 @pytest.mark.parametrize("seed", range(int(os.environ.get("JACL_SEEDS", 10))))
 def test_a_random_function_on_a_leaf_for_itself_and_on_one_for_another(seed):
-    floats = weights(3, 96, 64)
-    for traced in (random_function(seed), lambda w: w[0] @ np.ones(64, np.float32)):
+    floats = weights(3, 96, 64) if seed % 2 else weights(2, 256, 32) + 0.25
+    for traced in (random_function(seed), lambda w: w[0] @ np.ones(w.shape[2], np.float32)):
         leaf = jacl.quantize_weights(traced, floats, dtype=jnp.int4, min_size=0)
         assert_like_dequantized(random_function(seed), leaf, tolerance=1e-4)

@@ -16,6 +16,7 @@ from jacl.core import dtypes
 from jacl.core.errors import ValidationError, require
 from jacl.core.sharding import MeshAxis, mesh_axes, with_automatic_axes
 from jacl.kernels.blocks import DEPTH_STEP, PANEL, BlockPanels
+from jacl.ops.linear.columns import Columns
 from jacl.ops.linear.scaled_matrix import ScaledMatrix
 
 
@@ -125,19 +126,18 @@ class QuantizedWeight:
     Attributes:
         values: The packed integers, as uint8 `[*stack, outputs / 16, bytes]`.
         scales: The scales, as floats `[*stack, outputs / 16, blocks * 16]`.
-        column_scales: For int4, one more factor for each term of the sums, in 256ths: uint8 `[*stack, copies, depth]`.
-            There is a copy for each shard of the outputs, up to 8. For int8 it is None.
+        columns: A pytree of at most two arrays `[*stack, copies, depth]`, with a scale and an offset for each column.
     """
 
-    __slots__ = ("_format", "column_scales", "scales", "values")
+    __slots__ = ("_format", "columns", "scales", "values")
 
-    def __init__(self, values: Any, scales: Any, column_scales: Any, format: WeightFormat) -> None:
-        self.values, self.scales, self.column_scales, self._format = values, scales, column_scales, format
+    def __init__(self, values: Any, scales: Any, columns: Columns, format: WeightFormat) -> None:
+        self.values, self.scales, self.columns, self._format = values, scales, columns, format
 
     @classmethod
-    def _packed(cls, matrix: ScaledMatrix, columns: Any, format: WeightFormat) -> Self:
-        """Make a leaf of a matrix and its column scales `[*stack, depth]`, or None."""
-        copies = None if columns is None else columns[..., None, :].repeat(math.gcd(matrix.layout.panels, 8), -2)
+    def _packed(cls, matrix: ScaledMatrix, columns: Columns, format: WeightFormat) -> Self:
+        """Make a leaf of a matrix and its columns `[*stack, depth]`. Those get a copy for each of up to 8 shards."""
+        copies = jax.tree.map(lambda array: array[..., None, :].repeat(math.gcd(matrix.layout.panels, 8), -2), columns)
         return cls(matrix.values, matrix.scales, copies, format)
 
     @property
@@ -176,12 +176,10 @@ class QuantizedWeight:
         return sum(math.prod(array.shape) * array.dtype.itemsize for array in jax.tree.leaves(self))
 
     def dequantize(self) -> jax.Array:
-        """Return the float array: each integer times its scales."""
+        """Return the float array: each integer times its scales, plus any offset."""
 
         def expand(weight: QuantizedWeight) -> jax.Array:
-            matrices = jnp.asarray(weight._matrix.dequantize())
-            if weight.column_scales is not None:
-                matrices *= column_factors(weight.column_scales[..., :1, :])
+            matrices = weight.columns.restored(jnp.asarray(weight._matrix.dequantize()))
             return weight._arrangement.to_leaf(matrices).astype(weight.dtype)
 
         return with_automatic_axes(expand, self._aval)(self)
@@ -235,7 +233,7 @@ class QuantizedWeight:
         return BlockPanels.of(outputs, depth, self.bits, self.block)
 
     def tree_flatten_with_keys(self) -> tuple[list[tuple[Any, Any]], WeightFormat]:
-        names = "values", "scales", "column_scales"
+        names = "values", "scales", "columns"
         return [(jax.tree_util.GetAttrKey(name), getattr(self, name)) for name in names], self._format
 
     @classmethod
@@ -261,20 +259,6 @@ class QuantizedWeight:
 _CHANGED = "something changed its arrays. Give jax.tree.map an is_leaf that stops at a QuantizedWeight"
 
 
-def column_factors(column_scales: Any, layers: Any = None) -> jax.Array:
-    """Return column scales as floats: all, or those of some matrices of the flattened stack."""
-    if layers is not None:
-        column_scales = jnp.reshape(column_scales, (-1, *column_scales.shape[-2:]))[layers, 0]
-    return jnp.asarray(column_scales).astype(np.float32) / 256
-
-
-def with_column_scales(x: jax.Array, column_scales: Any, layer: Any) -> jax.Array:
-    """Apply a matrix's column scales, if it has any, to the rows that are about to meet it."""
-    if column_scales is None:
-        return x
-    return (x.astype(np.float32) * jnp.broadcast_to(column_factors(column_scales, layer), x.shape)).astype(x.dtype)
-
-
 def is_quantized(node: object) -> bool:
     return isinstance(node, QuantizedWeight)
 
@@ -285,4 +269,7 @@ jax.export.register_pytree_node_serialization(
     serialized_name="jacl.QuantizedWeight.1",
     serialize_auxdata=lambda format: json.dumps(format.describe()).encode(),
     deserialize_auxdata=lambda content: WeightFormat.described(json.loads(content)),
+)
+jax.export.register_pytree_node_serialization(
+    Columns, serialized_name="jacl.Columns.1", serialize_auxdata=lambda _: b"", deserialize_auxdata=lambda _: ()
 )
