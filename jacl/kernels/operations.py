@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import jax
 
+from jacl.arithmetic.rules.suppression import Overlap
 from jacl.core.window import Window
 from jacl.kernels.problems import Problem
 from jacl.kernels.views import View
@@ -121,3 +122,23 @@ class Nearest(Operation):
     """A nearest-neighbour resize of NHWC images. `packed` is `(rows, columns)`, and `source_rows` repeats `rows`."""
 
     source_rows: tuple[int, ...] = dataclasses.field(repr=False)
+
+
+@dataclasses.dataclass(frozen=True)
+class Regions(Operation):
+    """The bins of regions in NHWC images. The second input is the index of each region's image.
+
+    `packed` is the `Taps` of the rows, those of the columns, and a `BinRule`.
+    """
+
+
+@dataclasses.dataclass(frozen=True)
+class Suppression(Operation):
+    """Greedy non-maximum suppression of float32 `[N, 4]` boxes, among the `limit` best of their `[N]` scores.
+
+    A score of -inf is no candidate, none is a NaN, and the first of equal scores wins. The result has the index of each
+    box that is kept, and then -1. `packed` is empty.
+    """
+
+    rule: Overlap
+    limit: int

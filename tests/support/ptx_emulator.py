@@ -135,6 +135,9 @@ class _Machine:
             if name == "bra" and kinds:
                 assert not self.active.any() or (self.active == self.running).all(), "a uniform branch diverges"
                 position = labels[operands[0]] if self.active.any() else position
+            elif name == "bra" and labels[operands[0]] < position:  # The threads that leave a loop wait behind it.
+                self.parked[position] = self.parked.get(position, False) | (self.running & ~self.active)
+                self.running, position = self.active, labels[operands[0]] if self.active.any() else position
             elif name == "bra":  # It goes forward, where its threads wait for the others.
                 self.parked[labels[operands[0]]], self.running = self.active, self.running & ~self.active
                 position = position if self.running.any() else labels[operands[0]]
@@ -317,6 +320,9 @@ class _Machine:
         lanes, operand = np.arange(self.count) % _WARP, self.get(operand)
         sources = {"bfly": lanes ^ operand, "down": lanes + operand, "idx": operand % _WARP}[kinds[1]]
         self.set(target, self.get(value)[np.arange(self.count) + np.where(sources < _WARP, sources - lanes, 0)])
+
+    def do_redux(self, kinds, target, value, members):
+        self.set(target, getattr(np, kinds[1])(self.get(value).reshape(-1, _WARP), 1).repeat(_WARP))
 
     def do_mma(self, kinds, targets, a, b, sums):
         def matrices(words):

@@ -45,6 +45,14 @@ class Affine:
         return (real * self.reciprocal).to_integers(rounding) + self.zero_point
 
 
+Affines = tuple[Affine | None, ...]
+
+
+def affines_of(*specs: Spec) -> Affines:
+    """Return the `Affine` of each array, or None for a plain one."""
+    return tuple(None if spec.quantization is None else Affine.for_array(spec) for spec in specs)
+
+
 @pytree
 class Dequantize:
     """`scale * (x - zero_point)` in float32."""

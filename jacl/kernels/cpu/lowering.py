@@ -16,8 +16,10 @@ from jacl.kernels.cpu.instruction_sets.base import InstructionSet
 from jacl.kernels.cpu.program.network import Network, Source
 from jacl.kernels.cpu.routines import copying, elementwise, pooling, reduction, resize
 from jacl.kernels.cpu.routines.padding import Pad
+from jacl.kernels.cpu.routines.regions import Regions
 from jacl.kernels.cpu.routines.routine import Routine
 from jacl.kernels.cpu.routines.softmax import Softmax
+from jacl.kernels.cpu.routines.suppression import Suppress
 from jacl.kernels.cpu.routines.top_k import TopK
 from jacl.kernels.padding import PaddedRows, Padding
 from jacl.kernels.problems import Convolution, Matmul
@@ -124,6 +126,16 @@ def _join(network: Network, call: AnyCall, sources: Sequence[Source]) -> Source:
 @_one_routine(operations.Gather, _whole_bytes)
 def _gather(isa: InstructionSet, call: AnyCall) -> Routine:
     return copying.Gather(isa, call.problem, call.inputs[1].dtype, call.packed[0])
+
+
+@_one_routine(operations.Regions, _whole_bytes)
+def _regions(isa: InstructionSet, call: AnyCall) -> Routine:
+    return Regions(isa, call.x, *call.packed)
+
+
+@_one_routine(operations.Suppression)
+def _suppression(isa: InstructionSet, call: AnyCall) -> Routine:
+    return Suppress(isa, call.problem, call.x.shape[0])
 
 
 @_one_routine(operations.Pool, _NUMBERS, _scalar_rule)

@@ -10,7 +10,7 @@ from jacl.core.sharding import batch_split
 from jacl.kernels.backend import current_backend
 from jacl.kernels.call import AnyCall
 from jacl.kernels.conditions import few_patches, suits_half_libraries
-from jacl.kernels.gpu import argmax, depthwise, elementwise, softmax, support
+from jacl.kernels.gpu import argmax, depthwise, elementwise, joining, softmax, support, suppression
 from jacl.kernels.gpu.copier import PIECE
 from jacl.kernels.gpu.resident_convolution import ResidentGemm, patches_of
 from jacl.kernels.gpu.scalar_convolution import LEAST_CHANNELS
@@ -208,8 +208,6 @@ def fusable_padding(call: AnyCall) -> str | None:
 def suits_map(call: AnyCall) -> str | None:
     """XLA moves few bytes with each instruction, and takes float32 steps in float64. But it fuses neighbours."""
     rule, arrays = call.packed[0], (*call.inputs, call.result)
-    if call.target.devices > 1:
-        return "arrays that broadcast cannot be split over several devices"
     if isinstance(rule, Formula):
         is_fill = rule.cost == 0 and call.result.dtype.itemsize <= 2
         if not is_fill and rule.dtypes != {dtypes.BOOL}:
@@ -219,3 +217,32 @@ def suits_map(call: AnyCall) -> str | None:
     if call.result.size < (elementwise.LEAST_PLAIN_VALUES if isinstance(rule, Formula) else elementwise.LEAST_VALUES):
         return "so few values gain more from XLA's fusion"
     return reachable(*(x.size * x.dtype.itemsize for x in arrays))
+
+
+def one_device(call: AnyCall) -> str | None:
+    return None if call.target.devices == 1 else "its arrays may be sharded: use shard_map"
+
+
+def fusable_regions(call: AnyCall) -> str | None:
+    if call.x.dtype.itemsize > 4 or not (call.x.dtype.kind in "iuf" or call.x.dtype == dtypes.BFLOAT16):
+        return "it takes values of one, two or four bytes"
+    arrays = call.x, call.result, *(taps.cells for taps in call.packed[:2])
+    return reachable(*(array.size * array.dtype.itemsize for array in arrays))
+
+
+def few_boxes(call: AnyCall) -> str | None:
+    most = suppression.MOST_BOXES
+    if min(call.x.shape[0], call.problem.limit) > most:
+        return f"registers hold the scores of at most {most} boxes"
+    return reachable(call.x.size, call.result.size)
+
+
+def narrow_aligned_rows(call: AnyCall) -> str | None:
+    if any(call.packed[0]) or len(call.inputs) > joining.MOST_ARRAYS:
+        return f"it joins up to {joining.MOST_ARRAYS} arrays of one quantization"
+    if call.x.dtype.itemsize > 2 or not (call.x.dtype.kind in "biuf" or call.x.dtype == dtypes.BFLOAT16):
+        return "it takes values of one or two bytes"
+    if reason := reachable(*(x.size for x in call.inputs), call.result.size * call.x.dtype.itemsize):
+        return reason
+    is_aligned = all(run % joining.PIECE == 0 for run in joining.runs_of(call))
+    return None if is_aligned else f"each array must give a row a multiple of {joining.PIECE} bytes"

@@ -15,7 +15,9 @@ from jacl.kernels.gpu.block_products import block_product
 from jacl.kernels.gpu.convolution import convolution
 from jacl.kernels.gpu.depthwise import depthwise
 from jacl.kernels.gpu.elementwise import apply_map
+from jacl.kernels.gpu.joining import join
 from jacl.kernels.gpu.padding import pad
+from jacl.kernels.gpu.regions import region_bins
 from jacl.kernels.gpu.resident_convolution import resident_convolution
 from jacl.kernels.gpu.resize import bilinear
 from jacl.kernels.gpu.scalar_convolution import scalar_convolution
@@ -23,6 +25,7 @@ from jacl.kernels.gpu.softmax import softmax
 from jacl.kernels.gpu.staged_convolution import staged_convolution
 from jacl.kernels.gpu.stem import by_strides
 from jacl.kernels.gpu.strided_product import matrix_product
+from jacl.kernels.gpu.suppression import suppress
 from jacl.kernels.gpu.warpgroup_convolution import warpgroup_convolution
 from jacl.kernels.kernel import Kernel
 from jacl.kernels.problems import Arithmetic
@@ -141,10 +144,20 @@ MAP = _kernel(
     "gpu_map",
     "rules on 16 bytes at a time, with tables in shared memory",
     apply_map,
+    conditions.one_device,
     conditions.suits_map,
     common.may_copy,
 )
 PAD = _kernel("gpu_pad", "a gather of 16 bytes for each thread", pad, conditions.fusable_padding)
+JOIN = _kernel(
+    "gpu_join", "a copy of 16 bytes for each thread", join, conditions.one_device, conditions.narrow_aligned_rows
+)
+REGIONS = _kernel(
+    "gpu_regions", "a thread for four channels of a bin", region_bins, conditions.one_device, conditions.fusable_regions
+)
+SUPPRESSION = _kernel(
+    "gpu_suppression", "one block that picks box after box", suppress, conditions.one_device, conditions.few_boxes
+)
 BLOCKS = dataclasses.replace(
     _kernel(
         "gpu_blocks",

@@ -46,17 +46,18 @@ class Threads(Listing):
         """Return this thread's number in the grid."""
         return self.block * self.block_threads + self.thread
 
-    def loop(self, count: int, body: Callable[[Word, list[Any]], list[Any]], carry: Sequence[Word]) -> list[Any]:
-        """Run `carry = body(step, carry)` for each of one or more steps, and return the last carry."""
-        if count == 1:
+    def loop(self, count: Word, body: Callable[[Word, list[Any]], list[Any]], carry: Sequence[Word]) -> list[Any]:
+        """Run `carry = body(step, carry)` for each of `count` steps, and at least once. Return the last carry."""
+        if isinstance(count, int) and count == 1:
             return body(0, list(carry))
         step, *state = map(self.variable, (0, *carry))
         label = self.new_name("L")
         self.line(f"{label}:")
         self.line('.pragma "nounroll";')
         with self.scope():
-            self._assign([*state, step], [*body(step, list(state)), step + 1])
-            self.instruction("bra.uni", label, where=self.value(bool, "setp.ne.s32", step, count))
+            results, goes_on = body(step, list(state)), step + 1 < count
+            self._assign([*state, step], [*results, step + 1])
+            self.instruction("bra.uni" if isinstance(count, int) else "bra", label, where=goes_on)
         return list(state)
 
     def branch(
@@ -79,7 +80,7 @@ class Threads(Listing):
     def _assign(self, variables: Sequence[Register], values: Sequence[Word]) -> None:
         """The copies let a value be another of the variables."""
         for variable, copy in zip(variables, [self.variable(value) for value in values], strict=True):
-            self.instruction("mov.b32", variable, copy)
+            self.instruction(f"mov.b{8 * variable.dtype.itemsize}", variable, copy)
 
     @contextlib.contextmanager
     def scope(self) -> Iterator[None]:
@@ -231,6 +232,10 @@ class Threads(Listing):
     def exchange(self, word: Word, distance: int) -> Register:
         """Return the word of the lane whose number is this lane's XOR `distance`."""
         return self.word("shfl.sync.bfly.b32", word, distance, WARP - 1, -1)
+
+    def reduce_in_warp(self, operation: str, word: Word) -> Register:
+        """Return the "min" or the "max" of all the lanes' int32 words."""
+        return self.word(f"redux.sync.{operation}.s32", word, -1)
 
     def from_lane(self, word: Word, lane: Word) -> Register:
         """Return the word of another lane of the warp."""

@@ -1,27 +1,43 @@
-"""Greedy non-maximum suppression, with a fixed number of results."""
+"""Greedy non-maximum suppression in plain XLA. Each step picks a box, and compares it with all the others."""
+
+import functools
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jacl.arithmetic.array_values import ArrayValue
+from jacl.arithmetic.rules.suppression import Box, Overlap
+from jacl.core.primitives import materialize
 
-def suppress(
-    boxes: jax.Array, scores: jax.Array, count: int, threshold: float, extent: float = 0.0
-) -> tuple[jax.Array, jax.Array]:
-    """Pick the best box, drop those that overlap it by more than `threshold`, and repeat `count` times.
 
-    `boxes` hold two corners each. A score of -inf is no candidate, and the first of equal scores wins. `extent` is
-    added to each length: it is 1 where corners name whole pixels. Returns indices, and which of them are real.
-    """
-    boxes, scores = lax.stop_gradient((boxes, scores))
-    areas = (boxes[:, 2:] - boxes[:, :2] + extent).prod(1)
+def suppress(boxes: jax.Array, scores: jax.Array, *, rule: Overlap, count: int, limit: int) -> jax.Array:
+    """Compute a `Suppression` problem."""
+    return among_the_best(functools.partial(_greedy, rule=rule, count=count), boxes, scores, limit)
 
-    def pick(scores: jax.Array, _: None) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
-        best = lax.argmax(scores, 0, np.int32)
-        first, last = jnp.maximum(boxes[:, :2], boxes[None, best, :2]), jnp.minimum(boxes[:, 2:], boxes[None, best, 2:])
-        shared = jnp.maximum(last - first + extent, 0).prod(1)
-        overlaps = (areas > 0) & (areas[best] > 0) & (shared / (areas[best] + areas - shared) > threshold)
-        return jnp.where(overlaps, -np.inf, scores).at[best].set(-np.inf), (best, scores[best] > -np.inf)
 
-    return lax.scan(pick, scores, length=count)[1]
+def among_the_best(
+    select: Callable[[jax.Array, jax.Array], jax.Array], boxes: jax.Array, scores: jax.Array, limit: int
+) -> jax.Array:
+    """Let `select` see only the `limit` boxes with the best scores."""
+    if limit >= len(scores):
+        return select(boxes, scores)
+    ranks, best = lax.top_k(scores, limit)
+    kept = select(boxes[best], ranks)
+    return jnp.where(kept < 0, kept, best[kept])
+
+
+def _greedy(boxes: jax.Array, scores: jax.Array, rule: Overlap, count: int) -> jax.Array:
+    every = rule.box(list(map(ArrayValue, jnp.asarray(boxes).T)))
+    fields = materialize(jnp.stack([field.array for field in every]))
+    positions = jnp.arange(len(scores), dtype=np.int32)
+
+    def pick(scores: jax.Array, _: None) -> tuple[jax.Array, jax.Array]:
+        best = jnp.where(scores == scores.max(), positions, len(scores)).min()  # XLA runs this faster than `argmax`.
+        drops = rule.suppresses(*(Box(*map(ArrayValue, own)) for own in (fields[:, best], fields))).array
+        return jnp.where(drops | (positions == best), -np.inf, scores), jnp.where(scores[best] > -np.inf, best, -1)
+
+    is_large = rule.is_large(every)
+    return lax.scan(pick, jnp.where(getattr(is_large, "array", is_large), scores, -np.inf), length=count)[1]

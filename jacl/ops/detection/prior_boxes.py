@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jacl.core import dtypes, types
@@ -14,6 +13,7 @@ from jacl.core.config import Config, Flag, Layout, Pair, Real, config, optional,
 from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
+from jacl.core.primitives import embed
 from jacl.core.spec import Spec
 from jacl.core.window import ImageLayout
 from jacl.ops.detection.ssd import Four
@@ -87,8 +87,8 @@ def _prior_sizes(config: Any) -> list[tuple[float, float]]:
 def _boxes(x: jax.Array, *, cells: tuple[int, ...], sizes: tuple[tuple[float, float], ...], config: Any) -> jax.Array:
     widths, heights = np.transpose(sizes)
     (top, bottom), (left, right) = _edges(config, 0, cells[0], heights), _edges(config, 1, cells[1], widths)
-    corners = jnp.stack(jnp.broadcast_arrays(left[None], top[:, None], right[None], bottom[:, None]), -1)
-    return jnp.stack([corners, jnp.broadcast_to(np.float32(config.variances), corners.shape)]).reshape(2, -1)
+    corners = np.stack(np.broadcast_arrays(left[None], top[:, None], right[None], bottom[:, None]), -1)
+    return embed(np.stack([corners, np.broadcast_to(np.float32(config.variances), corners.shape)]).reshape(2, -1))
 
 
 def _edges(config: Any, axis: int, count: int, sides: np.ndarray) -> np.ndarray:

@@ -1,32 +1,44 @@
 """The region proposals of a Faster R-CNN. A box is (left, top, right, bottom), and includes its last pixel."""
 
-import functools
 import math
+from collections.abc import Callable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
-from jacl.arithmetic.rules.real_values import Affines, affines_of, on_real_values
+from jacl.arithmetic.array_values import ArrayValue, load
+from jacl.arithmetic.rules.affine import Affines, affines_of, quantize_by_division
+from jacl.arithmetic.rules.output_stage import Clamped
 from jacl.arithmetic.rules.regions import unscaled_lengths
+from jacl.arithmetic.rules.suppression import Overlap
+from jacl.arithmetic.steps.float32 import Float32
 from jacl.core import dtypes, types
 from jacl.core.annotations import LikeInput
 from jacl.core.config import Config, Count, Flag, Layout, Pair, Positive, Real, config
 from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
+from jacl.core.primitives import materialize
 from jacl.core.quantization import Quantization
 from jacl.core.spec import Spec, require_like, require_shape, require_single_scale
 from jacl.core.window import ImageLayout
-from jacl.kernels.xla.suppression import suppress
-from jacl.ops.detection.ssd import Four, Overlap
+from jacl.kernels.dispatch import map_plan
+from jacl.ops.detection.ssd import Four, Share
+from jacl.ops.detection.suppression import suppress
 from jacl.ops.movement.pad import fill_value
 
 _EIGHTHS = Quantization(0.125)
 _Array = TypeVar("_Array")
 _Count = TypeVar("_Count")
+
+
+class _Grid(NamedTuple):
+    """The rows and columns of a feature map, and its size over the image's."""
+
+    cells: tuple[int, int]
+    spatial_scale: float
 
 
 class Proposals(NamedTuple, Generic[_Array, _Count]):
@@ -78,7 +90,7 @@ class ProposalsConfig(Config):
     spatial_scale: Positive = 1.0
     pre_nms_count: Count = 6000
     post_nms_count: Count = 300
-    iou_threshold: Overlap = 0.7
+    iou_threshold: Share = 0.7
     min_size: Real = 16.0
     layout: Layout = "NHWC"
 
@@ -101,25 +113,76 @@ def bounding_box_transform(boxes: Spec, deltas: Spec, *, config: BoxTransformCon
     require(boxes.ndim == 2 and boxes.shape[1] == 4, "boxes", boxes, "it must be [N, 4]")
     fits = deltas.ndim == 2 and deltas.shape[0] == boxes.shape[0] and deltas.shape[1] % 4 == 0
     require(fits, "deltas", deltas, f"it must be [{boxes.shape[0]}, 4 * classes]")
-    output = boxes._replace(shape=deltas.shape)
-    return Plan(output, compiled(_transform, config=config, dtype=boxes.dtype), (affines_of(boxes, deltas, output),))
+    return _plan_moved(boxes, deltas, boxes._replace(shape=deltas.shape), config)
 
 
-def _transform(
-    boxes: jax.Array, deltas: jax.Array, affines: Affines, *, config: BoxTransformConfig, dtype: np.dtype
+def _plan_moved(boxes: Spec, deltas: Spec, output: Spec, config: BoxTransformConfig, grid: _Grid | None = None) -> Plan:
+    """Plan to move boxes, or anchors in each cell of a `grid`.
+
+    Quantized ones move in float64, so that the order of the steps does not reach the stored result.
+    """
+    if output.quantization is None:
+        return Plan(output, compiled(_move_floats, config=config, grid=grid))
+    rule = Clamped(quantize_by_division(output), output.dtype)
+    store = map_plan(output, rule, [Spec(output.shape, dtypes.FLOAT32)])
+    compute = compiled(_move_quantized, config=config, grid=grid, store=store.compute)
+    return Plan(output, compute, (affines_of(boxes, deltas), store.operands))
+
+
+def _move_floats(boxes: jax.Array, deltas: jax.Array, *, config: BoxTransformConfig, grid: _Grid | None) -> jax.Array:
+    wide = dtypes.accumulator(boxes.dtype)
+    moved = _moved(_placed(boxes.astype(wide), grid), *_factors(_in_pairs(deltas).astype(wide), config), config)
+    return moved.astype(boxes.dtype).reshape(deltas.shape)
+
+
+def _move_quantized(
+    boxes: jax.Array,
+    deltas: jax.Array,
+    affines: Affines,
+    of_store: Sequence[object],
+    *,
+    config: BoxTransformConfig,
+    grid: _Grid | None,
+    store: Callable[..., jax.Array],
 ) -> jax.Array:
-    return on_real_values(functools.partial(_moved, config=config), (boxes, deltas), affines, dtype)
+    """The deltas look their factors up in a table."""
+    low, high = dtypes.limits(deltas.dtype)
+    every = np.arange(low, high + 1, dtype=np.int32).repeat(4).reshape(-1, 1, 2, 2)
+    entries = (_in_pairs(deltas).astype(np.int32) - low) * 2 + np.array([[[[0, 1]]]], np.int32)
+    with jax.enable_x64(True):
+        pairs = zip(load(affines), (boxes, every), strict=True)
+        boxes, reals = (affine.real(ArrayValue.of(x)).exact.wide for affine, x in pairs)
+        tables = (materialize(table.ravel()) for table in _factors(reals, config))
+        shift, growth = (table.take(entries[:, :, at, None], mode="clip") for at, table in enumerate(tables))
+        moved = Float32.of(_moved(materialize(_placed(boxes, grid)), shift, growth, config)).narrow()
+    return store(moved.reshape(deltas.shape), *of_store)
 
 
-def _moved(boxes: jax.Array, deltas: jax.Array, config: BoxTransformConfig) -> jax.Array:
-    boxes = boxes[:, None] / config.scale
-    moves = deltas.reshape(len(deltas), deltas.shape[1] // 4, 4) / np.array([[config.weights]], boxes.dtype)
-    sizes = boxes[..., 2:] - boxes[..., :2] + 1
-    centres = boxes[..., :2] + (0.5 + moves[..., :2]) * sizes
-    halves = 0.5 * jnp.exp(jnp.minimum(moves[..., 2:], config.largest_growth)) * sizes
-    corners = jnp.concatenate([centres - halves, centres + halves - int(config.correct_coordinates)], -1)
-    last = np.tile(unscaled_lengths(np.array(config.image)[::-1], config.scale) - 1, (1, 1, 2)).astype(boxes.dtype)
-    return (jnp.clip(corners, 0, last) * (config.scale if config.apply_scale else 1)).reshape(deltas.shape)
+def _in_pairs(deltas: jax.Array) -> jax.Array:
+    return deltas.reshape(len(deltas), deltas.shape[1] // 4, 2, 2)
+
+
+def _placed(anchors: jax.Array, grid: _Grid | None) -> jax.Array:
+    if grid is None:
+        return anchors
+    shifts = np.tile(np.indices(grid.cells).reshape(2, -1).T[:, None, ::-1] / grid.spatial_scale, 2)
+    return (anchors[None] + shifts.astype(anchors.dtype)).reshape(-1, 4)
+
+
+def _factors(deltas: jax.Array, config: BoxTransformConfig) -> tuple[jax.Array, jax.Array]:
+    """Return where the centre lies and how far the sides lie from it, in sizes, for `[N, classes, 2, 2]` deltas."""
+    moves = deltas / np.array(config.weights, deltas.dtype).reshape(1, 1, 2, 2)
+    return 0.5 + moves[:, :, :1], 0.5 * jnp.exp(jnp.minimum(moves[:, :, 1:], config.largest_growth))
+
+
+def _moved(boxes: jax.Array, shift: jax.Array, growth: jax.Array, config: BoxTransformConfig) -> jax.Array:
+    """Return `[N, classes, 2, 2]` corners. XLA runs a broadcast to both corners faster than a concatenation."""
+    corners = boxes.reshape(len(boxes), 1, 2, 2) / config.scale
+    sizes = corners[:, :, 1:] - corners[:, :, :1] + 1
+    signs, ends = np.array([(-1, 1), (0, config.correct_coordinates)], boxes.dtype).reshape(2, 1, 1, 2, 1)
+    moved = corners[:, :, :1] + shift * sizes + signs * (growth * sizes) - ends
+    last = (unscaled_lengths(np.array(config.image)[::-1], config.scale) - 1).astype(boxes.dtype).reshape(1, 1, 1, 2)
+    return jnp.clip(moved, 0, last) * (config.scale if config.apply_scale else 1)
 
 
 @operator((*types.FLOATS, *types.BYTES), returns=Proposals[LikeInput, jax.Array])
@@ -148,34 +211,30 @@ def generate_proposals(scores: Spec, deltas: Spec, anchors: Spec, *, config: Pro
     rows = min(config.pre_nms_count, config.post_nms_count, height * width * count)
     boxes = Spec((rows, 5), scores.dtype) if scores.quantization is None else Spec((rows, 5), dtypes.UINT16, _EIGHTHS)
     output = Proposals(boxes, scores._replace(shape=(rows,)), Spec((), dtypes.INT32))
-    compute = compiled(_propose, layout=layout, config=config, count=rows, dtype=boxes.dtype)
-    return Plan(output, compute, (affines_of(anchors, deltas, boxes), fill_value(scores)))
+    moved, grid = boxes._replace(shape=(height * width * count, 4)), _Grid((height, width), config.spatial_scale)
+    decoding = _plan_moved(anchors, deltas, moved, BoxTransformConfig(image=config.image), grid)
+    compute = compiled(_propose, layout=layout, config=config, count=rows, decode=decoding.compute)
+    return Plan(output, compute, (decoding.operands, fill_value(scores)))
 
 
 def _propose(
     scores: jax.Array,
     deltas: jax.Array,
     anchors: jax.Array,
-    affines: Affines,
+    of_decode: Sequence[object],
     zero: jax.Array,
     *,
     layout: ImageLayout,
     config: ProposalsConfig,
     count: int,
-    dtype: np.dtype,
+    decode: Callable[..., jax.Array],
 ) -> Proposals:
-    scores, deltas = layout.to_kernel(scores), layout.to_kernel(deltas).reshape(-1, 4)
-    shifts = np.tile(np.array(list(np.ndindex(scores.shape[1:3])))[:, None, ::-1] / config.spatial_scale, 2)
-
-    def place(anchors: jax.Array, deltas: jax.Array) -> jax.Array:
-        placed = (anchors[None] + shifts.astype(anchors.dtype)).reshape(-1, 4)
-        return _moved(placed, deltas, BoxTransformConfig(image=config.image))
-
-    stored, scores = on_real_values(place, (anchors, deltas), affines, dtype), scores.ravel()
-    boxes = stored.astype(np.float32) * (1 if affines[2] is None else _EIGHTHS.scale)
-    ranks, best = lax.top_k(scores.astype(np.float32), min(config.pre_nms_count, scores.size))
-    is_large = (boxes[best, 2:] - boxes[best, :2] + 1 >= config.min_size * config.image_scale).all(1)
-    candidates = jnp.where(is_large & (ranks > zero.astype(np.float32)), ranks, -np.inf)
-    kept, is_real = suppress(boxes[best], candidates, count, config.iou_threshold, extent=1)
-    rows = jnp.pad(jnp.where(is_real[:, None], stored[best[kept]], 0), [(0, 0), (1, 0)])
-    return Proposals(rows, jnp.where(is_real, scores[best[kept]], zero), is_real.sum(dtype=np.int32))
+    scores = layout.to_kernel(scores).ravel()
+    stored = decode(anchors, layout.to_kernel(deltas).reshape(-1, 4), *of_decode)
+    boxes = stored.astype(np.float32) * (1 if dtypes.is_float(stored.dtype) else _EIGHTHS.scale)
+    ranks = scores.astype(np.float32)
+    candidates = jnp.where(ranks > zero.astype(np.float32), ranks, -np.inf)
+    rule = Overlap(config.iou_threshold, extent=1, least_side=config.min_size * config.image_scale)
+    kept, is_real = suppress(boxes, candidates, count, rule, config.pre_nms_count)
+    rows = jnp.pad(jnp.where(is_real[:, None], stored[kept], 0), [(0, 0), (1, 0)])
+    return Proposals(rows, jnp.where(is_real, scores[kept], zero), is_real.sum(dtype=np.int32))

@@ -10,18 +10,19 @@ import numpy as np
 from jax import lax
 
 from jacl.arithmetic.array_values import evaluate
-from jacl.arithmetic.rules.affine import Affine, Dequantize
+from jacl.arithmetic.rules.affine import Affines, Dequantize, affines_of
+from jacl.arithmetic.rules.suppression import Overlap
 from jacl.core import dtypes, types
 from jacl.core.config import Config, Count, Flag, Real, config, read_positive, real, several
 from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, require_shape, require_single_scale
-from jacl.kernels.xla.suppression import suppress
+from jacl.ops.detection.suppression import suppress
 
 _KINDS = ("float32", *types.BYTES)
 Four = Annotated[float | Sequence[float], several(4, read_positive)]
-Overlap = Annotated[float, real(0, 1)]
+Share = Annotated[float, real(0, 1)]
 _Array = TypeVar("_Array")
 
 
@@ -52,7 +53,7 @@ class DetectionConfig(Config):
     classes: Count
     max_detections: Count = 10
     score_threshold: Real = 0.0
-    iou_threshold: Overlap = 0.6
+    iou_threshold: Share = 0.6
     scales: Four = (10.0, 10.0, 5.0, 5.0)
     per_class: Flag = False
     detections_per_class: Count = 100
@@ -86,17 +87,12 @@ def detection_postprocess(encodings: Spec, scores: Spec, anchors: Spec, *, confi
     require(scores.shape in allowed, "scores", scores, f"its shape must be {dtypes.either(allowed)}")
     rows = config.max_detections * config.classes_per_detection
     output = Detections(*(Spec((batch, *shape), dtypes.FLOAT32) for shape in [(rows, 4), (rows,), (rows,), ()]))
-    affines = tuple(spec.quantization and Affine.for_array(spec) for spec in specs.values())
+    affines = affines_of(*specs.values())
     return Plan(output, compiled(_postprocess, config=config), (affines,))
 
 
 def _postprocess(
-    encodings: jax.Array,
-    scores: jax.Array,
-    anchors: jax.Array,
-    affines: tuple[Affine | None, ...],
-    *,
-    config: DetectionConfig,
+    encodings: jax.Array, scores: jax.Array, anchors: jax.Array, affines: Affines, *, config: DetectionConfig
 ) -> Detections:
     pairs = zip((encodings, scores, anchors), affines, strict=True)
     encodings, scores, anchors = (
@@ -124,13 +120,15 @@ def _detect(boxes: jax.Array, scores: jax.Array, config: DetectionConfig) -> Det
 
 def _best(scores: jax.Array, count: int) -> jax.Array:
     """Return the indices of the largest scores along the last axis. `lax.top_k` would gather a sharded batch."""
+    if count == 1:
+        return lax.argmax(scores, scores.ndim - 1, np.int32)[..., None]
     return jnp.argsort(scores, descending=True, stable=True).astype(np.int32)[..., :count]
 
 
 def _by_box(
     boxes: jax.Array, scores: jax.Array, candidates: jax.Array, config: DetectionConfig
 ) -> tuple[jax.Array, ...]:
-    indices, is_real = suppress(boxes, candidates.max(1), config.max_detections, config.iou_threshold)
+    indices, is_real = suppress(boxes, candidates.max(1), config.max_detections, Overlap(config.iou_threshold))
     each, best = config.classes_per_detection, min(config.classes_per_detection, config.classes)
     classes = jnp.pad(_best(scores[indices], best), [(0, 0), (0, each - best)])
     has_class = is_real[:, None] & (np.arange(each) < best)[None]
@@ -142,7 +140,7 @@ def _by_class(
 ) -> tuple[jax.Array, ...]:
     each = min(config.detections_per_class, config.max_detections)
     columns = candidates.T
-    indices, is_real = jax.vmap(lambda column: suppress(boxes, column, each, config.iou_threshold))(columns)
+    indices, is_real = jax.vmap(lambda column: suppress(boxes, column, each, Overlap(config.iou_threshold)))(columns)
     ranks = jnp.where(is_real, jnp.take_along_axis(columns, indices, 1), -np.inf).ravel()
     order = _best(ranks, config.max_detections)
     is_kept = is_real.ravel()[order]

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jacl.arithmetic.rules.suppression import Overlap, OverlapOfAnyCorners
 from jacl.core import dtypes
 from jacl.core.config import Config, config, integer, optional, read_float, real
 from jacl.core.errors import require
@@ -15,6 +16,9 @@ from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.sharding import with_inferred_sharding
 from jacl.core.spec import Spec, require_plain, require_shape
+from jacl.kernels.dispatch import dispatch
+from jacl.kernels.operations import Suppression
+from jacl.kernels.xla import suppression
 
 
 @config
@@ -60,21 +64,45 @@ def _suppress(boxes: jax.Array, scores: jax.Array, *, config: SuppressionConfig)
     if boxes.ndim > 2:
         each = jax.vmap(functools.partial(_suppress, config=config))
         return with_inferred_sharding(each, [boxes, scores])(boxes, scores)
-    low, high = jnp.minimum(boxes[:, :2], boxes[:, 2:]), jnp.maximum(boxes[:, :2], boxes[:, 2:])
     least = -np.inf if config.score_threshold is None else config.score_threshold
-    areas = (high - low).prod(1)
+    rule, candidates = OverlapOfAnyCorners(config.iou_threshold), jnp.where(scores > least, scores, -np.inf)
+    if config.sigma:
+        indices, selected = _suppress_softly(boxes, candidates, least, config)
+        is_real = selected > -np.inf
+    else:
+        indices, is_real = suppress(boxes, candidates, config.max_boxes, rule)
+        selected = scores[indices]
+    return jnp.where(is_real, indices, 0), jnp.where(is_real, selected, 0), is_real.sum(dtype=np.int32)
+
+
+def suppress(
+    boxes: jax.Array, scores: jax.Array, count: int, rule: Overlap, limit: int | None = None
+) -> tuple[jax.Array, jax.Array]:
+    """Return the indices of up to `count` boxes that a `Suppression` keeps, and which of them are real."""
+    limit = limit or scores.shape[0]
+    portable = compiled(suppression.suppress, rule=rule, count=count, limit=limit)
+    problem = Suppression(portable, jax.ShapeDtypeStruct((count,), np.int32), rule, limit)
+    kept = dispatch(problem, lax.stop_gradient([boxes, scores]), ())
+    return jnp.maximum(kept, 0), kept >= 0
+
+
+def _suppress_softly(
+    boxes: jax.Array, candidates: jax.Array, least: float, config: SuppressionConfig
+) -> tuple[jax.Array, jax.Array]:
+    """Return each selected box's index, and its score by then. The scores have derivatives by the boxes too."""
+    low, high = jnp.minimum(boxes[:, :2], boxes[:, 2:]).T, jnp.maximum(boxes[:, :2], boxes[:, 2:]).T
+    areas = (high[0] - low[0]) * (high[1] - low[1])
 
     def select(scores: jax.Array, _: None) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
         best = lax.argmax(scores, 0, np.int32)
-        shared = jnp.maximum(jnp.minimum(high, high[None, best]) - jnp.maximum(low, low[None, best]), 0).prod(1)
-        union = areas + areas[best] - shared
-        overlaps = shared / jnp.where(union > 0, union, 1)
-        is_candidate, decay = scores > -np.inf, -0.5 / config.sigma if config.sigma else 0.0
-        decayed = jnp.where(is_candidate, scores, 0) * jnp.exp(decay * overlaps * overlaps)
+        width, height = (
+            jnp.maximum(jnp.minimum(last, last[best]) - jnp.maximum(first, first[best]), 0)
+            for first, last in zip(low, high, strict=True)
+        )
+        union = areas + areas[best] - width * height
+        overlaps, is_candidate = width * height / jnp.where(union > 0, union, 1), scores > -np.inf
+        decayed = jnp.where(is_candidate, scores, 0) * jnp.exp(-0.5 / config.sigma * overlaps * overlaps)
         stays = is_candidate & (overlaps < config.iou_threshold) & (decayed > least)
         return jnp.where(stays, decayed, -np.inf).at[best].set(-np.inf), (best, scores[best])
 
-    candidates = jnp.where(scores > least, scores, -np.inf)
-    indices, selected = lax.scan(select, candidates, length=config.max_boxes)[1]
-    is_real = selected > -np.inf
-    return jnp.where(is_real, indices, 0), jnp.where(is_real, selected, 0), is_real.sum(dtype=np.int32)
+    return lax.scan(select, candidates, length=config.max_boxes)[1]

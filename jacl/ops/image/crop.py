@@ -1,15 +1,13 @@
 """Cropping images, with and without a resize."""
 
-import functools
 from collections.abc import Sequence
 from typing import Annotated, Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jacl.arithmetic.rules.regions import crop_samples
+from jacl.arithmetic.rules.regions import BinRule, crop_taps
 from jacl.core import dtypes, types
 from jacl.core.config import Config, Layout, Pair, Real, choice, config, integer, pair
 from jacl.core.errors import require
@@ -17,7 +15,7 @@ from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, require_plain, require_shape
 from jacl.core.window import ImageLayout
-from jacl.ops.image.regions import check_images, map_regions
+from jacl.ops.image.regions import check_images, region_bins
 from jacl.ops.movement.moves import Moves, in_sequence
 from jacl.ops.movement.pad import plan_padding
 from jacl.ops.quantization.cast import CastConfig, cast
@@ -97,14 +95,6 @@ def _clipped(cells: range, length: int) -> tuple[range, tuple[int, int]]:
     return inside, (before, len(cells) - len(inside) - before)
 
 
-def _cells(image: jax.Array, rows: jax.Array, columns: jax.Array, beyond: float) -> jax.Array:
-    """Return `image[..., rows, columns, :]` as float32."""
-    (*_, height, width, _) = image.shape
-    taken = jnp.take(jnp.take(image, rows, -3, mode="clip"), columns, -2, mode="clip").astype(np.float32)
-    inside = ((rows >= 0) & (rows < height))[:, None, None] & ((columns >= 0) & (columns < width))[None, :, None]
-    return jnp.where(jnp.broadcast_to(inside, taken.shape), taken, beyond)
-
-
 @operator(types.NUMBERS, returns=jax.Array)
 def crop_resize(x: Spec, boxes: Spec, indices: Spec, *, config: CropResizeConfig) -> Plan:
     """For each box, `crop` the image `indices[i]` and resize the crop, with a constant border. The result is float32.
@@ -125,20 +115,8 @@ def crop_resize(x: Spec, boxes: Spec, indices: Spec, *, config: CropResizeConfig
     return Plan(Spec(shape, dtypes.FLOAT32), compiled(_crop_resize, layout=layout, config=config))
 
 
-def _crop_resize(
-    x: jax.Array, boxes: jax.Array, indices: jax.Array, *, layout: ImageLayout, config: CropResizeConfig
-) -> jax.Array:
-    def resize_one(region: tuple[jax.Array, jax.Array]) -> jax.Array:
-        image, box = lax.dynamic_index_in_dim(layout.to_kernel(x), region[0], keepdims=False), region[1]
-        (rows, down), (columns, across) = (
-            crop_samples(box[axis], box[axis + 2], image.shape[axis], size)
-            for axis, size in enumerate(np.array(config.size).tolist())
-        )
-        read = functools.partial(_cells, image, beyond=config.extrapolation)
-        if config.kind == "nearest":
-            return read(rows[0], columns[0])
-        down, across = down[:, None, None], across[None, :, None]
-        top, bottom = (read(row, columns[0]) * (1 - across) + read(row, columns[1]) * across for row in rows)
-        return top * (1 - down) + bottom * down
-
-    return layout.to_user(map_regions(resize_one, (jnp.maximum(indices, 0), lax.stop_gradient(boxes))))
+def _crop_resize(x: jax.Array, boxes: jax.Array, indices: jax.Array, *, layout: ImageLayout, config: Any) -> jax.Array:
+    top, left, bottom, right = lax.stop_gradient(boxes).T
+    rule, options = BinRule(None, None, dtypes.FLOAT32, config.extrapolation), (config.kind == "nearest",)
+    ends = (top, bottom), (left, right)
+    return region_bins(x, indices, ends, rule, taps=crop_taps, layout=layout, size=config.size, options=options)

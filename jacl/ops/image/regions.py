@@ -1,7 +1,7 @@
 """Pooling over regions of interest: ROI align and ROI pooling."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
@@ -9,9 +9,8 @@ import numpy as np
 from jax import lax
 
 from jacl.arithmetic.array_values import evaluate
-from jacl.arithmetic.rules.affine import Affine, Dequantize
-from jacl.arithmetic.rules.real_values import Affines, affines_of, on_real_values
-from jacl.arithmetic.rules.regions import MOST_SAMPLES, aligned_bin_weights, pooled_bin_cells
+from jacl.arithmetic.rules.affine import Affine, Dequantize, affines_of
+from jacl.arithmetic.rules.regions import MOST_SAMPLES, BinRule, Taps, aligned_taps, pooled_taps
 from jacl.core import types
 from jacl.core.config import Config, Layout, Output, Pair, Positive, config, integer
 from jacl.core.errors import require
@@ -19,10 +18,9 @@ from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, require_single_scale, result_like
 from jacl.core.window import ImageLayout
-from jacl.kernels.xla.extremes import keeping_nan
-
-_REGIONS_AT_ONCE = 16
-_ImageFunction = Callable[[jax.Array], jax.Array]
+from jacl.kernels.dispatch import dispatch
+from jacl.kernels.operations import Regions
+from jacl.kernels.xla import regions
 
 
 @config
@@ -58,53 +56,52 @@ class RoiAlignConfig(RoiPoolConfig):
 
 
 def check_images(
-    x: Spec, regions: int, size: int | Sequence[int], layout_name: str
+    x: Spec, count: int, size: int | Sequence[int], layout_name: str
 ) -> tuple[ImageLayout, tuple[int, ...]]:
-    """Check a batch of images. Return its layout, and the shape of the regions' results."""
+    """Check a batch of images. Return its layout, and the shape of the results of `count` regions."""
     require(x.ndim == 4 and 0 not in x.shape, "x", x, f"it must have rank 4 ({layout_name}), and values")
     layout = ImageLayout.of(x, layout_name)
-    return layout, layout.user_shape((regions, *np.array(size).tolist(), layout.kernel_shape(x.shape)[3]))
+    return layout, layout.user_shape((count, *np.array(size).tolist(), layout.kernel_shape(x.shape)[3]))
 
 
-def _plan_pooled(pool: Callable[..., _ImageFunction], x: Spec, rois: Spec, config: RoiPoolConfig) -> Plan:
+def _plan_pooled(taps: Callable[..., Taps], x: Spec, rois: Spec, config: RoiPoolConfig, *options: int) -> Plan:
     require_single_scale("x", x)
     require_single_scale("rois", rois)
     types.require_type("rois", rois, (*types.FLOATS, "uint16", "quint16"))
     require(rois.ndim == 2 and rois.shape[1] == 5, "rois", rois, "it must be [N, 5]: image, left, top, right, bottom")
     layout, shape = check_images(x, rois.shape[0], config.size, config.layout)
     output, scale = result_like(x, config.output, shape), rois.quantization
-    compute = compiled(_pooled, pool=pool, layout=layout, config=config)
-    return Plan(output, compute, (affines_of(x, output), scale and affines_of(rois)[0]))
+    compute = compiled(_pooled, taps=taps, layout=layout, size=config.size, options=(config.spatial_scale, *options))
+    source, target = affines_of(x, output)
+    return Plan(output, compute, (BinRule(source, target, output.dtype), scale and affines_of(rois)[0]))
 
 
-def _pooled(
-    x: jax.Array,
-    rois: jax.Array,
-    affines: Affines,
-    of_rois: Affine | None,
-    *,
-    pool: Callable[..., _ImageFunction],
-    layout: ImageLayout,
-    config: RoiPoolConfig,
-) -> jax.Array:
+def _pooled(x: jax.Array, rois: jax.Array, rule: BinRule, of_rois: Affine | None, **static: Any) -> jax.Array:
     rois = lax.stop_gradient(rois)
     corners = rois[:, 1:].astype(np.float32) if of_rois is None else evaluate(Dequantize(of_rois), rois[:, 1:])
-
-    def pool_one(region: tuple[jax.Array, jax.Array]) -> jax.Array:
-        image = lax.dynamic_index_in_dim(layout.to_kernel(x), region[0], keepdims=False)
-        return on_real_values(pool(region[1], image.shape, config), (image,), affines, x.dtype)
-
-    regions = jnp.maximum(rois[:, 0].astype(np.int32), 0), corners
-    return layout.to_user(map_regions(pool_one, regions))
+    left, top, right, bottom = corners.T
+    return region_bins(x, rois[:, 0].astype(np.int32), [(top, bottom), (left, right)], rule, **static)
 
 
-def map_regions(
-    function: Callable[[tuple[jax.Array, jax.Array]], jax.Array], regions: tuple[jax.Array, jax.Array]
+def region_bins(
+    x: jax.Array,
+    images: jax.Array,
+    ends: Sequence[tuple[jax.Array, jax.Array]],
+    rule: BinRule,
+    *,
+    taps: Callable[..., Taps],
+    layout: ImageLayout,
+    size: tuple[int, int],
+    options: tuple[Any, ...],
 ) -> jax.Array:
-    """Map over regions in groups, which bounds the memory that their copies of the image take."""
-    if len(regions[0]) <= _REGIONS_AT_ONCE:
-        return jax.vmap(function)(regions)
-    return lax.map(function, regions, batch_size=_REGIONS_AT_ONCE)
+    """Compute regions that have these `ends` along each axis, and the taps `taps(*ends, length, bins, *options)`."""
+    x = layout.to_kernel(x)
+    rows, columns = (
+        jax.vmap(lambda first, last, axis=axis: taps(first, last, x.shape[1 + axis], size[axis], *options))(*ends[axis])
+        for axis in (0, 1)
+    )
+    problem = Regions(regions.bins, jax.ShapeDtypeStruct((images.shape[0], *size, x.shape[3]), rule.dtype))
+    return layout.to_user(dispatch(problem, [x, jnp.clip(images, 0, x.shape[0] - 1)], (rows, columns, rule)))
 
 
 @operator((*types.FLOATS, *types.BYTES))
@@ -119,23 +116,7 @@ def roi_align(x: Spec, rois: Spec, *, config: RoiAlignConfig) -> Plan:
     >>> jacl.roi_align(x, rois, config=jacl.RoiAlignConfig(size=1)).item()
     4.0
     """
-    return _plan_pooled(_aligned, x, rois, config)
-
-
-def _aligned(corners: jax.Array, shape: tuple[int, ...], config: RoiAlignConfig) -> _ImageFunction:
-    rows, columns = (
-        aligned_bin_weights(
-            corners[1 - axis], corners[3 - axis], shape[axis], bins, config.spatial_scale, config.sampling_ratio
-        )
-        for axis, bins in enumerate(np.array(config.size).tolist())
-    )
-
-    def pool(image: jax.Array) -> jax.Array:
-        # Under `vmap`, `jnp.einsum` would narrow float64 to float32 while x64 is off.
-        strips = lax.dot_general(rows.astype(image.dtype), image, (([1], [0]), ([], [])), "highest")
-        return lax.dot_general(strips, columns.astype(image.dtype), (([1], [1]), ([], [])), "highest").mT
-
-    return pool
+    return _plan_pooled(aligned_taps, x, rois, config, config.sampling_ratio)
 
 
 @operator((*types.FLOATS, *types.BYTES))
@@ -149,18 +130,4 @@ def roi_pool(x: Spec, rois: Spec, *, config: RoiPoolConfig) -> Plan:
     >>> jacl.roi_pool(x, rois, config=jacl.RoiPoolConfig(size=1)).item()
     4.0
     """
-    return _plan_pooled(_largest, x, rois, config)
-
-
-def _largest(corners: jax.Array, shape: tuple[int, ...], config: RoiPoolConfig) -> _ImageFunction:
-    rows, columns = (
-        pooled_bin_cells(corners[1 - axis], corners[3 - axis], shape[axis], bins, config.spatial_scale)
-        for axis, bins in enumerate(np.array(config.size).tolist())
-    )
-
-    def pool(image: jax.Array) -> jax.Array:
-        strips = keeping_nan(lambda cells: cells.max(1), jnp.where(rows[:, :, None, None], image[None], -np.inf))
-        bins = keeping_nan(lambda cells: cells.max(2), jnp.where(columns[None, :, :, None], strips[:, None], -np.inf))
-        return jnp.where(rows.any(1)[:, None, None] & columns.any(1)[None, :, None], bins, 0)
-
-    return pool
+    return _plan_pooled(pooled_taps, x, rois, config)

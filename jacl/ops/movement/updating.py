@@ -1,5 +1,6 @@
 """Operators that read or write at positions which are known only at run time."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Annotated
@@ -9,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jacl.core import types
+from jacl.core import dtypes, types
 from jacl.core.config import Config, EmptyConfig, choice, config, integer, sequence
 from jacl.core.errors import require
 from jacl.core.operator import operator
@@ -133,7 +134,23 @@ def _scatter(x: jax.Array, indices: jax.Array, updates: jax.Array, *, kind: str)
     order = jnp.arange(len(places), dtype=np.int32)
     last = jnp.zeros(len(slices), np.int32).at[places].max(order, mode="drop")
     places = jnp.where(last.at[places].get(mode="clip") == order, places, len(slices))
-    return slices.at[places].set(updates, mode="drop").reshape(x.shape)
+    return (_replace_bits if x.dtype == dtypes.BFLOAT16 else _replace)(slices, updates, places).reshape(x.shape)
+
+
+def _replace(slices: jax.Array, updates: jax.Array, places: jax.Array) -> jax.Array:
+    return slices.at[places].set(updates, mode="drop")
+
+
+@jax.custom_jvp
+def _replace_bits(slices: jax.Array, updates: jax.Array, places: jax.Array) -> jax.Array:
+    """On a CPU, XLA would convert a whole array of bfloat16 to float32, and back."""
+    return _replace(slices.view(np.uint16), updates.view(np.uint16), places).view(slices.dtype)
+
+
+@_replace_bits.defjvp
+def _replace_tangents(primals: tuple[jax.Array, ...], tangents: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
+    _, tangent = jax.jvp(functools.partial(_replace, places=primals[2]), primals[:2], tangents[:2])
+    return _replace_bits(*primals), tangent
 
 
 def _flat_places(coordinates: jax.Array, shape: tuple[int, ...]) -> jax.Array:

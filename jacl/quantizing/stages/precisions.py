@@ -76,7 +76,7 @@ def _wholly_int8(recipe: Recipe, estimates: Estimates) -> Recipe | None:
 
 
 def _with_integer_weights(estimates: Estimates) -> Iterator[Budget]:
-    """Yield tighter and tighter budgets. A layer is much slower in int16, so it stays dynamic unless that costs much."""
+    """Yield ever tighter budgets. A layer is much slower in int16, so it stays dynamic unless that costs much."""
     yield Budget(_FIRST_STATIC_BUDGET, GOOD, POOR)
     dynamic = max(GOOD / 2, _total(estimates.weights.values()) / 3)
     for step in range(1, _ROUNDS):

@@ -29,3 +29,12 @@ def test_padding(mode, dtype, case, gpu):
     config = jacl.PadConfig(widths=widths, mode=mode, value=options.get("constant_values"))
     assert_same(jacl.pad(x, config=config), np.pad(x, widths, mode, **options))
     assert gpu.kernels == ["Pad"]
+
+
+@pytest.mark.parametrize(("shape", "strides"), [((2, 5, 7, 16), (1, 2, 2, 1)), ((3, 5, 3), (2, 1, 3))])
+def test_dilation(shape, strides, gpu):
+    x, widths = arrays.integers(np.random.default_rng(0), shape, np.int8), [(1, 2)] * 2 + [(0, 0)] * (len(shape) - 2)
+    spread = np.zeros((np.array(shape) - 1) * strides + 1, np.int8)
+    spread[*(slice(None, None, stride) for stride in strides)] = x
+    assert_same(jacl.dilate(x, config=jacl.DilateConfig(strides=strides, widths=widths)), np.pad(spread, widths))
+    assert gpu.kernels == ["Pad"]

@@ -87,3 +87,10 @@ def test_a_channel_axis_follows_its_values():
     assert_same(jacl.dequantize(image), real.reshape(2, 2, 2, 3))
     with pytest.raises(jacl.ValidationError, match="splits or merges the axis"):
         jacl.reshape(x, config=jacl.ReshapeConfig(shape=(12, 2)))
+
+
+def test_a_scatter_of_bfloat16_has_derivatives():
+    x, updates, indices = jnp.ones(3, jnp.bfloat16), jnp.array([5, 7], jnp.bfloat16), jnp.array([[2], [2]])
+    y, pull_back = jax.vjp(lambda x, updates: jacl.scatter_nd(x, indices, updates), x, updates)
+    assert y.tolist() == [1, 1, 7]
+    assert [part.tolist() for part in pull_back(jnp.array([2, 3, 4], jnp.bfloat16))] == [[2, 3, 0], [0, 4]]
