@@ -19,7 +19,7 @@ from jacl.kernels import selection
 from jacl.kernels.backend import current_backend
 from jacl.kernels.bundle import Bundle, opened
 from jacl.kernels.call import Call
-from jacl.kernels.operations import Map, Operation
+from jacl.kernels.operations import AlongAxes, Map, Operation
 from jacl.kernels.problems import Contraction, Problem
 
 # XLA computes fewer values than this on the caller's thread, and fuses them with their neighbours.
@@ -89,6 +89,11 @@ def dispatch_plan(plan: Plan, operation: type[Operation], inputs: Sequence[Spec]
     assert described.kernel is not None
     compute = compiled(_dispatch_operation, problem=described.kernel.problem, input_count=len(inputs))
     return dataclasses.replace(described, compute=compute)
+
+
+def dispatch_along(plan: Plan, operation: type[AlongAxes], x: Spec, axes: Sequence[int], **fields: object) -> Plan:
+    """Do as `dispatch_plan`, for an operation along some axes of one array."""
+    return dispatch_plan(plan, operation, [x], axes=tuple(axis % x.ndim - x.ndim for axis in axes), **fields)
 
 
 def _dispatch_operation(*arguments: jax.Array, problem: Operation, input_count: int) -> jax.Array:

@@ -10,7 +10,8 @@ from typing import Any, Literal
 import jax
 
 from jacl.arithmetic.rules.suppression import Overlap
-from jacl.core.window import Window
+from jacl.core.config import Activation
+from jacl.core.window import ImageLayout, Window
 from jacl.kernels.problems import Problem
 from jacl.kernels.views import View
 
@@ -69,25 +70,66 @@ class Gather(Operation):
 
 @dataclasses.dataclass(frozen=True)
 class Pool(Operation):
-    """Pooling of NHWC images. `packed` is `(rule,)`, which takes a maximum, or a sum and its count."""
+    """Pooling of images or volumes. "argmax" gives the positions of the maxima, as `argmax_pool2d` counts them.
 
+    For quantized results `packed` is `(rule,)`, which takes a maximum, or a sum and its count, and also clamps.
+    """
+
+    layout: ImageLayout
     window: Window
-    kind: Literal["max", "average"]
+    kind: Literal["max", "average", "l2", "argmax"]
     count_padding: bool
+    activation: Activation
 
 
 @dataclasses.dataclass(frozen=True)
-class Sum(Operation):
-    """A sum or a mean along `axes`. `packed` is `(rule,)`, which is a `Total`."""
+class Unpool(Operation):
+    """The first input, scattered into images at the second's indices. `packed` is `(value,)`, which fills the rest."""
+
+
+@dataclasses.dataclass(frozen=True)
+class AlongAxes(Operation):
+    """An operation on each line along some `axes`. They count from the end, so that a batch can be put in front."""
 
     axes: tuple[int, ...]
 
 
 @dataclasses.dataclass(frozen=True)
-class ArgExtreme(Operation):
-    """The index of the first largest or smallest value along the last axis. `packed` is empty."""
+class Reduce(AlongAxes):
+    """A quantized sum, mean or product has `(rule,)` as `packed`, which is a `Total` or a `Product`."""
+
+    kind: Literal["sum", "mean", "sum_of_squares", "prod", "min", "max"]
+
+
+@dataclasses.dataclass(frozen=True)
+class ArgExtreme(AlongAxes):
+    """The index of the first NaN, or else of the first largest or smallest value. `packed` is empty."""
 
     largest: bool
+
+
+@dataclasses.dataclass(frozen=True)
+class RunningSum(AlongAxes):
+    """As `cumsum`. `packed` is empty."""
+
+    exclusive: bool
+    reverse: bool
+
+
+@dataclasses.dataclass(frozen=True)
+class Standardize(AlongAxes):
+    """`gamma * (x - mean) / sqrt(variance + epsilon) + beta`. `packed` is empty."""
+
+    epsilon: float
+    gamma: float
+    beta: float
+
+
+@dataclasses.dataclass(frozen=True)
+class L2Normalize(AlongAxes):
+    """As `l2_normalize`. For bytes `packed` is `(rule,)`, which is a `DivideByNorm`."""
+
+    epsilon: float
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,8 +142,16 @@ class TopK(Operation):
 
 
 @dataclasses.dataclass(frozen=True)
-class Softmax(Operation):
-    """A quantized softmax along the last axis, whose result has this `zero_point`. `packed` is `(rule,)`."""
+class FloatSoftmax(AlongAxes):
+    """The softmax of `beta * x`, or its logarithm. `packed` is empty."""
+
+    beta: float
+    logarithmic: bool
+
+
+@dataclasses.dataclass(frozen=True)
+class Softmax(AlongAxes):
+    """A quantized softmax, whose result has this `zero_point`. `packed` is `(rule,)`."""
 
     zero_point: int
 

@@ -77,6 +77,8 @@ def _cpu_product(name: str, description: str, arithmetic: tuple[Arithmetic, ...]
 _PORTABLE_OPERATION = Kernel(
     "xla", "plain XLA operations", lambda call: call.problem.portable(*call.inputs, *call.packed)
 )
+_CPU_NORM = _cpu("cpu_norm", "generated passes over each line")
+_CPU_SOFTMAX = _cpu("cpu_softmax", "three generated passes over each line")
 _HALF_LIBRARIES = Kernel(
     "half_floats",
     "cuBLAS or cuDNN on tensor cores",
@@ -189,8 +191,12 @@ TABLE: Mapping[type, tuple[Kernel, ...]] = {
         _cpu("cpu_suppression", "a generated search that compares each box with those kept so far"),
         _PORTABLE_OPERATION,
     ),
-    operations.Pool: (_cpu("cpu_pool", "a generated loop over each window"), _PORTABLE_OPERATION),
-    operations.Sum: (_cpu("cpu_sum", "a generated sum"), _PORTABLE_OPERATION),
+    operations.Pool: (_cpu("cpu_pool", "two generated passes for each row of windows"), _PORTABLE_OPERATION),
+    operations.Unpool: (_cpu("cpu_unpool", "a generated scatter"), _PORTABLE_OPERATION),
+    operations.Reduce: (_cpu("cpu_reduce", "a generated reduction"), _PORTABLE_OPERATION),
+    operations.RunningSum: (_cpu("cpu_cumsum", "a generated prefix sum"), _PORTABLE_OPERATION),
+    operations.Standardize: (_CPU_NORM, _PORTABLE_OPERATION),
+    operations.L2Normalize: (_CPU_NORM, _PORTABLE_OPERATION),
     operations.ArgExtreme: (gpu.ARG_EXTREME, _cpu("cpu_argmax", "a generated search"), _PORTABLE_OPERATION),
     operations.TopK: (
         _cpu("cpu_top_k", "a generated scan that keeps a heap"),
@@ -202,7 +208,8 @@ TABLE: Mapping[type, tuple[Kernel, ...]] = {
         ),
         _PORTABLE_OPERATION,
     ),
-    operations.Softmax: (gpu.SOFTMAX, _cpu("cpu_softmax", "three generated passes over each row"), _PORTABLE_OPERATION),
+    operations.Softmax: (gpu.SOFTMAX, _CPU_SOFTMAX, _PORTABLE_OPERATION),
+    operations.FloatSoftmax: (_CPU_SOFTMAX, _PORTABLE_OPERATION),
     operations.Bilinear: (gpu.RESIZE, _cpu("cpu_resize", "a generated blend of four cells"), _PORTABLE_OPERATION),
     operations.Nearest: (_cpu("cpu_resize", "a generated copy of cells"), _PORTABLE_OPERATION),
 }

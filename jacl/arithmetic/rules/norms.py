@@ -1,27 +1,50 @@
 """LiteRT's integer normalizations, which multiply by a fixed-point inverse square root."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.tree_util import Partial
 from jax.typing import ArrayLike
 
-from jacl.arithmetic.array_values import ArrayValue
+from jacl.arithmetic.array_values import ArrayValue, load
+from jacl.arithmetic.parameters import Parameter
 from jacl.arithmetic.steps import gemmlowp
+from jacl.arithmetic.values import Value
 from jacl.core import dtypes
+from jacl.core.pytree import pytree, static
 
 
-def divide_by_norm(x: jax.Array, zero_point: jax.Array, *, axis: int) -> jax.Array:
-    """Divide 8-bit values by their L2 norm along an axis. The result has scale 1/128 and a central zero point."""
-    steps = x.astype(np.int32) - zero_point
-    squares = (steps * steps).sum(axis, np.int32, keepdims=True)
-    multiplier, shift = gemmlowp.inverse_square_root(ArrayValue(squares).astype(np.int64))
-    wide = ArrayValue(steps).astype(np.int64)
-    if x.dtype == dtypes.UINT8:
-        result = gemmlowp.shift_and_multiply(wide << 7, multiplier, shift)
-    else:
-        result = gemmlowp.shift_and_multiply(wide, multiplier, shift - 7)
-    return (gemmlowp.saturate(result, 8) + (dtypes.limits(x.dtype)[0] + 128)).astype(x.dtype).array
+@pytree
+class DivideByNorm:
+    """Divides 8-bit values by their L2 norm along an axis. The result has scale 1/128 and a central zero point."""
+
+    zero_point: Parameter
+    dtype: np.dtype = static()
+
+    def steps(self, stored: Value) -> Value:
+        return stored.astype(np.int32) - self.zero_point
+
+    def divider(self, squares: Value) -> Partial:
+        """Return the function from a line's steps to its results. Its arguments so far are what the line shares."""
+        multiplier, shift = (part.astype(np.int32) for part in gemmlowp.inverse_square_root(squares.astype(np.int64)))
+        left, right = (
+            (shift.like(7), shift) if self.dtype == dtypes.UINT8 else ((7 - shift).clip(0), (shift - 7).clip(0))
+        )
+        return Partial(functools.partial(_divide, middle=dtypes.limits(self.dtype)[0] + 128), left, multiplier, right)
+
+
+def _divide(left: Value, multiplier: Value, right: Value, steps: Value, *, middle: int) -> Value:
+    return gemmlowp.saturate((steps << left).high_multiply(multiplier).rounding_shift(right), 8) + middle
+
+
+def divide_by_norm(x: jax.Array, rule: DivideByNorm, *, axis: int) -> jax.Array:
+    loaded = load(rule)
+    steps = loaded.steps(ArrayValue(x))
+    squares = (steps * steps).array.sum(axis, np.int32, keepdims=True)
+    return loaded.divider(ArrayValue(squares))(steps).array.astype(x.dtype)
 
 
 def layer_norm(

@@ -43,11 +43,3 @@ class RealPooling:
             return self.target.by_reciprocal(self.source.real(totals))
         real = (totals - self.source.zero_point * counts).astype(np.float32) * self.source.scale
         return self.target.by_reciprocal(real / counts.astype(np.float32))
-
-
-@pytree
-class FloatPooling:
-    """The same for a float total, as generated kernels take it."""
-
-    def __call__(self, totals: Value, counts: Value | None = None) -> Value:
-        return totals if counts is None else totals / counts.astype(np.float32)

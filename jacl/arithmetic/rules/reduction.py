@@ -1,5 +1,6 @@
 """Rules for quantized sums, means and products. Each is a pytree that reduces stored values, keeping the axes."""
 
+import abc
 import dataclasses
 import itertools
 import math
@@ -11,14 +12,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jacl.arithmetic.array_values import evaluate
+from jacl.arithmetic.array_values import ArrayValue, evaluate, load
 from jacl.arithmetic.arrays import as_int32
 from jacl.arithmetic.parameters import InVectors, Parameter
-from jacl.arithmetic.rules.affine import Affine, Dequantize, Quantize
+from jacl.arithmetic.rules.affine import Affine
 from jacl.arithmetic.rules.output_stage import Clamped, OutputStage
 from jacl.arithmetic.rules.rescale import Float64Rounding, Q15Rounding, Rescale, TiesByPosition, double_rounding
 from jacl.arithmetic.steps import neon
-from jacl.arithmetic.steps.float32 import Float32
 from jacl.arithmetic.steps.multipliers import split_mean_multiplier
 from jacl.arithmetic.values import AWAY, EVEN, Value
 from jacl.core import dtypes
@@ -27,6 +27,7 @@ from jacl.core.spec import Spec
 
 Sum = Callable[[jax.Array, tuple[int, ...]], jax.Array]
 Reduction = Callable[[jax.Array, tuple[int, ...], Sum], jax.Array]
+_UNROLLED_FACTORS = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,16 +88,6 @@ class Total:
         for own_axes, rule in self.passes(axes, x.dtype):
             x = evaluate(rule, total(x, own_axes))
         return x
-
-
-@pytree
-class FloatTotal(Total):
-    """A float sum or mean, as generated kernels take it."""
-
-    divisor: Parameter
-
-    def finish(self, sums: Value) -> Value:
-        return sums / self.divisor
 
 
 @pytree
@@ -232,8 +223,33 @@ class AxisByAxisMean(Total):
         return [((axis,), rule) for axis, rule in zip(axes, self.means, strict=True)]
 
 
+class Product(abc.ABC):
+    """A product that rounds after each factor, and so takes them in row-major order."""
+
+    @abc.abstractmethod
+    def factor(self, stored: Value) -> Value: ...
+
+    @abc.abstractmethod
+    def times(self, product: Value, factor: Value) -> Value: ...
+
+    @abc.abstractmethod
+    def finish(self, product: Value) -> Value:
+        """Return the int32 result, before it saturates."""
+
+    def __call__(self, x: jax.Array, axes: tuple[int, ...], total: Sum) -> jax.Array:
+        def multiply(product: jax.Array, factor: jax.Array) -> tuple[jax.Array, None]:
+            return rule.times(ArrayValue(product, is_step=True), ArrayValue(factor)).array, None
+
+        rule = load(self)
+        factors = _merged_in_front(rule.factor(ArrayValue.of(x)).array, axes)
+        product = lax.scan(multiply, factors[0], factors[1:], unroll=_UNROLLED_FACTORS)[0]
+        return jnp.expand_dims(
+            rule.finish(ArrayValue(product)).clip(*dtypes.limits(x.dtype)).array.astype(x.dtype), axes
+        )
+
+
 @pytree
-class Q15Product:
+class Q15Product(Product):
     """LiteRT's product, which rescales after each factor. The output's scale is spread evenly over the factors."""
 
     source: Affine
@@ -245,29 +261,31 @@ class Q15Product:
         source, target = terms.affines
         return cls(source, Q15Rounding.of(float(source.scale) / float(target.scale) ** (1 / terms.count)), target)
 
-    def __call__(self, x: jax.Array, axes: tuple[int, ...], total: Sum) -> jax.Array:
-        def multiply(product: jax.Array, factor: jax.Array) -> tuple[jax.Array, None]:
-            with jax.enable_x64(True):
-                return evaluate(self.rescale, product.astype(np.int64) * factor.astype(np.int64)), None
+    def factor(self, stored: Value) -> Value:
+        return stored - self.source.zero_point
 
-        factors = _merged_in_front(x.astype(np.int32) - self.source.zero_point, axes)
-        product = evaluate(self.rescale, lax.scan(multiply, factors[0], factors[1:])[0])
-        stored = jnp.clip(jnp.clip(product, -(2**30), 2**30) + self.target.zero_point, *dtypes.limits(x.dtype))
-        return jnp.expand_dims(stored.astype(x.dtype), axes)
+    def times(self, product: Value, factor: Value) -> Value:
+        return self.rescale(product.astype(np.int64) * factor.astype(np.int64))
+
+    def finish(self, product: Value) -> Value:
+        return self.rescale(product).clip(-(2**30), 2**30) + self.target.zero_point
 
 
 @pytree
-class RealProduct:
-    """The real values, multiplied in order in float32. Ties go away from zero."""
+class RealProduct(Product):
+    """The real values, multiplied in float32. Ties go away from zero."""
 
     source: Affine
     target: Affine
 
-    def __call__(self, x: jax.Array, axes: tuple[int, ...], total: Sum) -> jax.Array:
-        factors = _merged_in_front(evaluate(Dequantize(self.source), x), axes)
-        product = jnp.ones_like(factors[0])
-        product = lax.scan(lambda left, right: ((Float32.of(left) * right).narrow(), None), product, factors)[0]
-        return jnp.expand_dims(evaluate(Clamped(Quantize(self.target, divides=True), x.dtype), product), axes)
+    def factor(self, stored: Value) -> Value:
+        return self.source.real(stored)
+
+    def times(self, product: Value, factor: Value) -> Value:
+        return product * factor
+
+    def finish(self, product: Value) -> Value:
+        return self.target.by_division(product)
 
 
 def _merged_in_front(x: jax.Array, axes: tuple[int, ...]) -> jax.Array:

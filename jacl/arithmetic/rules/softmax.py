@@ -8,12 +8,12 @@ import abc
 import dataclasses
 import enum
 import functools
-from collections.abc import Callable
 from typing import ClassVar, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.tree_util import Partial
 
 from jacl.arithmetic.array_values import ArrayValue, load
 from jacl.arithmetic.arrays import FloatType
@@ -48,8 +48,11 @@ class Order(enum.Enum):
 
 LANE_DISTANCES = (4, 8, 1, 2)
 
-Normalizer = Callable[[Value, Value], Value]
-"""Takes a stored value's distance below the peak and its exponential, and gives its int32 result."""
+Normalizer = Partial
+"""Takes a stored value's distance below the peak and its exponential, and gives its int32 result.
+
+The arguments that it has already are all that depends on the row, so that a kernel can compute those for many rows.
+"""
 
 
 class Softmax(abc.ABC):
@@ -162,17 +165,26 @@ class GemmlowpSoftmax(_GemmlowpTotal):
 
     def normalizer(self, total: Value, peak: Value) -> Normalizer:
         if (arguments := self.arguments) is not None:
-            offset = gemmlowp.logarithm(total.minimum(INT32_MAX)).astype(np.int32)
-            return lambda distance, _: (distance.look_up(arguments) - offset).rounding_shift(_FRACTION_BITS - 4)
+            return Partial(
+                lambda offset, distance, _: (distance.look_up(arguments) - offset).rounding_shift(_FRACTION_BITS - 4),
+                gemmlowp.logarithm(total.minimum(INT32_MAX)).astype(np.int32),
+            )
         multiplier, shift = self.reciprocal(total, result_bits=8)
         # From a sum of 512 up, LiteRT aborts on its own shift. Every probability is then below half a step.
         return _quotient((shift > 31).select(0, multiplier), shift.minimum(31))
 
 
-def _quotient(multiplier: Value, shift: Value) -> Normalizer:
+def _quotient(multiplier: Value, shift: Value, offset: int = 0) -> Normalizer:
     """Apply gemmlowp's two roundings to exponentials, for a shift from 2 to 31. Nothing is negative."""
-    addend = 2**30 + (1 << (shift + 30).astype(np.int64))
-    return lambda _, exponential: exponential.high_word_of_sum(multiplier, addend) >> (shift - 1)
+
+    def normalize(multiplier: Value, addend: Value, shift: Value, _: Value, exponential: Value) -> Value:
+        return (exponential.high_word_of_sum(multiplier, addend) >> shift) + offset
+
+    return Partial(normalize, multiplier, 2**30 + (1 << (shift + 30).astype(np.int64)), shift - 1)
+
+
+def _scaled(factor: Value) -> Normalizer:
+    return Partial(lambda factor, _, exponential: (factor * exponential).to_integers(AWAY), factor)
 
 
 @pytree
@@ -182,8 +194,7 @@ class WideGemmlowpSoftmax(_GemmlowpTotal):
     exponentials: Table
 
     def normalizer(self, total: Value, peak: Value) -> Normalizer:
-        quotient = _quotient(*self.reciprocal(total, result_bits=16))
-        return lambda distance, exponential: quotient(distance, exponential) - 2**15
+        return _quotient(*self.reciprocal(total, result_bits=16), offset=-(2**15))
 
 
 @pytree
@@ -208,7 +219,7 @@ class SegmentSoftmax(Softmax):
         headroom = total.astype(np.int32).leading_zeros()
         fraction = (((total.astype(np.int32) << (headroom - 1)) >> 13) + 1 >> 1) - 2**16
         reciprocal = fraction.minimum(2**16 - 1).look_up(self.reciprocals)
-        return lambda _, exponential: ((exponential * reciprocal >> (30 - headroom)) + 1) >> 1
+        return Partial(lambda factor, shift, _, term: ((term * factor >> shift) + 1) >> 1, reciprocal, 30 - headroom)
 
 
 @functools.cache
@@ -235,8 +246,7 @@ class OrderedSoftmax(Softmax):
         return cls(Table(_without_denormals(functions.exp(-scale * beta * _DISTANCES.astype(np.float32)))))
 
     def normalizer(self, total: Value, peak: Value) -> Normalizer:
-        factor = 256 / total
-        return lambda _, exponential: (factor * exponential).to_integers(AWAY)
+        return _scaled(256 / total)
 
 
 @pytree
@@ -260,11 +270,11 @@ class OrderedLogSoftmax(Softmax):
     def normalizer(self, total: Value, peak: Value) -> Normalizer:
         offset = -peak.astype(np.float32).multiply_add(self.scale, logarithm(total), self.fused)
 
-        def normalize(distance: Value, _: Value) -> Value:
+        def normalize(peak: Value, offset: Value, distance: Value, _: Value) -> Value:
             logit = (peak - distance).astype(np.float32).multiply_add(self.scale, offset, self.fused)
             return (logit * 16).to_integers(EVEN)
 
-        return normalize
+        return Partial(normalize, peak, offset)
 
 
 @pytree
@@ -280,8 +290,7 @@ class ScaledOrderedSoftmax(Softmax):
         return cls(OrderedSoftmax.of(logits).exponentials, np.asarray(logits.output_scale, np.float32))
 
     def normalizer(self, total: Value, peak: Value) -> Normalizer:
-        factor = 1 / (total * self.output_scale)
-        return lambda _, exponential: (factor * exponential).to_integers(AWAY)
+        return _scaled(1 / (total * self.output_scale))
 
 
 @pytree
@@ -303,7 +312,9 @@ class Uint16Softmax(Softmax):
         """LiteRT's int32 sum may wrap in rows of more than 32,768 values. This one does not."""
         bits = (1 / (total.astype(np.float32) * self.output_scale)).view(np.int32)
         multiplier, shift = (bits & 0x7FFFFF | 0x800000) << 7, (126 - (bits >> 23)).minimum(31)
-        return lambda _, exponential: exponential.high_multiply(multiplier).rounding_shift(shift)
+        return Partial(
+            lambda factor, shift, _, term: term.high_multiply(factor).rounding_shift(shift), multiplier, shift
+        )
 
 
 @pytree
@@ -331,10 +342,12 @@ class LaneSoftmax(Softmax):
 
     def normalizer(self, total: Value, peak: Value) -> Normalizer:
         if self.argument_step is None:
-            factor = 256 / total
-            return lambda _, exponential: (factor * exponential).nearest_small_integer()
-        offset = logarithm(total)
-        return lambda distance, _: ((distance.astype(np.float32) * self.argument_step - offset) * 16).to_integers(EVEN)
+            return Partial(lambda factor, _, exponential: (factor * exponential).nearest_small_integer(), 256 / total)
+
+        def normalize(offset: Value, distance: Value, _: Value) -> Value:
+            return ((distance.astype(np.float32) * self.argument_step - offset) * 16).to_integers(EVEN)
+
+        return Partial(normalize, logarithm(total))
 
 
 def widened(rule: Softmax, logits: Logits, output: Quantization) -> tuple[Softmax, int]:

@@ -86,7 +86,7 @@ class CpuFuser(Fuser):
 
 def _wants_rows(call: AnyCall) -> bool | None:
     """Tell whether a call gains from taking a batch as more rows, or cannot do so. None means either way."""
-    if isinstance(call.problem, operations.Map | operations.Reshape | operations.Softmax):
+    if isinstance(call.problem, operations.Map | operations.Reshape | operations.AlongAxes):
         return None
     if not isinstance(call.problem, Contraction) or not products.is_matrix_product(call):
         return False

@@ -6,19 +6,19 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from jacl.arithmetic.parameters import shapes_of
+from jacl.arithmetic.parameters import varies_only_along
 from jacl.arithmetic.rules.elementwise import LookUp
+from jacl.arithmetic.rules.reduction import Product
 from jacl.core import dtypes
 from jacl.kernels import operations
 from jacl.kernels.call import AnyCall, Condition
-from jacl.kernels.cpu import moves, products
+from jacl.kernels.cpu import along_axes, moves, products
 from jacl.kernels.cpu.instruction_sets.base import InstructionSet
 from jacl.kernels.cpu.program.network import Network, Source
-from jacl.kernels.cpu.routines import copying, elementwise, pooling, reduction, resize
+from jacl.kernels.cpu.routines import copying, elementwise, resize
 from jacl.kernels.cpu.routines.padding import Pad
 from jacl.kernels.cpu.routines.regions import Regions
 from jacl.kernels.cpu.routines.routine import Routine
-from jacl.kernels.cpu.routines.softmax import Softmax
 from jacl.kernels.cpu.routines.suppression import Suppress
 from jacl.kernels.cpu.routines.top_k import TopK
 from jacl.kernels.padding import PaddedRows, Padding
@@ -79,11 +79,7 @@ def _whole_bytes(call: AnyCall) -> str | None:
 
 
 def _scalar_rule(call: AnyCall) -> str | None:
-    return (
-        None
-        if all(math.prod(shape) == 1 for shape in shapes_of(call.packed))
-        else "it takes one scale for the whole array"
-    )
+    return None if varies_only_along(call.packed, 1) else "its rounding depends on the position"
 
 
 _NUMBERS = _takes(*_IN_LANES)
@@ -138,52 +134,34 @@ def _suppression(isa: InstructionSet, call: AnyCall) -> Routine:
     return Suppress(isa, call.problem, call.x.shape[0])
 
 
-@_one_routine(operations.Pool, _NUMBERS, _scalar_rule)
-def _pool(isa: InstructionSet, call: AnyCall) -> Routine:
-    return pooling.Pool(isa, call.problem, call.x.shape, call.x.dtype, call.packed[0])
+def _ordered_axes(call: AnyCall) -> str | None:
+    is_ordered = call.packed and isinstance(call.packed[0], Product)
+    has_gaps = len(along_axes.runs_of(call.problem.axes, len(call.x.shape))) > 1
+    return "the axes of a quantized product must be consecutive" if is_ordered and has_gaps else None
 
 
-@_routines(operations.Sum, _NUMBERS, _scalar_rule)
-def _sum(network: Network, call: AnyCall, sources: Sequence[Source]) -> Source:
-    """A pass whose axes are not consecutive takes a routine for each run of them."""
-    result, shape, dtype = sources[0], list(call.x.shape), call.x.dtype
-    for axes, rule in call.packed[0].passes(call.problem.axes, call.result.dtype):
-        runs = reduction.runs_of(axes)
-        for run in runs:
-            parts = (
-                math.prod(shape[: run.start]),
-                math.prod(shape[run.start : run.stop]),
-                math.prod(shape[run.stop :]),
-            )
-            routine = reduction.Sum(network.isa, parts, dtype, rule if run is runs[-1] else None)
-            result, dtype = network.add(routine, [result]), routine.epilogue.dtype
-            shape[run.start : run.stop] = [1] * len(run)
-    return result
+def _narrow_keys(call: AnyCall) -> str | None:
+    is_wide = call.problem.kind == "argmax" and call.x.dtype == dtypes.FLOAT64
+    return "a value and its position must fit 64 bits" if is_wide else None
 
 
-def _rows(call: AnyCall) -> tuple[int, int]:
-    return math.prod(call.x.shape[:-1]), call.x.shape[-1]
-
-
-def _short_rows_of_bytes(call: AnyCall) -> str | None:
-    if call.x.dtype not in dtypes.BYTES:
-        return f"it takes {dtypes.either(dtypes.BYTES)}"
-    return None if call.x.shape[-1] <= 2**reduction.INDEX_BITS else "an index and a value must fit one int32"
-
-
-@_one_routine(operations.ArgExtreme, _short_rows_of_bytes)
-def _arg_extreme(isa: InstructionSet, call: AnyCall) -> Routine:
-    return reduction.ArgExtreme(isa, _rows(call), call.x.dtype, call.problem.largest, call.result.dtype)
+_routines(operations.Pool, _narrow_keys)(along_axes.pool)
+_routines(operations.Unpool, lambda call: None if call.result.size else "the result is empty")(along_axes.unpool)
+_routines(operations.Reduce, _scalar_rule, _ordered_axes)(along_axes.reduce)
+_routines(operations.FloatSoftmax, _takes(dtypes.FLOAT32, *_HALVES))(along_axes.over_lines)
+for _problem in (
+    operations.ArgExtreme,
+    operations.RunningSum,
+    operations.Standardize,
+    operations.L2Normalize,
+    operations.Softmax,
+):
+    _routines(_problem)(along_axes.over_lines)
 
 
 @_one_routine(operations.TopK, lambda call: None if call.problem.k else "k is 0")
 def _top_k(isa: InstructionSet, call: AnyCall) -> Routine:
-    return TopK(isa, _rows(call), call.x.dtype, call.problem.k)
-
-
-@_one_routine(operations.Softmax)
-def _softmax(isa: InstructionSet, call: AnyCall) -> Routine:
-    return Softmax(isa, _rows(call), (call.x.dtype, call.result.dtype), call.packed[0], call.problem.zero_point)
+    return TopK(isa, (math.prod(call.x.shape[:-1]), call.x.shape[-1]), call.x.dtype, call.problem.k)
 
 
 @_one_routine(operations.Bilinear, _NUMBERS)

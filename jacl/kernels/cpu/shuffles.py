@@ -43,6 +43,10 @@ def pick(vectors: Sequence[Vector], sources: Sequence[tuple[int, int]]) -> Vecto
     return result
 
 
+def power_of_two_above(least: int) -> int:
+    return 1 << (least - 1).bit_length()
+
+
 def power_of_two_below(most: int) -> int:
     """Return the largest that is at most `most`."""
     return 1 << most.bit_length() - 1

@@ -188,6 +188,8 @@ def _of_bytes(call: AnyCall) -> str | None:
 
 
 def _rows_up_to(longest: int, call: AnyCall) -> str | None:
+    if call.problem.axes != (-1,):
+        return "it works along the last axis"
     if call.target.devices > 1 and len(call.x.shape) == 1:
         return "one row cannot be split over several devices"
     return reachable(call.x.size) if call.x.shape[-1] <= longest else f"registers hold rows of at most {longest} values"

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,7 @@ from jax import lax
 from jacl.arithmetic.array_values import evaluate
 from jacl.arithmetic.arrays import Operand
 from jacl.arithmetic.rules.output_stage import Clamped, activate
-from jacl.arithmetic.rules.pooling import FloatPooling, pooling_rule
+from jacl.arithmetic.rules.pooling import pooling_rule
 from jacl.core import dtypes, types
 from jacl.core.config import (
     Activation,
@@ -39,7 +39,7 @@ from jacl.core.primitives import materialize
 from jacl.core.spec import Spec, require_shape, require_single_scale, result_like
 from jacl.core.window import ImageLayout, Window
 from jacl.kernels import operations as problems
-from jacl.kernels.dispatch import describe_plan, dispatch_plan
+from jacl.kernels.dispatch import dispatch_plan
 from jacl.kernels.xla.extremes import keeping_nan
 from jacl.kernels.xla.sliding import lowest, overlaps_heavily, window_maxima, window_sums
 from jacl.kernels.xla.sums import sum_in_int32
@@ -226,27 +226,24 @@ def pool3d(x: Spec, *, config: Pool3dConfig = Pool3dConfig()) -> Plan:
 
 def _plan(x: Spec, config: Pool2dConfig | Pool3dConfig) -> Plan:
     pool, shape = _Pool.of(x, config)
-    output, fields = result_like(x, config.output, shape), _kernel_fields(pool)
+    output = result_like(x, config.output, shape)
     if x.quantization is None:
         plan = Plan(output, compiled(_pool_floats, pool=pool, activation=config.activation))
-        rule = Clamped.to(output, FloatPooling(), config.activation)
-        return describe_plan(plan, problems.Pool, [x], (rule,), **fields) if fields else plan
+        return _with_kernel(plan, x, pool, pool.kind, config.activation)
     require(config.kind != "l2", "kind", config.kind, "it is for floats")
     most, size = 2**31 // (dtypes.span(x.dtype) + 1), pool.window.size
     cells = (pool.window if config.count_padding else pool.trimmed).taps
     require(config.kind == "max" or cells < most, "window", size, f"int32 sums allow under {most} cells")
     rule = Clamped.to(output, pooling_rule(x, output), config.activation)
-    plan = Plan(output, compiled(_pool_quantized, pool=pool), (rule,))
-    return dispatch_plan(plan, problems.Pool, [x], **fields) if fields else plan
+    return _with_kernel(Plan(output, compiled(_pool_quantized, pool=pool), (rule,)), x, pool, pool.kind)
 
 
-def _kernel_fields(pool: _Pool) -> dict[str, Any] | None:
-    """Describe the pooling to generated kernels, which visit every tap of every window, if it suits them."""
-    if pool.kind == "l2" or len(pool.image) != 2 or not pool.layout.is_that_of_kernels:
-        return None
+def _with_kernel(plan: Plan, x: Spec, pool: _Pool, kind: str, activation: Activation = None) -> Plan:
+    """Offer a plan to the generated kernel, unless visiting every tap of every window would be slow."""
     if pool.window.taps > max(4 * pool.trimmed.taps, _FEW_TAPS) or overlaps_heavily(pool.window):
-        return None
-    return {"window": pool.window, "kind": pool.kind, "count_padding": pool.count_padding}
+        return plan
+    geometry = {"layout": pool.layout, "window": pool.window, "count_padding": pool.count_padding}
+    return dispatch_plan(plan, problems.Pool, [x], kind=kind, activation=activation, **geometry)
 
 
 def _pool_floats(x: jax.Array, *, pool: _Pool, activation: Activation) -> jax.Array:
@@ -283,7 +280,7 @@ def argmax_pool2d(x: Spec, *, config: Pool2dConfig = Pool2dConfig()) -> Plan:
     require(config.kind == "max", "kind", config.kind, "only a maximum has a position")
     pool, shape = _Pool.of(x, config)
     require(math.prod(x.shape[-3:]) < 2**31, "x", x, "int32 must index an image")
-    return Plan(Spec(shape, dtypes.INT32), compiled(_argmax_pool, pool=pool))
+    return _with_kernel(Plan(Spec(shape, dtypes.INT32), compiled(_argmax_pool, pool=pool)), x, pool, "argmax")
 
 
 def _argmax_pool(x: jax.Array, *, pool: _Pool) -> jax.Array:
@@ -330,7 +327,8 @@ def max_unpool2d(x: Spec, indices: Spec, *, config: UnpoolConfig) -> Plan:
     require_shape("indices", indices, x.shape, "that of x")
     batch, _, _, channels = layout.kernel_shape(x.shape)
     shape = layout.user_shape((batch, *np.array(config.size).tolist(), channels))
-    return Plan(x._replace(shape=shape), compiled(_unpool, shape=shape[-3:]), (fill_value(x),))
+    plan = Plan(x._replace(shape=shape), compiled(_unpool, shape=shape[-3:]), (fill_value(x),))
+    return dispatch_plan(plan, problems.Unpool, [x, indices])
 
 
 def _unpool(x: jax.Array, indices: jax.Array, zero: jax.Array, *, shape: tuple[int, ...]) -> jax.Array:

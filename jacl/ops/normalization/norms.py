@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jacl.arithmetic.rules.norms import divide_by_norm
+from jacl.arithmetic.rules.norms import DivideByNorm, divide_by_norm
 from jacl.core import dtypes, types
 from jacl.core.config import Config, Count, Flag, Int32, Layout, Real, choice, config, real
 from jacl.core.errors import require
@@ -16,6 +16,8 @@ from jacl.core.plan import Plan, compiled
 from jacl.core.quantization import Quantization
 from jacl.core.spec import Spec, axis_of, per_tensor
 from jacl.core.window import ImageLayout
+from jacl.kernels import operations as problems
+from jacl.kernels.dispatch import dispatch_along
 
 Epsilon = Annotated[float, real(0)]
 
@@ -95,7 +97,7 @@ def instance_norm(x: Spec, *, config: InstanceNormConfig = InstanceNormConfig())
     [-1.0, 1.0]
     """
     axes = (-2, -1) if ImageLayout.of(x, config.layout).channels_first else (-3, -2)
-    return Plan(x, compiled(_standardize, axes=axes, epsilon=config.epsilon, gamma=config.gamma, beta=config.beta))
+    return _plan_standardize(x, axes, epsilon=config.epsilon, gamma=config.gamma, beta=config.beta)
 
 
 @operator(types.FLOATS)
@@ -106,12 +108,16 @@ def mean_stddev_norm(x: Spec, *, config: MeanStddevNormConfig = MeanStddevNormCo
     >>> jacl.mean_stddev_norm(jnp.array([1.0, 5.0])).round(4).tolist()
     [-1.0, 1.0]
     """
-    return Plan(x, compiled(_standardize, axes=(axis_of("axis", config.axis, x),), epsilon=config.epsilon))
+    return _plan_standardize(x, (axis_of("axis", config.axis, x),), epsilon=config.epsilon, gamma=1.0, beta=0.0)
 
 
-def _standardize(
-    x: jax.Array, *, axes: tuple[int, ...], epsilon: float, gamma: float = 1.0, beta: float = 0.0
-) -> jax.Array:
+def _plan_standardize(x: Spec, axes: tuple[int, ...], **numbers: float) -> Plan:
+    return dispatch_along(
+        Plan(x, compiled(_standardize, axes=axes, **numbers)), problems.Standardize, x, axes, **numbers
+    )
+
+
+def _standardize(x: jax.Array, *, axes: tuple[int, ...], epsilon: float, gamma: float, beta: float) -> jax.Array:
     wide = x.astype(dtypes.accumulator(x.dtype))
     centred = wide - wide.mean(axes, keepdims=True)
     return (centred * lax.rsqrt(jnp.square(centred).mean(axes, keepdims=True) + epsilon) * gamma + beta).astype(x.dtype)
@@ -130,10 +136,13 @@ def l2_normalize(x: Spec, *, config: L2NormalizeConfig = L2NormalizeConfig()) ->
     """
     axis = axis_of("axis", config.axis, x)
     if x.quantization is None:
-        return Plan(x, compiled(_l2_normalize, axis=axis, epsilon=config.epsilon))
-    require(x.shape[axis] <= 2**15, "x", x, "int32 sums allow 32,768 values along the axis")
-    output = x._replace(quantization=Quantization(2**-7, dtypes.limits(x.dtype)[0] + 128))
-    return Plan(output, compiled(divide_by_norm, axis=axis), (np.asarray(per_tensor("x", x).zero_point, np.int32),))
+        plan = Plan(x, compiled(_l2_normalize, axis=axis, epsilon=config.epsilon))
+    else:
+        require(x.shape[axis] <= 2**15, "x", x, "int32 sums allow 32,768 values along the axis")
+        output = x._replace(quantization=Quantization(2**-7, dtypes.limits(x.dtype)[0] + 128))
+        rule = DivideByNorm(np.asarray(per_tensor("x", x).zero_point, np.int32), x.dtype)
+        plan = Plan(output, compiled(divide_by_norm, axis=axis), (rule,))
+    return dispatch_along(plan, problems.L2Normalize, x, [axis], epsilon=config.epsilon)
 
 
 def _l2_normalize(x: jax.Array, *, axis: int, epsilon: float) -> jax.Array:

@@ -15,7 +15,7 @@ from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, axis_of, require_single_scale
 from jacl.kernels import operations as problems
-from jacl.kernels.dispatch import dispatch_plan
+from jacl.kernels.dispatch import dispatch_along, dispatch_plan
 from jacl.kernels.xla.top_k import by_sorting
 
 
@@ -53,8 +53,10 @@ def cumsum(x: Spec, *, config: CumsumConfig = CumsumConfig()) -> Plan:
     >>> jacl.cumsum(jnp.array([1, 2, 3]), config=jacl.CumsumConfig(exclusive=True)).tolist()
     [0, 1, 3]
     """
-    axis = axis_of("axis", config.axis, x)
-    return Plan(x, compiled(_cumsum, axis=axis, exclusive=config.exclusive, reverse=config.reverse))
+    axis, direction = axis_of("axis", config.axis, x), {"exclusive": config.exclusive, "reverse": config.reverse}
+    return dispatch_along(
+        Plan(x, compiled(_cumsum, axis=axis, **direction)), problems.RunningSum, x, [axis], **direction
+    )
 
 
 def _cumsum(x: jax.Array, *, axis: int, exclusive: bool, reverse: bool) -> jax.Array:

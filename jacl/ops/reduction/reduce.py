@@ -11,7 +11,7 @@ import numpy as np
 from jax.typing import DTypeLike
 
 from jacl.arithmetic.rules.nan_search import largest_number
-from jacl.arithmetic.rules.reduction import FloatTotal, GuardedTotal, Reduction, Terms
+from jacl.arithmetic.rules.reduction import GuardedTotal, Reduction, Terms
 from jacl.arithmetic.steps.integers import truncated_mean
 from jacl.core import dtypes, types
 from jacl.core.config import Axes, Config, Flag, Int32, Output, choice, config, read_dtype
@@ -20,7 +20,7 @@ from jacl.core.operator import Operator, named, operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, axes_of, axis_of, require_single_scale, result_like
 from jacl.kernels import operations as problems
-from jacl.kernels.dispatch import describe_plan, dispatch_plan
+from jacl.kernels.dispatch import dispatch_along
 from jacl.kernels.xla.extremes import keeping_nan
 from jacl.kernels.xla.sums import sum_in_int32
 from jacl.profiles import Profile, operations, profile_named
@@ -77,10 +77,7 @@ def _plan(name: str, x: Spec, config: ReduceConfig) -> Plan:
     if x.quantization is None or name in ("min", "max"):
         require(output.quantization == x.quantization, "output", config.output, f"the {name}imum keeps that of x")
         plan = Plan(output, compiled(_reduce_plain, name=name, axes=axes, keepdims=config.keepdims))
-        if name not in ("mean", "sum") or not dtypes.is_float(x.dtype):
-            return plan
-        divisor = np.asarray(count if name == "mean" else 1, np.float32)
-        return describe_plan(plan, problems.Sum, [x], (FloatTotal(divisor),), axes=axes)
+        return dispatch_along(plan, problems.Reduce, x, axes, kind=name)
     terms = Terms(x, output, axes, average=name == "mean")
     if name != "prod":
         most = 2**31 // (dtypes.span(x.dtype) + 1) * 2
@@ -88,11 +85,9 @@ def _plan(name: str, x: Spec, config: ReduceConfig) -> Plan:
         require(terms.ratio < 2**30, "output", output, "its scale is 2**30 times too small")
     rule = profile_named(config.profile).rule(_OPERATIONS[name], terms)
     compute = compiled(_reduce_quantized, axes=axes, keepdims=config.keepdims)
-    if name == "prod":
-        return Plan(output, compute, (rule,))
-    if terms.may_overflow:
+    if name != "prod" and terms.may_overflow:
         return Plan(output, compute, (GuardedTotal.of(terms, rule),))
-    return dispatch_plan(Plan(output, compute, (rule,)), problems.Sum, [x], axes=axes)
+    return dispatch_along(Plan(output, compute, (rule,)), problems.Reduce, x, axes, kind=name)
 
 
 def _reduce_plain(x: jax.Array, *, name: str, axes: tuple[int, ...], keepdims: bool) -> jax.Array:
@@ -139,7 +134,9 @@ def _position(name: str, doc: str) -> Operator:
         nan = config.nan if dtypes.is_float(x.dtype) else "always"
         compute = compiled(_find, name=name, axis=axis, keepdims=config.keepdims, dtype=dtype, nan=nan)
         plan = Plan(Spec(_reduced_shape(x, (axis,), config.keepdims), dtype), compute)
-        return dispatch_plan(plan, problems.ArgExtreme, [x], largest=name == "argmax") if axis == x.ndim - 1 else plan
+        return (
+            dispatch_along(plan, problems.ArgExtreme, x, [axis], largest=name == "argmax") if nan == "always" else plan
+        )
 
     return Operator(named(planner, name, doc), (*types.NUMBERS, "bool"), returns=jax.Array)
 

@@ -13,7 +13,7 @@ from jacl.core.plan import Plan, compiled
 from jacl.core.quantization import Quantization
 from jacl.core.spec import Spec, axis_of, per_tensor, result_like
 from jacl.kernels import operations as problems
-from jacl.kernels.dispatch import dispatch_plan
+from jacl.kernels.dispatch import dispatch_along
 from jacl.profiles import Profile, operations, profile_named
 
 
@@ -67,7 +67,8 @@ def _plan(name: str, x: Spec, config: SoftmaxConfig) -> Plan:
     axis = axis_of("axis", config.axis, x)
     require(x.shape[axis] != 0, "x", x, f"axis {config.axis} must not be empty")
     if x.quantization is None:
-        return Plan(result_like(x, config.output), compiled(_of_floats, name=name, beta=config.beta, axis=axis))
+        plan = Plan(result_like(x, config.output), compiled(_of_floats, name=name, beta=config.beta, axis=axis))
+        return dispatch_along(plan, problems.FloatSoftmax, x, [axis], beta=config.beta, logarithmic=name != "softmax")
     low, high = dtypes.limits(x.dtype)
     if name == "log_softmax":
         output = Quantization(1 / 16, high)
@@ -90,7 +91,7 @@ def _plan(name: str, x: Spec, config: SoftmaxConfig) -> Plan:
 def plan_rows(x: Spec, output: Spec, rule: Softmax, zero_point: int, axis: int) -> Plan:
     """Return the plan that applies a rule along an axis, and adds a zero point."""
     plan = Plan(output, compiled(_of_integers, axis=axis, zero_point=zero_point, dtype=output.dtype), (rule,))
-    return dispatch_plan(plan, problems.Softmax, [x], zero_point=zero_point) if axis == x.ndim - 1 else plan
+    return dispatch_along(plan, problems.Softmax, x, [axis], zero_point=zero_point)
 
 
 def _of_floats(x: jax.Array, *, name: str, beta: float, axis: int) -> jax.Array:

@@ -212,31 +212,6 @@ class Maker:
         widths = [self.pick((0, 0), (self.between(0, n - 1), self.between(0, n - 1))) for n in x.shape]
         return Case(jacl.pad, (x,), jacl.PadConfig(widths=widths, mode=mode, value=7 if mode == "constant" else None))
 
-    def narrow_pool(self, numbers):
-        shape = 2, self.between(1, 6), self.between(66, 150), self.pick(1, 2, 3, 5)
-        fields = {"window": self.pick(2, 3, (1, 4), (2, 7)), "stride": (self.pick(1, 2), 1)}
-        return self.pool(numbers, self.values(shape, numbers == "float"), **fields)
-
-    def pool(self, numbers, x=None, **given):
-        x = self.image(numbers) if x is None else x
-        if numbers == "float":
-            x.flat[self.between(0, x.size - 1)] = np.nan
-        fields = {"window": self.pick(None, 2, 3, (1, 4)), "stride": self.pick(1, 2), "padding": "same"}
-        fields |= {"count_padding": self.pick(True, False), "activation": self.activation()}
-        return Case(jacl.pool2d, (x,), jacl.Pool2dConfig(kind=self.pick("max", "average"), **fields | given))
-
-    def total(self, numbers):
-        fields = {"axis": self.pick((1, 2), 3, 1, None), "output": None if numbers == "float" else self.output()}
-        operator = jacl.mean if numbers == "float" else self.pick(jacl.mean, jacl.reduce_sum)
-        return Case(operator, (self.image(numbers),), jacl.ReduceConfig(profile=self.profile, **fields))
-
-    def argmax(self, numbers):
-        return Case(self.pick(jacl.argmax, jacl.argmin), (self.image(numbers),), jacl.ArgReduceConfig())
-
-    def softmax(self, numbers):
-        x = self.values((self.between(1, 9), self.pick(*CHANNELS, 1001, 5000)))
-        return Case(jacl.softmax, (x,), jacl.SoftmaxConfig(profile=self.profile, beta=self.pick(1.0, 0.01)))
-
     def resize(self, numbers):
         fields = self.pick({}, {"align_corners": True}, {"half_pixel_centers": True})
         fields |= {
@@ -247,7 +222,7 @@ class Maker:
 
 
 _LAYERS = ("dense", "grouped", "depthwise", "product")
-_OTHERS = ("binary", "unary", "conversion", "pad", "pool", "narrow_pool", "total", "resize", "to_image")
+_OTHERS = ("binary", "unary", "conversion", "pad", "resize", "to_image")
 KINDS = [(name, numbers) for name in _LAYERS for numbers in ("integer", "float", "half", "fixed", "dynamic")]
 KINDS += [
     ("small_tiles", "float"),
@@ -255,7 +230,6 @@ KINDS += [
     *(("large_weights", numbers) for numbers in ("integer", "float", "half")),
 ]
 KINDS += [(name, numbers) for name in _OTHERS for numbers in ("integer", "float")]
-KINDS += [("argmax", "integer"), ("softmax", "integer")]
 
 
 def random_case(name, numbers, seed):

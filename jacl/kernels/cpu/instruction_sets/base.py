@@ -64,6 +64,7 @@ class InstructionSet:
         bfloat16_product: The product of pairs of bfloat16 values, summed in float32, if there is one.
         vector_type: The class of its values, which may replace compound steps.
         masks_memory: Whether a load can leave out lanes at no cost.
+        permutes_bytes: Whether `look_up` takes only a few instructions.
         has_saturating_words: Whether it adds int32 values with saturation in one instruction.
         has_tiles: Whether it has AMX's tile registers.
         requantizes_in_floats: Whether `SplitMultiplier` is cheaper than a high word. It then has `rounding_down`.
@@ -82,6 +83,7 @@ class InstructionSet:
     bfloat16_product: ClassVar[Product | None] = None
     vector_type: ClassVar[type[Vector]] = Vector
     masks_memory: ClassVar[bool] = False
+    permutes_bytes: ClassVar[bool] = False
     has_saturating_words: ClassVar[bool] = False
     has_tiles: ClassVar[bool] = False
     requantizes_in_floats: ClassVar[bool] = False

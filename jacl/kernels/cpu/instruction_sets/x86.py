@@ -34,17 +34,27 @@ class X86Vector(Vector):
 
     @by_register
     def high_word(self, other: Any, doublings: int = 0, plus: Any = 0) -> Any:
-        """Multiply even and odd lanes apart. From a widened product, LLVM makes code twice as long."""
         if not self.is_register:
             return super().high_word(other, doublings, plus)
+        return (self << doublings)._high_words(other) + plus
 
-        def even_products(a: Vector, b: Vector) -> Vector:
+    @by_register
+    def high_word_of_sum(self, other: Any, addend: Any) -> Any:
+        if not self.is_register:
+            return super().high_word_of_sum(other, addend)
+        return self._high_words(other, *(self.like(addend).shuffle(range(first, self.size, 2)) for first in (0, 1)))
+
+    def _high_words(self, other: Any, even_addends: Any = 0, odd_addends: Any = 0) -> Vector:
+        """Multiply even and odd lanes apart. From a widened product, LLVM makes code twice as long."""
+
+        def even_products(a: Vector, b: Vector, addends: Any) -> Vector:
             a, b = ((vector.view(np.int64) << 32) >> 32 for vector in (a, b))
-            return (a * b).view(np.int32)
+            return (a * b + addends).view(np.int32)
 
-        first, second, odd = self << doublings, self.like(other), [lane | 1 for lane in range(self.size)]
-        evens, odds = even_products(first, second), even_products(first.shuffle(odd), second.shuffle(odd))
-        return evens.shuffle([lane + self.size if lane % 2 else lane + 1 for lane in range(self.size)], odds) + plus
+        second, odd = self.like(other), [lane | 1 for lane in range(self.size)]
+        evens = even_products(self, second, even_addends)
+        odds = even_products(self.shuffle(odd), second.shuffle(odd), odd_addends)
+        return evens.shuffle([lane + self.size if lane % 2 else lane + 1 for lane in range(self.size)], odds)
 
     @by_register
     def nearest_integer(self) -> Any:
@@ -170,6 +180,7 @@ class Avx512Bfloat16(Avx512Vnni):
     name = "avx512_bf16"
     features = (*Avx512Vnni.features, "avx512vbmi", "avx512bf16")
     bfloat16_product = Product("vdpbf16ps", dtypes.BFLOAT16, dtypes.BFLOAT16, 2)
+    permutes_bytes = True
 
     def look_up(self, table: Pointer, indices: Vector) -> Vector:
         """`vpermi2b` reads 128 entries."""

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from jacl.arithmetic.parameters import Table, Wide, map_parameters
+from jacl.arithmetic.parameters import Table, Wide, lane_dtype, map_parameters
 from jacl.kernels.cpu.function import Function
 from jacl.kernels.cpu.instruction_sets.base import InstructionSet
 from jacl.kernels.cpu.lanes import load_lanes
@@ -112,6 +112,19 @@ def load_parameters(isa: InstructionSet, rules: Any, first: Index = 0, count: in
         if math.prod(parameter.shape) == 1:
             return load_lanes(isa, pointer, dtype, 1)[0].shuffle([0] * isa.lanes)
         return load_lanes(isa, pointer + first * dtype.itemsize, dtype, count or isa.lanes)[0]
+
+    return map_parameters(load, rules)
+
+
+def load_scalars(rules: Any, lanes: int | None = None) -> Any:
+    """Load a pytree of rules whose parameters are scalars, and repeat each in some `lanes`. Tables stay in memory."""
+
+    def load(parameter: Any) -> Any:
+        if isinstance(parameter, Table):
+            return parameter
+        pointer, dtype = (parameter.words if isinstance(parameter, Wide) else parameter).pointer, parameter.dtype
+        scalar = pointer.load(dtype).astype(lane_dtype(dtype))
+        return scalar.broadcast(lanes) if lanes else scalar
 
     return map_parameters(load, rules)
 

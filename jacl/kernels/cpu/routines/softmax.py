@@ -1,123 +1,128 @@
-"""A quantized softmax along the last axis, by any rule."""
+"""Softmax and its logarithm: passes over each line for its peak, for the exponentials' sum, and for the results."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from jacl.arithmetic.parameters import lane_dtype, map_parameters
+from jacl.arithmetic.parameters import Table, lane_dtype
 from jacl.arithmetic.rules import softmax as rules
 from jacl.arithmetic.rules.softmax import LANE_DISTANCES, LANES, Order
+from jacl.arithmetic.steps.elementary import exp, log
 from jacl.core import dtypes
+from jacl.kernels import operations
 from jacl.kernels.cpu.instruction_sets.base import InstructionSet
-from jacl.kernels.cpu.lanes import fold_spans, load_lanes, narrow
-from jacl.kernels.cpu.routines.routine import Constant, Routine, Step, round_up, scaled
-from jacl.kernels.cpu.vectors import Index, Pointer, Vector, concatenate
+from jacl.kernels.cpu.lanes import narrow
+from jacl.kernels.cpu.routines.lines import LineRoutine, Place, Rows, Shape, Tile
+from jacl.kernels.cpu.routines.reducers import Reducer
+from jacl.kernels.cpu.routines.routine import Step, load_scalars
+from jacl.kernels.cpu.vectors import Index, Vector, concatenate
+
+_FLOAT_SUM = Reducer("sum", dtypes.FLOAT32)
+_ENTRIES = 256
 
 
-class Softmax(Routine):
-    """Passes over a row for its peak, for the exponentials and their sum, and for the results."""
+class FloatSoftmax(LineRoutine):
+    """Computes in float32."""
+
+    value_cost, keeps = 24, True
+
+    def __init__(self, isa: InstructionSet, shape: Shape, dtype: np.dtype, problem: operations.FloatSoftmax) -> None:
+        super().__init__(isa, shape, dtype, dtype)
+        self.beta, self.logarithmic = problem.beta, problem.logarithmic
+
+    def emit_tile(self, tile: Tile) -> None:
+        peak = self._logits(tile.reduce(Reducer("min" if self.beta < 0 else "max", self.dtype)))
+        if self.logarithmic:
+            offset = log(tile.reduce(_FLOAT_SUM, lambda at, peak: exp(self._logits(at.x) - peak), peak))
+            return tile.write(lambda at, peak, offset: self._logits(at.x) - peak - offset, peak, offset)
+        total = tile.reduce(_FLOAT_SUM, lambda at, peak: at.keep(exp(self._logits(at.x) - peak)), peak)
+        tile.write(lambda at, factor: at.recall(dtypes.FLOAT32) * factor, 1 / total)
+
+    def _logits(self, stored: Vector) -> Vector:
+        return stored.astype(np.float32) * self.beta if self.beta != 1 else stored.astype(np.float32)
+
+
+class QuantizedSoftmax(LineRoutine):
+    """Follows any rule. The lines must be rows."""
+
+    value_cost, keeps = 40, True
 
     def __init__(
-        self,
-        isa: InstructionSet,
-        shape: tuple[int, int],
-        stored: tuple[np.dtype, np.dtype],
-        rule: rules.Softmax,
-        zero_point: int,
+        self, isa: InstructionSet, shape: Shape, stored: tuple[np.dtype, np.dtype], rule: rules.Softmax, zero_point: int
     ) -> None:
-        self.isa, (self.dtype, self.result_dtype), self.zero_point, self.constants = isa, stored, zero_point, rule
-        self.rows, self.length = shape
-        self.row_bytes, self.row_cost = self.length * self.result_dtype.itemsize, 5 * self.length + 150
-        self.scratch_bytes, self.terms = (
-            4 * round_up(self.length, LANES),
-            lane_dtype(np.dtype(rule.exponentials.entries.dtype)),
-        )
-
-    def reads(self, start: int, stop: int) -> Sequence[range]:
-        return [scaled(range(start, stop), self.length * self.dtype.itemsize)]
+        super().__init__(isa, shape, *stored)
+        self.constants, self.zero_point = rule, zero_point
+        self.terms = lane_dtype(np.dtype(rule.exponentials.entries.dtype))
 
     def emit(self, step: Step) -> None:
-        rule = map_parameters(
-            lambda leaf: leaf.pointer.load(leaf.dtype) if isinstance(leaf, Constant) else leaf, step.constants
+        self._rule = load_scalars(step.constants)
+        self._exponential = self._rule.exponential
+        if self.isa.permutes_bytes and self.dtype in dtypes.BYTES:
+            self._exponential = _look_up_by_bytes(self.isa, self._rule.exponentials)
+        super().emit(step)
+
+    def emit_tile(self, tile: Rows) -> None:
+        peak = tile.reduce(Reducer("max", self.dtype)).astype(np.int32)
+        total = (self._integer_total if self._rule.order is Order.ANY else self._float_total)(tile, peak)
+        tile.write(self._results, peak, self._rule.normalizer(total, peak))
+
+    def _distances(self, at: Place, peak: Vector) -> Vector:
+        """Spare lanes wrap around, and so stay within the table."""
+        return (peak.astype(self.dtype) - at.x).astype(f"u{self.dtype.itemsize}").astype(np.int32)
+
+    def _keep_exponentials(self, at: Place, peak: Vector) -> Vector:
+        return at.keep(self._exponential(self._distances(at, peak)))
+
+    def _integer_total(self, tile: Rows, peak: Vector) -> Vector:
+        reducer = Reducer("sum", dtypes.INT32 if self.length * self._rule.largest_term < 2**31 else dtypes.INT64)
+        total = tile.reduce(reducer, lambda *where: self._rule.term(self._keep_exponentials(*where)), peak)
+        return total.astype(np.int64)
+
+    def _float_total(self, tile: Rows, peak: Vector) -> Vector:
+        tile.visit(self._keep_exponentials, peak)
+        zeros = peak.constant(0, np.float32)
+        if self._rule.order is Order.SEQUENTIAL:
+            return tile.in_order(lambda at, total: total + at.recall(self.terms), 0, zeros)
+
+        def add_tail(at: Place, total: Vector, peak: Vector) -> Vector:
+            return total + at.keep(self._rule.exponential(self._distances(at, peak), in_tail=True))
+
+        total = tile.reduce_each(_FLOAT_SUM, LANES, lambda row: self._lane_sums(tile, row))
+        return tile.in_order(add_tail, self.length - self.length % LANES, total, peak)
+
+    def _lane_sums(self, tile: Rows, row: Index) -> Vector:
+        """Return the lanes in the order in which combining halves follows `LANE_DISTANCES`."""
+
+        def add(group: Index, sums: list[Vector]) -> list[Vector]:
+            return [sums[0] + tile.place(row, group * LANES, LANES, LANES).recall(self.terms)]
+
+        (sums,) = tile.function.fold(0, self.length // LANES, add, [_FLOAT_SUM.identity(tile.function, LANES)])
+        order = [0]
+        for distance in reversed(LANE_DISTANCES):
+            order += [lane + distance for lane in order]
+        return sums.shuffle(order)
+
+    def _results(self, at: Place, peak: Vector, normalize: Any) -> Vector:
+        results, lanes = normalize(self._distances(at, peak), at.recall(self.terms)) + self.zero_point, self.isa.lanes
+        return narrow(
+            self.isa, [results.part(start, lanes) for start in range(0, results.size, lanes)], self.result_dtype
         )
-        for row in step.function.range(step.start, step.stop):
-            source = step.inputs[0] + row * (self.length * self.dtype.itemsize)
-            peak = self._peak(source)
-            self._write_exponentials(rule, source, peak, step.scratch)
-            normalize = rule.normalizer(self._total(rule, step.scratch), peak)
-            width = min(self.length, 4 * self.isa.lanes)
-            for at in step.function.tiles(0, self.length, width):
-                stored = load_lanes(self.isa, source + at * self.dtype.itemsize, self.dtype, width)
-                pairs = zip(stored, load_lanes(self.isa, step.scratch + 4 * at, self.terms, width), strict=True)
-                results = [
-                    normalize(self._distances(peak, values), exponentials) + self.zero_point
-                    for values, exponentials in pairs
-                ]
-                target = step.output + (row * self.row_bytes + at * self.result_dtype.itemsize)
-                target.store(narrow(self.isa, results, self.result_dtype).part(0, width))
 
-    def _distances(self, peak: Vector, values: Vector) -> Vector:
-        """A lane past the row's end holds zero, which may lie above the peak."""
-        return (peak - values).maximum(0)
 
-    def _peak(self, source: Pointer) -> Vector:
-        function, width = source.function, min(self.length, self.isa.vector_bytes // self.dtype.itemsize)
+def _look_up_by_bytes(isa: InstructionSet, table: Table) -> Callable[[Vector], Vector]:
+    """Split a table of 256 words into four of bytes, which permutations read far faster than a gather would."""
+    source, dtype, width = table.entries.pointer, table.entries.dtype, isa.vector_bytes
+    planes = source.function.stack(4 * _ENTRIES)
+    for start in source.function.range(0, _ENTRIES, isa.lanes):
+        words = (source + 4 * start).load(np.int32, isa.lanes)
+        for byte in range(4):
+            (planes + byte * _ENTRIES + start).store((words >> 8 * byte).astype(np.uint8))
 
-        def larger(tile: Index, best: list[Vector]) -> list[Vector]:
-            start = function.index(tile * width).minimum(self.length - width)
-            return [best[0].maximum((source + start * self.dtype.itemsize).load(self.dtype, width))]
+    def look_up(indices: Vector) -> Vector:
+        order = np.argsort(isa.interleaved_order(4).ravel()).tolist()
+        arranged = indices.astype(np.uint8).part(0, width).shuffle(order)
+        parts = [isa.look_up(planes + byte * _ENTRIES, arranged) for byte in range(4)]
+        return concatenate([words.view(dtype) for words in isa.interleave(parts)]).part(0, indices.size)
 
-        lowest = function.constant(dtypes.limits(self.dtype)[0], self.dtype, width)
-        (best,) = function.fold(0, -(-self.length // width), larger, [lowest])
-        return best.reduce("smax" if self.dtype.kind == "i" else "umax").astype(np.int32)
-
-    def _write_exponentials(self, rule: rules.Softmax, source: Pointer, peak: Vector, target: Pointer) -> None:
-        """Single loads and stores beat a gather."""
-        whole = self.length - self.length % LANES if rule.order is Order.IN_LANES else self.length
-        for first, length, in_tail in ((0, whole, False), (whole, self.length - whole, True)):
-
-            def write(
-                start: Index, count: int, _: list[Vector], first: int = first, in_tail: bool = in_tail
-            ) -> list[Vector]:
-                for at in (start + (first + offset) for offset in range(count)):
-                    distance = peak - (source + at * self.dtype.itemsize).load(self.dtype).astype(np.int32)
-                    (target + 4 * at).store(rule.exponential(distance, in_tail))  # type: ignore[arg-type]
-                return []
-
-            fold_spans(source.function, length, 8, write, [])
-
-    def _total(self, rule: Any, exponentials: Pointer) -> Vector:
-        function, lanes = exponentials.function, self.isa.lanes
-        if rule.order is Order.ANY:
-            wide = np.int32 if self.length * rule.largest_term < 2**31 else np.int64
-
-            def add(start: Index, count: int, sums: list[Vector]) -> list[Vector]:
-                return [
-                    sums[0]
-                    + rule.term(load_lanes(self.isa, exponentials + 4 * start, self.terms, count)[0]).astype(wide)
-                ]
-
-            return (
-                fold_spans(function, self.length, lanes, add, [function.constant(0, wide, lanes)])[0]
-                .reduce("add")
-                .astype(np.int64)
-            )
-        whole = self.length - self.length % LANES if rule.order is Order.IN_LANES else 0
-        start = self._across_lanes(exponentials, whole) if whole else function.constant(0, np.float32)
-        return function.fold(
-            whole, self.length, lambda at, sums: [sums[0] + (exponentials + 4 * at).load(np.float32)], [start]
-        )[0]
-
-    def _across_lanes(self, exponentials: Pointer, whole: int) -> Vector:
-        function = exponentials.function
-
-        def add(at: Index, sums: list[Vector]) -> list[Vector]:
-            loaded = load_lanes(self.isa, exponentials + at * (4 * LANES), self.terms, LANES)
-            return [total + values for total, values in zip(sums, loaded, strict=True)]
-
-        zeros = [function.constant(0, np.float32, self.isa.lanes)] * (LANES // self.isa.lanes)
-        total = concatenate(function.fold(0, whole // LANES, add, zeros))
-        for distance in LANE_DISTANCES:
-            total += total.shuffle([lane ^ distance for lane in range(LANES)])
-        return total.lane(0)
+    return look_up
