@@ -18,8 +18,8 @@ EXAMPLES = {name: code for name, text in PAGES.items() if (code := re.findall(r"
 
 
 @pytest.mark.parametrize("page", sorted(EXAMPLES))
-def test_examples_print_what_their_comments_say(page, capsys, monkeypatch):
-    monkeypatch.chdir(ROOT)
+def test_examples_print_what_their_comments_say(page, capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     code = "\n".join(EXAMPLES[page])
     exec(code, {})
     assert capsys.readouterr().out.splitlines() == re.findall(r"^ *print\(.*  # (.*)$", code, re.MULTILINE)
