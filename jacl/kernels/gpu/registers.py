@@ -82,6 +82,10 @@ class Listing:
     def word(self, name: str, *operands: object) -> "Register":
         return self.value(np.int32, name, *operands)
 
+    def hidden_zero(self) -> "Register":
+        """Return a zero that the assembler cannot fold: the grid has one row, but it does not know that."""
+        return self.word("mov.u32", "%ctaid.y")
+
     def variable(self, first: Word) -> "Register":
         """Return a register of its own, which later instructions may write to."""
         register = self.new_register(getattr(first, "dtype", np.int32))
@@ -139,6 +143,8 @@ class Register(Value):
             return self
         if other.number is not None and operation in ("divide", "remainder") and self.dtype == dtypes.INT32:
             return (self._quotient if operation == "divide" else self._remainder)(int(other.number))
+        if self.dtype == dtypes.INT32 and (negated := _negated(operation, self, other)) is not None:
+            return self.listing.word("sub.s32", self.listing.hidden_zero(), negated)
         name = _NAMES.get(operation, operation)
         if operation in ("left", "right"):
             other = other.astype(np.int32)
@@ -253,6 +259,13 @@ class Register(Value):
 
     def high_multiply(self, other: Any) -> Any:
         return ((self._wide_product(other) + 2**30) >> 31).astype(np.int32)
+
+
+def _negated(operation: Arithmetic, a: Register, b: Register) -> Register | None:
+    """Return the operand that an operation only negates. CUDA 13.0's assembler loses the sign in `max(-a, b, c)`."""
+    if (operation, a.number) in (("subtract", 0), ("multiply", -1)):
+        return b
+    return a if (operation, b.number) == ("multiply", -1) else None
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

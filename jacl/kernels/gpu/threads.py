@@ -152,9 +152,8 @@ class Threads(Listing):
         return where.select(chosen, otherwise)
 
     def copies(self, words: Sequence[Word]) -> list[Word]:
-        """Return the same values in new registers. The grid has one row, but the assembler does not know that."""
-        zero = self.word("mov.u32", "%ctaid.y")
-        return [word ^ zero for word in words]
+        """Return the same values in new registers."""
+        return [word ^ self.hidden_zero() for word in words]
 
     # The four bytes of a word.
 

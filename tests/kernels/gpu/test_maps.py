@@ -6,6 +6,7 @@ import pytest
 
 import jacl
 from jacl.kernels.gpu import elementwise
+from jacl.kernels.gpu.threads import Threads
 from tests.support import arrays
 from tests.support.maps import KEYS, WRAPPED_KEYS, assert_matches, random_call
 from tests.support.tiers import tiered
@@ -91,3 +92,10 @@ def test_a_model_applies_float_functions_in_the_epilogue_before_them(kind, hoppe
         expected = block(x)
     np.testing.assert_allclose(jacl.trace(block, x)(x), expected, atol=2e-5)
     assert "max.NaN.f32" in hopper.programs[-1].source
+
+
+@pytest.mark.parametrize("negate", [abs, lambda x: -x, lambda x: x * -1, lambda x: -1 * x])
+def test_the_assembler_sees_no_negation_to_merge_into_a_maximum(negate):
+    threads = Threads(32)
+    negate(threads.thread)
+    assert f"sub.s32 %w3, {threads.hidden_zero()}, {threads.thread};" in str(threads)
