@@ -79,6 +79,8 @@ class Flattener:
             # The equations of JAX's own jitted functions have the lines of whatever called them first.
             is_jaxs = name == "jit" and "/jax/" in (inner_jaxpr(function).debug_info.func_filename or "")
             return (self._inline_at_this_line if is_jaxs else self.inline)(function, operands)
+        if name == "call_hi_primitive":  # From jax 0.12 on, some functions stay whole until they are lowered.
+            return self.call(functools.partial(equation.primitive.to_lojax, **params), operands)
         if name in _COPIES or not results:
             return operands[: len(results)]
         if name in CONTROL_FLOW:
@@ -145,6 +147,8 @@ class Flattener:
         if name not in POINTWISE or not all(math.prod(operand.shape) for operand in operands):
             return None
         shape = np.broadcast_shapes(*(operand.shape for operand in operands))
+        if name == "mul" and (masked := self._masked(operands, shape)):
+            return masked
         operands = [self.terms.unbroadcast(operand) for operand in operands]
         if all(operand.value is not None for operand in operands):
             term = self.terms.constant(compute_pointwise(equation, params, [operand.value for operand in operands]))
@@ -153,6 +157,14 @@ class Flattener:
             result = jax.ShapeDtypeStruct(smaller, dtype_of(equation.outvars[0]))
             term = self._trivial(equation, operands) or self._computed(name, params, operands, [result])[0]
         return [self.terms.broadcast(term, shape)]
+
+    def _masked(self, factors: list[Term], shape: tuple[int, ...]) -> list[Term] | None:
+        """XLA takes a product with converted bools of the same shape as a choice, so a masked NaN becomes 0."""
+        for mask, x in (factors, factors[::-1]):
+            is_mask = mask.primitive == "convert_element_type" and mask.operands[0].dtype == dtypes.BOOL
+            if is_mask and mask.shape == shape and x.value is None and dtypes.is_float(x.dtype):
+                return self.call(lambda mask, x: jax.numpy.where(mask, x, 0), [mask.operands[0], x])
+        return None
 
     def _trivial(self, equation: JaxprEqn, operands: list[Term]) -> Term | None:
         """Return the result of an elementwise primitive if it is one of the operands, at most rounded."""

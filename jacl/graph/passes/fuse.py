@@ -104,12 +104,10 @@ class _Tasks:
         self.items.update(needed.items())
 
     def _task(self, node: Node, plan: Plan | None) -> Task | None:
-        if (
-            plan is None
-            or plan.kernel is None
-            or any(0 in value.spec.shape for value in (*node.operands, *node.outputs))
-        ):
+        if plan is None or plan.kernel is None or any(0 in x.spec.shape for x in (*node.operands, *node.outputs)):
             return None
+        if any(x.id in self._graph.constants and x.spec.dtype == np.int64 for x in node.operands):
+            return None  # While x64 is off, the device holds such a constant in int32.
         count, packed = len(plan.kernel.input_shapes), plan.kernel.packed
         if others := node.operands[count:]:
             prepared = self._graph.constants.get(others[0].id)

@@ -108,13 +108,13 @@ def winograd(call: AnyCall) -> str | None:
 def _suits_winograd(isa: InstructionSet, call: ProductCall) -> bool:
     problem, shape = as_convolution(call.problem, call.x)
     window, has_faster = problem.window, call.x.dtype == dtypes.BFLOAT16 and isa.bfloat16_product is not None
-    if problem.arithmetic is not Arithmetic.FLOAT or problem.method != "auto" or has_faster:
+    if problem.arithmetic is not Arithmetic.FLOAT or problem.method != "auto" or has_faster or 0 in shape:
         return False
     if window.dilation != (1, 1) or problem.groups > 1 or max(window.size) > 7 or min(window.output) < 4:
         return False
     # Transforming a value or a weight costs about as much as some multiply-adds with it.
     tiles = shape[0] * math.prod(window.output) / 4
-    overhead = 1 + _TRANSFORM_COST / problem.outputs + _TRANSFORM_COST / tiles + _TRANSFORM_COST / shape[3]
+    overhead = 1 + sum(_TRANSFORM_COST / uses for uses in (max(problem.outputs, 1), tiles, shape[3]))
     return winograd_routines.share_of_products(window) * overhead < 0.95
 
 

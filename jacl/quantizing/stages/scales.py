@@ -9,7 +9,6 @@ from jacl.core import dtypes
 from jacl.core.errors import require
 from jacl.core.quantization import Quantization
 from jacl.core.spec import Spec, abstract
-from jacl.formats.tflite.runtimes import runtime_of
 from jacl.graph.ir import Node, Value
 from jacl.graph.rewrites.decompose import function_of
 from jacl.quantizing.groups import connected_groups
@@ -62,15 +61,13 @@ def _ranges(recipe: Recipe, dtype: np.dtype) -> dict[str, Range]:
     return ranges
 
 
-def _covering(
-    recipe: Recipe, names: list[str], ranges: dict[str, Range], dtype: np.dtype, symmetric: bool = False
-) -> Quantization:
+def _covering(recipe: Recipe, names: list[str], ranges: dict[str, Range], dtype: np.dtype) -> Quantization:
     """Return the scale that covers some values. Small whole numbers stay exact, since a mask may be made of them."""
     ends = np.array([ranges[name] for name in names])
     ends = ends if ends.any() else np.array([-_RANGE_OF_ZEROS, _RANGE_OF_ZEROS])
     if dtype == dtypes.INT16 and recipe.request.activations is None:
         ends = np.clip(ends * _INT16_HEADROOM, np.finfo(np.float32).min, np.finfo(np.float32).max)
-    symmetric = bool(symmetric or dtype == dtypes.INT16 or ends.min() == -ends.max())
+    symmetric = bool(dtype == dtypes.INT16 or ends.min() == -ends.max())
     finest = choose_quantization(ends, dtype, symmetric=symmetric)
     are_whole = all(recipe.statistics[name].are_whole and name not in recipe.factors for name in names)
     if not are_whole or finest.scale > 1:
@@ -179,10 +176,7 @@ def _of_group(
     }
     if len(sources) == 1 and (only := sources.pop()) and _covers(only, ends, dtype):
         return only
-    # tflite-micro's kernel for this pads with a stored 0.
-    pads = any(function_of(writers[name]) == "space_to_batch" for name in group if name in writers)
-    is_micro = runtime_of(recipe.request.profile).is_for_microcontrollers
-    return _covering(recipe, group, ranges, dtype, symmetric=pads and is_micro)
+    return _covering(recipe, group, ranges, dtype)
 
 
 def _covers(quantization: Quantization, values: np.ndarray, dtype: np.dtype) -> bool:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from jacl.formats.tflite.runtimes import common
 from jacl.formats.tflite.runtimes.declared_layer import DeclaredLayer
 from jacl.formats.tflite.runtimes.runtime import Oddities, Runtime
@@ -80,6 +82,8 @@ def _missing_variant(layer: DeclaredLayer) -> Iterator[str]:
         yield "the runtime slices no rank above 4"
     if operator == "RESIZE_NEAREST_NEIGHBOR" and options.get("AlignCorners") and options.get("HalfPixelCenters"):
         yield "the runtime refuses aligned corners together with half-pixel centres"
+    if operator == "SPACE_TO_BATCH_ND" and np.any(layer.operand(2).data):
+        yield "the runtime pads with whatever its memory held before"
     if operator == "DEPTHWISE_CONV_2D" and not options.get("DepthMultiplier"):
         yield "the runtime computes nothing if the depth multiplier is 0"
     if (
@@ -114,8 +118,6 @@ def _quantized_function(layer: DeclaredLayer) -> Iterator[str]:
         yield from common.needs_one_quantization(common.values_of(layer))
     elif operator in ("CONCATENATION", "PAD", "PADV2") or (operator == "SOFTMAX" and is_wide and layer.x.zero_point):
         yield from common.needs_symmetric_int16(common.values_of(layer))
-    elif operator == "SPACE_TO_BATCH_ND" and layer.output.zero_point:
-        yield "the runtime pads with a stored 0, and not with the zero point"
     elif operator in ("LOGISTIC", "TANH") and is_wide:
         yield from common.needs_output(layer, 2**-15, 0, tolerance=6.9e-4)
     elif operator == "LOGISTIC":

@@ -3,8 +3,6 @@
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-import numpy as np
-
 from jacl.formats.tflite.file import TfliteLayer
 from jacl.formats.tflite.translation import (
     FLOAT,
@@ -71,7 +69,7 @@ def _inner_scales(node: Translation, weights: LstmWeights) -> dict[str, Any]:
         raise Unsupported(f"it has {len(inner)} intermediate tensors, and only the form with 5 is supported")
     fields: dict[str, Any] = {"activation": "tanh", "hidden": declared_spec(inner[4]).quantization}
     if weights.forget.norm is not None:
-        fields["gate_scales"] = [float(np.append(tensor.scales, 0)[0]) or 1.0 for tensor in inner[:4]]
+        fields["gate_scales"] = [float(next(iter(tensor.scales), 0)) or 1.0 for tensor in inner[:4]]
     return fields
 
 

@@ -160,5 +160,9 @@ def _depth_blocks(node: Emission) -> None:
 
 @emits("space_to_batch", "batch_to_space")
 def _batch_blocks(node: Emission) -> None:
-    geometry = [node.constant("block", node.config.block), node.constant("padding", node.config.padding)]
-    node.emit(f"{function_of(node.node).upper()}_ND", [node.input(), *geometry])
+    x, name, widths = node.input(), function_of(node.node).upper(), np.array(node.config.padding)
+    if node.is_for_micro and name == "SPACE_TO_BATCH" and widths.any():  # That kernel pads with no defined value.
+        outer = np.pad(widths, [(1, 1), (0, 0)])
+        padded = node.x._replace(shape=tuple((node.x.shape + outer.sum(1)).tolist()))
+        x, widths = node.step("PAD", [x, node.constant("widths", outer)], padded), 0 * widths
+    node.emit(f"{name}_ND", [x, node.constant("block", node.config.block), node.constant("padding", widths)])

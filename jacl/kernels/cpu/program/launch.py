@@ -58,6 +58,7 @@ class Program:
         }
         first_result = self._first_constant + 1 + len(self._traced)
         assert first_result + len(outputs) <= MOST_BUFFERS
+        assert [stage.size for stage in outputs] == [_size(result, 0) for result in results]
         buffers: dict[Source, Address] = {Input(at): Address(FIRST_BUFFER + at) for at in range(input_count)}
         buffers |= {stage: Address(first_result + at) for at, stage in enumerate(outputs)}
         self._code, starts = compile_kernels(network.isa, [generate(stage) for stage in network.stages])

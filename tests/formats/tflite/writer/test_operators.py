@@ -120,11 +120,22 @@ def test_tflite_micro_tiles_by_joining():
     assert_matches(runtime("tflite-micro", tflite_bytes(model))(x), [np.tile(x, (1, 23, 2))])
 
 
-def test_a_layer_that_the_runtime_would_miscompute_is_refused():
+def test_tflite_micro_gets_the_padding_of_space_to_batch_as_a_layer_of_its_own():
     x = jacl.QuantizedArray(np.ones((1, 3, 3, 1), np.int8), jacl.Quantization(0.5, -8))
     config = jacl.space_to_batch.config_type(block=2, padding=((1, 0), (1, 0)))
-    with pytest.raises(jacl.ModelError, match="the runtime pads with a stored 0"):
-        tflite_bytes(jacl.trace(lambda x: jacl.space_to_batch(x, config=config), x, profile="tflite-micro"))
+
+    def padded(x):
+        return jacl.batch_to_space(jacl.space_to_batch(x, config=config), config=type(config)(block=2))
+
+    content = tflite_bytes(jacl.trace(padded, x, profile="tflite-micro"))
+    expected = np.pad(x.values, [(0, 0), (1, 0), (1, 0), (0, 0)], constant_values=-8)
+    assert_matches(runtime("tflite-micro", content)(x.values), [expected])
+
+
+def test_a_layer_that_the_runtime_cannot_compute_is_refused():
+    x = jacl.QuantizedArray(np.ones((1, 3), np.uint8), jacl.Quantization(0.5, 8))
+    with pytest.raises(jacl.ModelError, match="kernel"):
+        tflite_bytes(jacl.trace(lambda x: jacl.add(x, x), x, profile="tflite-micro"))
 
 
 @pytest.mark.parametrize("profile", ["litert", "xnnpack"])
