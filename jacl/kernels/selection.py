@@ -16,6 +16,7 @@ from jacl.kernels.conditions import method, on
 from jacl.kernels.cpu import kernel as cpu
 from jacl.kernels.cpu import products as cpu_products
 from jacl.kernels.epilogue import apply_to_arrays
+from jacl.kernels.gpu import conditions as gpu_conditions
 from jacl.kernels.gpu import table as gpu
 from jacl.kernels.kernel import Kernel
 from jacl.kernels.padding import Padding
@@ -57,6 +58,10 @@ def _composite(name: str, description: str, arithmetic: Arithmetic, build: Calla
     return dataclasses.replace(kernel, pack=_pack_for_bytes) if arithmetic is WIDE else kernel
 
 
+def _gpu_dynamic_range(call: AnyCall) -> jax.Array:
+    return composite.scaled_in_epilogue(run, call.replace(packed=whole(call.packed)))
+
+
 def _pack_for_bytes(call: Call[Contraction, Parameters]) -> Parameters:
     narrow = composite.low_byte_call(as_nhwc(call))
     return call.packed if narrow is None else composite.with_packed_weights(call.packed, prepare(narrow))
@@ -93,6 +98,14 @@ _OTHER_FORMATS = (
     _xla("fixed_point", FIXED_POINT.value, FIXED_POINT, fixed_point.convolution),
     _cpu_product(
         "cpu_dynamic_range", "generated code that quantizes each sample, multiplies and scales", (DYNAMIC_RANGE,)
+    ),
+    Kernel(
+        "gpu_dynamic_range",
+        "an 8-bit product whose epilogue scales the sums",
+        on_nhwc(_gpu_dynamic_range),
+        (on("cuda"), gpu_conditions.usable, gpu_conditions.one_device),
+        (DYNAMIC_RANGE,),
+        "cuda",
     ),
     _composite(
         "dynamic_range", "an 8-bit product between XLA's own conversions", DYNAMIC_RANGE, composite.around_integers

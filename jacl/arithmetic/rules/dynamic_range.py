@@ -88,4 +88,11 @@ class ScaleSums:
     weight_scales: Parameter
 
     def __call__(self, sums: Value, weight_sums: Value, scale: Value, zero_point: Value) -> Value:
-        return (sums - weight_sums * zero_point).astype(np.float32) * (self.weight_scales * scale)
+        return self.scaled(less_zero_sums(weight_sums, sums, zero_point), scale)
+
+    def scaled(self, sums: Value, scale: Value) -> Value:
+        return sums.astype(np.float32) * (self.weight_scales * scale)
+
+
+def less_zero_sums(weight_sums: Value, sums: Value, zero_point: Value) -> Value:
+    return sums - weight_sums * zero_point

@@ -10,7 +10,7 @@ from jacl.core.sharding import batch_split
 from jacl.kernels.backend import current_backend
 from jacl.kernels.call import AnyCall
 from jacl.kernels.conditions import few_patches, suits_half_libraries
-from jacl.kernels.gpu import argmax, depthwise, elementwise, joining, softmax, support, suppression
+from jacl.kernels.gpu import argmax, depthwise, elementwise, float_depthwise, joining, softmax, support, suppression
 from jacl.kernels.gpu.copier import PIECE
 from jacl.kernels.gpu.resident_convolution import ResidentGemm, patches_of
 from jacl.kernels.gpu.scalar_convolution import LEAST_CHANNELS
@@ -92,6 +92,12 @@ def suits_strides(call: AnyCall) -> str | None:
 def few_taps(call: AnyCall) -> str | None:
     most = depthwise.MOST_TAPS
     return None if call.problem.window.taps <= most else f"registers hold the weights of at most {most} taps"
+
+
+def narrow_float_window(call: AnyCall) -> str | None:
+    widest = float_depthwise.WIDEST_WINDOW
+    fits = call.x.dtype.itemsize <= 4 and call.problem.window.size[1] <= widest
+    return None if fits else f"it takes floats of up to 32 bits, and windows up to {widest} wide"
 
 
 def suits_mma(call: AnyCall) -> str | None:

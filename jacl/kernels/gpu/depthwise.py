@@ -34,13 +34,18 @@ Position: TypeAlias = tuple[int, int]
 
 def depthwise(call: Call[Convolution, Parameters]) -> jax.Array:
     """Compute a depthwise 8-bit layer."""
-    (x, *operands), window, layer = call.inputs, call.problem.window, Operands.of(call.problem, call.packed)
-    x = repeat_channels(x, layer.channels)
-    if layer.channels % 4:
-        whole_words = [(0, -layer.channels % 4)]
-        x = jnp.pad(x, [(0, 0)] * 3 + whole_words)
-        layer = dataclasses.replace(layer, weights=jnp.pad(layer.weights, [(0, 0)] * 2 + whole_words))
-    return launch(Depthwise.choose(window, x.shape), call.result, x, layer, operands)
+    x, layer = in_fours(call)
+    return launch(Depthwise.choose(call.problem.window, x.shape), call.result, x, layer, call.inputs[1:])
+
+
+def in_fours(call: Call[Convolution, Parameters]) -> tuple[jax.Array, Operands]:
+    """Return an image with a channel for each output, and the operands. Both are padded to a multiple of four."""
+    layer = Operands.of(call.problem, call.packed)
+    x, missing = repeat_channels(call.x, layer.channels), (0, -layer.channels % 4)
+    if layer.channels % 4 == 0:
+        return x, layer
+    x, weights = (jnp.pad(array, [(0, 0)] * (array.ndim - 1) + [missing]) for array in (x, layer.weights))
+    return x, dataclasses.replace(layer, weights=weights)
 
 
 def even_share(length: int, most: int) -> int:

@@ -4,13 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from jacl.arithmetic.parameters import Table, Wide, lane_dtype, map_parameters, parameters_of
 from jacl.arithmetic.values import smaller
-from jacl.kernels.epilogue import apply_in_kernel, operand_dtypes
+from jacl.kernels.epilogue import apply_in_kernel
 from jacl.kernels.gpu.operands import Operands
-from jacl.kernels.gpu.registers import Buffer, Pointer, Register, Where, Word
+from jacl.kernels.gpu.registers import Buffer, Register, Where, Word
 from jacl.kernels.gpu.shared_parameters import InRuns
 from jacl.kernels.gpu.threads import Threads
 
@@ -78,36 +76,6 @@ class Epilogue:
         return self._threads.pack(values, self._layer.dtype)
 
 
-class _Run:
-    """`count` consecutive channels of a pixel, from a multiple of `count` on.
-
-    It moves them in the widest aligned pieces, and leaves out those past the last channel.
-    """
-
-    def __init__(self, threads: Threads, channels: int, channel: Word, count: int, dtype: np.dtype) -> None:
-        self._threads, self._dtype, size = threads, dtype, dtype.itemsize
-        self._piece = math.gcd(count * size, channels * size, 16)
-        self._exists = {
-            at: threads.within(channel + at // size, channels) for at in range(0, count * size, self._piece)
-        }
-
-    def load(self, source: Pointer, where: Where) -> list[Word]:
-        words: list[Word] = []
-        for start, exists in self._exists.items():
-            loaded = self._threads.load(source + start, self._piece, where & exists)
-            if start % 4:
-                words[-1] |= loaded[0] << 8 * (start % 4)
-            else:
-                words += loaded
-        return words
-
-    def store(self, target: Pointer, words: Sequence[Word], where: Where) -> None:
-        piece = self._piece
-        for start, exists in self._exists.items():
-            part = words[start // 4 : (start + piece) // 4] if piece >= 4 else [words[start // 4] >> 8 * (start % 4)]
-            self._threads.store(target + start, part, piece, where & exists)
-
-
 class PixelSums(NamedTuple):
     """A thread's sums for consecutive channels of one pixel, which lies `distance` pixels after the thread's first."""
 
@@ -115,6 +83,46 @@ class PixelSums(NamedTuple):
     exists: Where
     sums: Sequence[Word]
     row_sum: Word = 0
+
+
+class _Run:
+    """`count` consecutive channels of an array's pixels, from a thread's `first` pixel and channel on.
+
+    It moves them in the widest aligned pieces, and leaves out those past the last channel. An operand that has a single
+    channel serves them all.
+    """
+
+    def __init__(self, threads: Threads, array: Buffer, channels: int, first: tuple[Word, Word], count: int) -> None:
+        self._threads, self._dtype, self._is_shared = threads, array.dtype, array.shape[-1] == 1 < channels
+        (pixel, channel), size = first, array.dtype.itemsize
+        if self._is_shared:
+            channels, channel, count = 1, 0, 1
+        self._start, self._pitch = array + (pixel * channels + channel) * size, channels * size
+        self._piece = math.gcd(count * size, self._pitch, 16)
+        starts = range(0, count * size, self._piece)
+        self._exists = {start: threads.within(channel + start // size, channels) for start in starts}
+
+    def load(self, pixel: PixelSums) -> list[Word]:
+        source, words = self._start + pixel.distance * self._pitch, list[Word]()
+        for start, exists in self._exists.items():
+            loaded = self._threads.load(source + start, self._piece, pixel.exists & exists)
+            if start % 4:
+                words[-1] |= loaded[0] << 8 * (start % 4)
+            else:
+                words += loaded
+        return words
+
+    def four_values(self, words: Sequence[Word], start: int) -> list[Register]:
+        """Return the values from the `start`-th channel on, given the words that `load` gave."""
+        if self._is_shared:
+            return self._threads.unpack(words, self._dtype)[:1] * 4
+        return self._threads.unpack(words[start // 4 * self._dtype.itemsize :][: self._dtype.itemsize], self._dtype)
+
+    def store(self, pixel: PixelSums, words: Sequence[Word]) -> None:
+        target, piece = self._start + pixel.distance * self._pitch, self._piece
+        for start, exists in self._exists.items():
+            part = words[start // 4 : (start + piece) // 4] if piece >= 4 else [words[start // 4] >> 8 * (start % 4)]
+            self._threads.store(target + start, part, piece, pixel.exists & exists)
 
 
 def finish(
@@ -126,30 +134,21 @@ def finish(
     pixels: Sequence[PixelSums],
 ) -> None:
     """Store the results of a thread whose `first` pixel and channel are given. The epilogue reads the `operands`."""
-    (first_pixel, channel), channels, count = first, layer.channels, len(pixels[0].sums)
-    position, kinds = first_pixel * channels + channel, [layer.dtype, *operand_dtypes(layer.epilogue)]
-    runs = [_Run(threads, channels, channel, count, dtype) for dtype in kinds]
-
-    def at(array: Buffer, dtype: np.dtype, pixel: PixelSums) -> Pointer:
-        return array + position * dtype.itemsize + pixel.distance * channels * dtype.itemsize
-
-    sources = list(zip(runs[1:], operands, kinds[1:], strict=True))
-    others = [[run.load(at(x, dtype, pixel), pixel.exists) for run, x, dtype in sources] for pixel in pixels]
+    count = len(pixels[0].sums)
+    readers = [_Run(threads, x, layer.channels, first, count) for x in operands]
+    loaded = [[reader.load(pixel) for reader in readers] for pixel in pixels]
     results: list[list[Word]] = [[] for _ in pixels]
     for start in range(0, count, 4):  # Registers hold the parameters of only four channels at a time.
-        epilogue = Epilogue(threads, layer, channel, min(count, 4), start)
-        for pixel, own, words in zip(pixels, others, results, strict=True):
-            parts = (
-                loaded[start // 4 * dtype.itemsize :][: dtype.itemsize]
-                for loaded, dtype in zip(own, kinds[1:], strict=True)
-            )
-            values = [threads.unpack(part, dtype) for part, dtype in zip(parts, kinds[1:], strict=True)]
+        epilogue = Epilogue(threads, layer, first[1], min(count, 4), start)
+        for pixel, own, words in zip(pixels, loaded, results, strict=True):
+            values = [reader.four_values(part, start) for reader, part in zip(readers, own, strict=True)]
             words += epilogue.words(pixel.sums[start : start + 4], pixel.row_sum, values)
+    writer = _Run(threads, y, layer.channels, first, count)
     for pixel, words in zip(pixels, results, strict=True):
         if layer.plane is None:
-            runs[0].store(at(y, layer.dtype, pixel), words, pixel.exists)
+            writer.store(pixel, words)
         else:
-            _store_in_planes(threads, layer, y, (first_pixel + pixel.distance, channel), words, pixel.exists)
+            _store_in_planes(threads, layer, y, (first[0] + pixel.distance, first[1]), words, pixel.exists)
 
 
 def _store_in_planes(

@@ -15,6 +15,7 @@ from jacl.kernels.gpu.block_products import block_product
 from jacl.kernels.gpu.convolution import convolution
 from jacl.kernels.gpu.depthwise import depthwise
 from jacl.kernels.gpu.elementwise import apply_map
+from jacl.kernels.gpu.float_depthwise import float_depthwise
 from jacl.kernels.gpu.joining import join
 from jacl.kernels.gpu.padding import pad
 from jacl.kernels.gpu.regions import region_bins
@@ -126,6 +127,14 @@ CONVOLUTIONS = (
         _BYTES,
         common.depthwise,
         conditions.few_taps,
+    ),
+    _product(
+        "gpu_float_depthwise",
+        "one fused kernel, four channels of a few pixels to a thread",
+        float_depthwise,
+        (Arithmetic.FLOAT,),
+        common.depthwise,
+        conditions.narrow_float_window,
     ),
     _product(
         "gpu_stem",

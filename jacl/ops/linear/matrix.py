@@ -2,9 +2,11 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jacl.arithmetic.arrays import as_int32
 from jacl.arithmetic.rules.output_stage import activate
@@ -15,6 +17,7 @@ from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, broadcast_shapes, require_plain
+from jacl.kernels.dispatch import formula_plan
 from jacl.kernels.parameters import offset_of
 from jacl.ops.linear.contraction import integer_product, plan_float, plan_layer
 from jacl.ops.linear.layer_shape import LayerShape, RowLayout
@@ -166,16 +169,22 @@ def gemm(a: Spec, b: Spec, c: Spec | None = None, *, config: GemmConfig = GemmCo
     options, is_half = MatmulConfig(precision=config.precision), a.dtype.itemsize == 2
     plan = plan_float(layer, a, b._replace(shape=b.shape[-2:]), None, options, keeps_float32=is_half)
     product = compiled(_batched_product, product=plan.compute, batch=batch, transpose_a=config.transpose_a)
-    return Plan(Spec(shape, a.dtype), compiled(_gemm, product=product, config=config))
+    terms = [Spec(shape, dtypes.accumulator(a.dtype)), *([] if c is None else [c])]
+    finish = formula_plan(Spec(shape, a.dtype), _scaled_sum, terms, config=config, dtype=a.dtype)
+    return Plan(finish.output, compiled(_gemm, product=product, finish=finish.compute))
 
 
 def _gemm(
-    a: jax.Array, b: jax.Array, c: jax.Array | None, *, product: Callable[..., jax.Array], config: GemmConfig
+    a: jax.Array, b: jax.Array, c: jax.Array | None, *, product: Callable[..., Any], finish: Callable[..., jax.Array]
 ) -> jax.Array:
-    wide, y = dtypes.accumulator(a.dtype), config.alpha * product(a, b)
+    return finish(product(a, b), *([] if c is None else [c]))
+
+
+def _scaled_sum(product: jax.Array, c: jax.Array | None = None, *, config: GemmConfig, dtype: np.dtype) -> jax.Array:
+    y = product if config.alpha == 1 else config.alpha * product
     if c is not None:
-        y = y + config.beta * jnp.broadcast_to(c.astype(wide), y.shape)
-    return activate(y, config.activation).astype(a.dtype)
+        y = y + config.beta * jnp.broadcast_to(c.astype(y.dtype), y.shape)
+    return activate(y, config.activation).astype(dtype)
 
 
 @operator(("int8", "uint8"))

@@ -8,7 +8,13 @@ import numpy as np
 import pytest
 
 import jacl
-from jacl.kernels.gpu import conditions, resident_convolution, scalar_convolution, warpgroup_convolution
+from jacl.kernels.gpu import (
+    conditions,
+    float_depthwise,
+    resident_convolution,
+    scalar_convolution,
+    warpgroup_convolution,
+)
 from tests.kernels.gpu.layers import Chooser
 from tests.support import arrays, reference
 from tests.support.arrays import assert_same
@@ -50,6 +56,37 @@ def test_half_floats_are_summed_in_float32(dtype, seed, gpu):
     pick = Chooser(np.dtype(dtype).name, seed)
     check_float_layer(pick, dtype, pick(1, 3, 4, 10, 16, 40, 104), pick(1, 3, 8, 24, 70), windows=wide_window)
     assert gpu.kernels in (["DirectGemm"], ["StagedGemm"])
+
+
+@pytest.mark.parametrize("seed", tiered(SEEDS[:6], 0, lambda seed: seed < 1))
+@pytest.mark.parametrize("dtype", [np.float16, jnp.bfloat16, np.float32])
+def test_depthwise_floats(dtype, seed, gpu, monkeypatch):
+    pick = Chooser(np.dtype(dtype).name, seed)
+    monkeypatch.setattr(float_depthwise, "_ENOUGH_THREADS", pick(1, 1, 40, 2**16))
+    channels = pick(3, 8, 22)
+
+    def dilated(pick):
+        return pick((3, 3), (5, 7), (2, 1)), window(pick)[1] | {"padding": "same", "dilation": pick(1, 1, 2)}
+
+    check_float_layer(pick, dtype, 1, channels * pick(1, 1, 2), groups=channels, windows=dilated)
+    assert gpu.kernels == ["FloatDepthwise"]
+
+
+@pytest.mark.parametrize("seed", tiered(SEEDS[:12], 0, lambda seed: seed < 3))
+def test_dynamic_range_layers_scale_their_sums_in_the_epilogue(seed, hopper):
+    pick = Chooser("dynamic range", seed)
+    (size, fields), random, channels, outputs = window(pick), pick.random, pick(3, 32, 1024), pick(1, 10, 128)
+    x, bias = (random.normal(size=shape).astype(np.float32) for shape in ((2, 5, 7, channels), outputs))
+    fields |= {"profile": pick("litert", "xnnpack")}
+    operator, config = jacl.conv2d, jacl.Conv2dConfig(**fields)
+    if seed % 2 or channels > 32:
+        operator, config, size = jacl.fully_connected, jacl.FullyConnectedConfig(profile=fields["profile"]), ()
+    scales = jacl.Quantization(random.uniform(0.01, 0.02, outputs), axis=0)
+    w = jacl.QuantizedArray(random.integers(-127, 128, (outputs, *size, channels), np.int8), scales)
+    actual = operator(x, w, bias, config=config)
+    assert len(hopper.kernels) == 1
+    with jacl.use_backend("xla"):
+        np.testing.assert_allclose(actual, operator(x, w, bias, config=config), rtol=1e-6, atol=1e-6)
 
 
 @pytest.fixture(params=tiered(BLOCKS, 0, lambda block: block[1] == 128), ids=str)

@@ -102,6 +102,17 @@ def test_fused_layers_equal_the_runtime(case, gpu):
     assert "stablehlo.multiply" not in jax.jit(model).lower(batch).as_text()
 
 
+def test_dynamic_range_layers_take_an_activation_and_a_sum_into_their_epilogues(gpu):
+    up, down, x = (np.random.default_rng(0).standard_normal(s, np.float32) for s in ((32, 64), (64, 32), (3, 5, 32)))
+    floats = jacl.trace(lambda x: x + jax.nn.gelu(x @ up) @ down, x[:1])
+    model = jacl.quantize_model(floats, activations="dynamic")
+    actual = model(x)
+    assert gpu.kernels == ["DirectGemm"] * 2
+    assert "tanh" not in jax.jit(model).lower(x).as_text()
+    with jacl.use_backend("xla"):
+        np.testing.assert_allclose(actual, jax.jit(model)(x), rtol=1e-4, atol=1e-4)
+
+
 @pytest.mark.parametrize("ratio", tiered([1, 2], 0, lambda ratio: ratio == 1))
 def test_only_an_exact_change_from_uint8_folds_into_the_first_layer(ratio, gpu):
     writer = Blocks(0, np.int8)
