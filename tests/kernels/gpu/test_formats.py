@@ -118,7 +118,7 @@ def test_floats_without_tensor_cores(seed, gpu, monkeypatch):
     monkeypatch.setattr(scalar_convolution, "_ENOUGH_BLOCKS", pick(1, 256))
     groups, dtype = pick((1, np.float32), (3, np.float32), (2, np.float16))
     outputs = pick(1, 7, 32, 70) if groups == 1 else groups * pick(4, 12, 64)
-    check_float_layer(pick, dtype, pick(1, 3, 13), outputs, groups, wide_window)
+    check_float_layer(pick, dtype, pick(1 if groups == 1 else 2, 3, 13), outputs, groups, wide_window)
     assert gpu.kernels == ["ScalarGemm"]
 
 
