@@ -21,7 +21,7 @@ def main() -> None:
     add("--threads", type=int, metavar="N", help="confine every runtime to N cores (default: all)")
     add("--rounds", type=int, metavar="N", help="how often the contenders take turns")
     add("--seed", type=int, default=0, help="the seed of the sweep's shapes (default: 0)")
-    add("--jobs", type=int, metavar="N", help="the processes that compile the sweep (default: all cores but two)")
+    add("--jobs", type=int, metavar="N", help="the processes that compile short cases (default: all cores but two)")
     add("--output", type=Path, metavar="FILE", help="write the results as JSON, as they come")
     add("--merge", type=Path, nargs="+", metavar="FILE", help="measure nothing: tabulate these results")
     add("--chart", type=Path, metavar="FILE", help="also draw the results, as .png or .svg")

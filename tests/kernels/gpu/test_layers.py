@@ -111,7 +111,7 @@ def test_a_batched_matmul_is_one_kernel(a_shape, b_shape, large_tiles, gpu):
 def test_a_large_layer_equals_the_portable_path(kind, seed):
     layer = random_layer(kind, seed + 100, scale=301)
     with jax.enable_x64(seed % 8 == 4):
-        assert layer.kernel() in (KERNELS[kind], "gpu_warpgroup_gemm", "gpu_resident_gemm")
+        assert layer.kernel() in (KERNELS[kind], "gpu_warpgroup_gemm", "gpu_resident_gemm", "gpu_strided_gemm")
         fused, known = layer(), with_known_parameters(layer)
     with jacl.use_backend("xla"):
         expected = np.asarray(layer().values)
