@@ -343,12 +343,18 @@ class _Machine:
                 self.shared.read |= np.any(pending.pop(0), 0)
         elif kinds[0] == "mma_async":
             sums, rows, columns = operands[:3]
-            products = self.swizzled(rows, 64, kinds[-1]) @ self.swizzled(columns, 2 * len(sums), kinds[-1]).mT
+            matrix = self.held_rows(rows, kinds[-1]) if isinstance(rows, list) else self.swizzled(rows, 64, kinds[-1])
+            products = matrix @ self.swizzled(columns, 2 * len(sums), kinds[-1]).mT
             by_lane = (
                 products.reshape(-1, 2, 8, len(sums) // 4, 4, 2).transpose(0, 2, 4, 3, 1, 5).reshape(self.count, -1)
             )
             for total, product in zip(sums, by_lane.astype(_DTYPES[kinds[-3]]).T, strict=True):
                 self.set(total, self.get(total, kinds[-3]) + product)
+
+    def held_rows(self, words, kind):
+        """Return each warpgroup's 64 rows of 16 half floats, of which each warp holds 16 as for `mma`."""
+        values = self.get_bytes(*words, kind=kind).astype(np.float32)
+        return values.reshape(-1, 8, 4, 2, 2, 2).transpose(0, 4, 1, 3, 2, 5).reshape(-1, 64, 16)
 
     def swizzled(self, descriptor, count, kind):
         """Read each warpgroup's rows of 32 bytes, as a descriptor with the 128-byte swizzle says."""

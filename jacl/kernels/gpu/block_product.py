@@ -7,7 +7,7 @@ cheaper to scale the weights, which rounds them to half floats.
 
 import dataclasses
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +26,15 @@ from jacl.kernels.gpu.tiles import MULTIPROCESSORS
 
 _WARP_OUTPUTS = 2 * PANEL
 _RECORD_BYTES = 2 * DEPTH_STEP
+
+AddStep = Callable[[Word, list[Any]], list[Any]]
+
+
+class Kinds(NamedTuple):
+    """The dtypes of a product's rows and of its scales."""
+
+    rows: np.dtype
+    scales: np.dtype
 
 
 class Stack(NamedTuple):
@@ -126,7 +135,7 @@ class BlockProduct:
     ) -> None:
         down, shared, ahead = -(-self.rows // self.height), threads.dynamic_shared_memory(), self._stages - 1
         corner = threads.block % down * self.height, threads.block // down * self._width
-        starts = stack.starts(threads)
+        starts, kinds = stack.starts(threads), Kinds(x.dtype, stack.scales.dtype)
 
         def fetch(step: Word) -> None:
             self._fetch(threads, shared + step % self._stages * self._offsets[2], x, starts, corner, step)
@@ -137,23 +146,37 @@ class BlockProduct:
             threads.barrier()
             fetch(step + ahead)
             stage = shared + step % self._stages * self._offsets[2]
-            for at in range(self.records):
-                record = threads.thread // WARP // self.across * self.records + at
-                exists = (
-                    self._count % self._stage_records == 0
-                    or self._staggered(threads, step) * self._stage_records + record < self._count
-                )
-                scales = self._scales(threads, stage, record, stack.scales.dtype, exists)
-                totals = self._add_record(threads, stage, record, x.dtype, scales, totals)
-            return totals
+            return self._add_stage(threads, stage, self._own_records(threads, step), kinds, totals)
 
         for step in range(ahead):
             fetch(step)
-        totals = threads.loop(self._steps, add_step, [0] * (8 * -(-self.height // 8)))
+        totals = self._scaled_totals(threads, shared, stack.scales.dtype, self._over_steps(threads, add_step))
         threads.barrier()
         self._share(threads, shared, totals)
         threads.barrier()
         self._finish(threads, shared, y, layer, operands, corner)
+
+    def _over_steps(self, threads: Threads, add_step: AddStep) -> list[Any]:
+        return threads.loop(self._steps, add_step, [0] * (8 * -(-self.height // 8)))
+
+    def _own_records(self, threads: Threads, step: Word) -> Iterator[tuple[Word, Where]]:
+        """Give the number in the stage of each of this warp's records, and whether it lies inside the depth."""
+        is_whole, first = self._count % self._stage_records == 0, self._staggered(threads, step) * self._stage_records
+        for at in range(self.records):
+            record = threads.thread // WARP // self.across * self.records + at
+            yield record, is_whole or first + record < self._count
+
+    def _add_stage(
+        self, threads: Threads, stage: Pointer, records: Iterator[tuple[Word, Where]], kinds: Kinds, totals: list[Any]
+    ) -> list[Any]:
+        for record, exists in records:
+            scales = self._scales(threads, stage, record, kinds.scales, exists)
+            totals = self._add_record(threads, stage, record, kinds.rows, scales, totals)
+        return totals
+
+    def _scaled_totals(self, threads: Threads, stage: Pointer, dtype: np.dtype, totals: list[Any]) -> list[Any]:
+        """Apply any scales that are still due."""
+        return totals
 
     def _staggered(self, threads: Threads, step: Word) -> Word:
         """Blocks start at different depths. They would otherwise all queue for the same lines of the rows."""
@@ -202,8 +225,11 @@ class BlockProduct:
         for exists, row, record, piece in self._pieces(threads, self.height, records, _RECORD_BYTES // PIECE):
             offset = record * _RECORD_BYTES + piece * PIECE
             source = x + (smaller(corner[0] + row, self.rows - 1) * (self._count * _RECORD_BYTES) + offset)
-            target = stage + rows_start + (row * self._pitch + offset)
+            target = stage + rows_start + self._row_offset(row, record, piece)
             threads.start_copy(target, source + start_of(record) * _RECORD_BYTES, is_due & exists, through_l1=False)
+
+    def _row_offset(self, row: Word, record: Word, piece: Word) -> Word:
+        return row * self._pitch + record * _RECORD_BYTES + piece * PIECE
 
     def _first_output(self, threads: Threads) -> Register:
         """Return the first of this lane's four outputs, within the block."""
@@ -232,19 +258,13 @@ class BlockProduct:
     ) -> list[Any]:
         """`totals` has four words for each eight rows and each two of the lane's outputs."""
         pairs, results = self._weights(threads, stage, record, dtype), list[Any]()
-        if self.scales_weights:
-            twice = [threads.pack([scale, scale], dtype)[0] for scale in scales]
-            pairs = [
-                [threads.multiply_halves(pair, scale, dtype) for pair in own]
-                for own, scale in zip(pairs, twice, strict=True)
-            ]
+        pairs = scaled_pairs(threads, pairs, scales, dtype) if self.scales_weights else pairs
         rows = [self._rows(threads, stage, record, first) for first in range(0, self.height, 8)]
         for values, output in itertools.product(rows, (0, 2)):
             own = totals[len(results) : len(results) + 4]
             sums: list[Any] = own if self.scales_weights else [0] * 4
             for at in (0, 2):
-                weights = [pairs[output + side][at + half] for half in (0, 1) for side in (0, 1)]
-                sums = threads.multiply_tiles(weights, values[at : at + 2], sums, dtype)
+                sums = threads.multiply_tiles(tile_of(pairs, output, at), values[at : at + 2], sums, dtype)
             factors = [scales[output + place // 2] for place in range(4)]
             results += sums if self.scales_weights else map(_add_scaled, own, sums, factors)
         return results
@@ -253,9 +273,7 @@ class BlockProduct:
         """Return this lane's words of a record of eight rows."""
         lane = threads.thread % WARP
         row = lane % 8 + first if first + 8 <= self.height else (lane % 8 + first).minimum(self.height - 1)
-        return threads.load_matrices(
-            stage + self._offsets[1] + (row * self._pitch + lane // 8 * PIECE + record * _RECORD_BYTES)
-        )
+        return threads.load_matrices(stage + self._offsets[1] + self._row_offset(row, record, lane // 8))
 
     def _share(self, threads: Threads, shared: Pointer, totals: list[Any]) -> None:
         """Write each warp's sums as `[part of the depth, row, output]`."""
@@ -290,6 +308,18 @@ class BlockProduct:
             is_stored = exists & threads.within(corner[0] + row + first, self.rows)
             pixels.append(PixelSums(first, is_stored, [sum(others, own) for own, *others in floats]))
         finish(threads, layer, y, operands, (corner[0] + row, corner[1] + output), pixels)
+
+
+def scaled_pairs(threads: Threads, pairs: list[list[Word]], scales: list[Any], dtype: np.dtype) -> list[list[Word]]:
+    """Multiply each output's pairs of weights by its scale, which rounds them to half floats."""
+    twice = [threads.pack([scale, scale], dtype)[0] for scale in scales]
+    by_output = zip(pairs, twice, strict=True)
+    return [[threads.multiply_halves(pair, scale, dtype) for pair in own] for own, scale in by_output]
+
+
+def tile_of(pairs: list[list[Word]], output: int, first: int) -> list[Word]:
+    """Return the matrix instruction's words for two of a lane's outputs, and two of their pairs."""
+    return [pairs[output + side][first + half] for half in (0, 1) for side in (0, 1)]
 
 
 def _add_scaled(total: Word, sums: Register, scale: Register) -> Register:

@@ -10,14 +10,16 @@ from jacl.kernels.blocks import BlockPanels
 from jacl.kernels.call import Call
 from jacl.kernels.epilogue import apply_to_arrays, full_epilogue
 from jacl.kernels.formats import DynamicRange, Floats
+from jacl.kernels.gpu import support
 from jacl.kernels.gpu.block_product import BlockProduct, Dequantize, Stack
 from jacl.kernels.gpu.launch import launch
 from jacl.kernels.gpu.operands import Operands
+from jacl.kernels.gpu.warpgroup_block_product import WarpgroupBlockProduct
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Matmul, rows_of
 from jacl.kernels.xla import blocks
 
-_MOST_ROWS = 320
+_LEAST_WARPGROUP_ROWS, _MOST_ROWS = 17, 320
 
 
 def block_product(call: Call[Matmul, Parameters]) -> jax.Array:
@@ -44,7 +46,11 @@ def _fused(call: Call[Matmul, Parameters], may_round: bool = False) -> jax.Array
     assert isinstance(layout, BlockPanels)
     rules = tuple(rule.without_idle_bounds() for rule in full_epilogue(problem, packed))
     layer = Operands(None, None, None, None, rules, problem.outputs, dtypes.FLOAT32, call.result.dtype)
-    routine = BlockProduct.choose(layout, rows_of(problem, call.x), packed.scales.dtype.itemsize, may_round)
+    rows = rows_of(problem, call.x)
+    suits_warpgroups = rows >= _LEAST_WARPGROUP_ROWS and (may_round or layout.blocks == 1) and support.has_warpgroups()
+    routine = (WarpgroupBlockProduct if suits_warpgroups else BlockProduct).choose(
+        layout, rows, packed.scales.dtype.itemsize, may_round
+    )
     stack = Stack(packed.weights.buffer, packed.scales, packed.layer)
     return launch(routine, call.result, _halves(call.x, layout), stack, layer, call.inputs[1:])
 

@@ -277,13 +277,24 @@ class Threads(Listing):
         Each warp holds 16 of the rows, and `sums` lists the four words of `multiply_tiles` for every 8 columns. Bytes
         well past `depth` are left out.
         """
-        total, factor = _product_types(dtype)
-        name = f"wgmma.mma_async.sync.aligned.m64n{2 * len(sums)}k{32 // dtype.itemsize}.{total}.{factor}.{factor}"
         options = (1, 1, 1, 0, 0) if dtypes.is_float(dtype) else (1,)
-        pairs = [(self._descriptor(rows + at), self._descriptor(columns + at)) for at in range(0, min(depth, 128), 32)]
+        starts = range(0, min(depth, 128), 32)
+        products = [(self._descriptor(rows + at), self._descriptor(columns + at), sums) for at in starts]
+        self._start_products(products, dtype, options)
+
+    def multiply_registers_in_warpgroup(
+        self, products: Sequence[tuple[Sequence[Word], Pointer, Sequence[Register]]], dtype: np.dtype
+    ) -> None:
+        """Do the same for several products of 16 half floats, whose rows are in registers as for `multiply_tiles`."""
+        described = [(self._held(rows), self._descriptor(columns), sums) for rows, columns, sums in products]
+        self._start_products(described, dtype, (1, 1, 1, 0))
+
+    def _start_products(self, products: Sequence[tuple[Any, ...]], dtype: np.dtype, options: tuple[int, ...]) -> None:
+        total, factor = _product_types(dtype)
         self.instruction("wgmma.fence.sync.aligned")
-        for pair in pairs:
-            self.instruction(name, list(sums), *pair, *options)
+        for rows, columns, sums in products:
+            name = f"wgmma.mma_async.sync.aligned.m64n{2 * len(sums)}k{32 // dtype.itemsize}.{total}.{factor}.{factor}"
+            self.instruction(name, list(sums), rows, columns, *options)
         self.instruction("wgmma.commit_group.sync.aligned")
 
     def _descriptor(self, start: Pointer) -> Register:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import jacl
-from jacl.kernels.gpu import block_product, block_products
+from jacl.kernels.gpu import block_product, block_products, warpgroup_block_product
 from tests.kernels.gpu.layers import Chooser
 from tests.kernels.gpu.test_formats import SEEDS
 from tests.ops.linear.test_scaled_matrix import random_matrix
@@ -29,6 +29,7 @@ def random_product(seed):
 
 @pytest.mark.parametrize("seed", tiered(SEEDS, 0, lambda seed: seed < 4))
 def test_the_weights_are_unpacked_exactly(seed, gpu, monkeypatch):
+    monkeypatch.setattr(block_products, "_LEAST_WARPGROUP_ROWS", 100)
     monkeypatch.setattr(block_product, "MULTIPROCESSORS", (132, 132, 1, 2)[seed % 4])
     actual, x, real, bias = random_product(seed)
     np.testing.assert_allclose(actual, x @ real.T + bias, atol=1e-4)
@@ -45,12 +46,27 @@ def test_many_rows_meet_the_matrix_in_half_floats(seed, gpu, monkeypatch):
 
 
 @pytest.mark.parametrize("bits", [4, 8])
-def test_more_rows_meet_weights_that_are_rounded_to_bfloat16(bits, gpu):
+def test_more_rows_meet_weights_that_are_rounded_to_bfloat16(bits, gpu, monkeypatch):
+    monkeypatch.setattr(block_products, "_LEAST_WARPGROUP_ROWS", 100)
     matrix, real = random_matrix((bits, 32, 70, 416), (), jnp.bfloat16)
     x = np.random.default_rng(0).normal(size=(50, 416)).astype(jnp.bfloat16)
     expected = x.astype(float) @ real.astype(jnp.bfloat16).astype(float).T
     np.testing.assert_allclose(matrix.multiply(x, dtype=np.float32), expected, atol=1e-4)
     assert gpu.kernels == ["BlockProduct"]
+
+
+@pytest.mark.parametrize("seed", tiered(SEEDS[:12], 0, lambda seed: seed < 2))
+def test_warpgroups_multiply_tens_of_rows(seed, hopper, monkeypatch):
+    pick, has_blocks = Chooser("warpgroup blocks", seed), seed % 2
+    monkeypatch.setattr(warpgroup_block_product, "MULTIPROCESSORS", pick(1, 4, 132))
+    form = pick(4, 8), pick(32, 96) if has_blocks else 4096, pick(5, 128, 150), pick(100, 256, 600, 1100)
+    matrix, real = random_matrix(form, (2,), jnp.bfloat16 if has_blocks else np.float32, seed)
+    x = pick.random.normal(size=(pick(17, 64, 90, 130), form[3])).astype(jnp.bfloat16)
+    x = x if has_blocks else x.astype(pick(np.float16, jnp.bfloat16))
+    rounded = real[1].astype(jnp.bfloat16) if has_blocks else real[1]
+    expected = x.astype(float) @ rounded.astype(float).T
+    np.testing.assert_allclose(matrix.multiply(x, 1, dtype=np.float32), expected, atol=1e-4)
+    assert hopper.kernels == ["WarpgroupBlockProduct"]
 
 
 @pytest.mark.parametrize("bits", [4, 8])
