@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from jacl.core import dtypes
 from jacl.kernels.blocks import BlockPanels
-from jacl.kernels.call import Call
+from jacl.kernels.call import AnyCall, Call
 from jacl.kernels.epilogue import apply_to_arrays, full_epilogue
 from jacl.kernels.formats import DynamicRange, Floats
 from jacl.kernels.gpu import support
@@ -19,21 +19,29 @@ from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Matmul, rows_of
 from jacl.kernels.xla import blocks
 
-_LEAST_WARPGROUP_ROWS, _MOST_ROWS = 17, 320
+# The most rows for which each fused kernel beat the next choice on an H100.
+_MOST_ROWS, _FEW_ROWS, _MOST_WARPGROUP_ROWS = 320, 64, 1024
 
 
 def block_product(call: Call[Matmul, Parameters]) -> jax.Array:
     """Multiply floats as half floats. float32 values are rounded to bfloat16, which holds quantized ones exactly."""
     problem, packed = call.problem, call.packed.in_panels(call.problem)
     if not isinstance(problem.x, DynamicRange):
-        is_many = rows_of(problem, call.x) > _MOST_ROWS
+        call = call.replace(packed=packed)
         # Only then is a scaled weight the dequantized one, rounded once.
         may_round = call.x.dtype != dtypes.FLOAT16 and packed.scales.dtype == dtypes.BFLOAT16
-        return _by_dot(call.replace(packed=packed)) if is_many else _fused(call.replace(packed=packed), may_round)
+        is_fused = rows_of(problem, call.x) <= _MOST_ROWS or _suits_warpgroups(call, may_round)
+        return _fused(call, may_round) if is_fused else _by_dot(call)
     floats = dataclasses.replace(problem, x=Floats(dtypes.FLOAT32), activation=None)
     steps, row_scales = blocks.quantized_rows(problem.x, call.x)
     sums = _fused(call.replace(problem=floats, inputs=(steps,), packed=packed.replace(bias=None, epilogue=())))
     return apply_to_arrays(packed.epilogue, blocks.finish(problem, sums * row_scales, packed.bias), call.inputs[1:])
+
+
+def _suits_warpgroups(call: AnyCall, may_round: bool) -> bool:
+    """That kernel cannot scale the sums of each block."""
+    has_rows = _FEW_ROWS < rows_of(call.problem, call.x) <= _MOST_WARPGROUP_ROWS
+    return has_rows and (may_round or call.packed.layout.blocks == 1) and support.has_warpgroups()
 
 
 def _halves(x: jax.Array, layout: BlockPanels) -> jax.Array:
@@ -46,11 +54,8 @@ def _fused(call: Call[Matmul, Parameters], may_round: bool = False) -> jax.Array
     assert isinstance(layout, BlockPanels)
     rules = tuple(rule.without_idle_bounds() for rule in full_epilogue(problem, packed))
     layer = Operands(None, None, None, None, rules, problem.outputs, dtypes.FLOAT32, call.result.dtype)
-    rows = rows_of(problem, call.x)
-    suits_warpgroups = rows >= _LEAST_WARPGROUP_ROWS and (may_round or layout.blocks == 1) and support.has_warpgroups()
-    routine = (WarpgroupBlockProduct if suits_warpgroups else BlockProduct).choose(
-        layout, rows, packed.scales.dtype.itemsize, may_round
-    )
+    kind = WarpgroupBlockProduct if _suits_warpgroups(call, may_round) else BlockProduct
+    routine = kind.choose(layout, rows_of(problem, call.x), packed.scales.dtype.itemsize, may_round)
     stack = Stack(packed.weights.buffer, packed.scales, packed.layer)
     return launch(routine, call.result, _halves(call.x, layout), stack, layer, call.inputs[1:])
 

@@ -1,4 +1,4 @@
-"""The product of tens or hundreds of rows by int4 or int8 weights, on Hopper's `wgmma`.
+"""The product of hundreds of rows by int4 or int8 weights, on Hopper's `wgmma`.
 
 With `mma`, each warp loads all the rows, and shared memory limits the kernel. `wgmma` reads them once for four warps,
 and takes the unpacked weights from registers.
@@ -19,6 +19,7 @@ from jacl.kernels.gpu.registers import Pointer, Where, Word
 from jacl.kernels.gpu.threads import Threads
 from jacl.kernels.gpu.tiles import MULTIPROCESSORS
 
+_GROUP_OUTPUTS = 128
 _ROW_BYTES, _ALIGNMENT = 128, 1024  # Of a swizzled tile, which holds two records of each row.
 
 
@@ -28,14 +29,18 @@ class WarpgroupBlockProduct(BlockProduct):
 
     @classmethod
     def choose(cls, layout: BlockPanels, rows: int, scale_size: int, may_round: bool) -> "WarpgroupBlockProduct":
-        """Take the highest blocks that occupy most multiprocessors, since each unpacks its weights for itself."""
+        """Take the highest blocks that occupy most multiprocessors, since each unpacks its weights for itself.
+
+        Two warpgroups share a block's depth, or its outputs if there are more blocks than multiprocessors.
+        """
         for most in (128, 64, 32):
             height = -(-rows // (8 * -(-rows // most))) * 8
-            options = (cls(layout, rows, scale_size, height, 4, 2, records, layout.blocks > 1) for records in (4, 2))
-            kernel = next(each for each in options if 3 * each._offsets[2] <= support.shared_bytes())
-            if kernel.grid.blocks >= 0.7 * MULTIPROCESSORS:
+            blocks = -(-rows // height) * -(-layout.outputs // _GROUP_OUTPUTS)
+            if blocks >= 0.7 * MULTIPROCESSORS:
                 break
-        return kernel
+        warps = (8, 1) if blocks > MULTIPROCESSORS else (4, 2)
+        options = (cls(layout, rows, scale_size, height, *warps, records, layout.blocks > 1) for records in (4, 2))
+        return next(each for each in options if 3 * each._offsets[2] <= support.shared_bytes())
 
     @property
     def _offsets(self) -> tuple[int, int, int]:

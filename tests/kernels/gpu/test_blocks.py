@@ -29,7 +29,7 @@ def random_product(seed):
 
 @pytest.mark.parametrize("seed", tiered(SEEDS, 0, lambda seed: seed < 4))
 def test_the_weights_are_unpacked_exactly(seed, gpu, monkeypatch):
-    monkeypatch.setattr(block_products, "_LEAST_WARPGROUP_ROWS", 100)
+    monkeypatch.setattr(block_products, "_MOST_WARPGROUP_ROWS", 0)
     monkeypatch.setattr(block_product, "MULTIPROCESSORS", (132, 132, 1, 2)[seed % 4])
     actual, x, real, bias = random_product(seed)
     np.testing.assert_allclose(actual, x @ real.T + bias, atol=1e-4)
@@ -39,6 +39,7 @@ def test_the_weights_are_unpacked_exactly(seed, gpu, monkeypatch):
 @pytest.mark.parametrize("seed", tiered(SEEDS[:6], 0, lambda seed: seed < 2))
 def test_many_rows_meet_the_matrix_in_half_floats(seed, gpu, monkeypatch):
     monkeypatch.setattr(block_products, "_MOST_ROWS", 0)
+    monkeypatch.setattr(block_products, "_MOST_WARPGROUP_ROWS", 0)
     actual, x, real, bias = random_product(seed)
     rounded = real.astype(np.float16 if seed % 3 == 1 else jnp.bfloat16).astype(float)
     np.testing.assert_allclose(actual, x @ rounded.T + bias, atol=1e-4)
@@ -47,7 +48,6 @@ def test_many_rows_meet_the_matrix_in_half_floats(seed, gpu, monkeypatch):
 
 @pytest.mark.parametrize("bits", [4, 8])
 def test_more_rows_meet_weights_that_are_rounded_to_bfloat16(bits, gpu, monkeypatch):
-    monkeypatch.setattr(block_products, "_LEAST_WARPGROUP_ROWS", 100)
     matrix, real = random_matrix((bits, 32, 70, 416), (), jnp.bfloat16)
     x = np.random.default_rng(0).normal(size=(50, 416)).astype(jnp.bfloat16)
     expected = x.astype(float) @ real.astype(jnp.bfloat16).astype(float).T
@@ -56,12 +56,12 @@ def test_more_rows_meet_weights_that_are_rounded_to_bfloat16(bits, gpu, monkeypa
 
 
 @pytest.mark.parametrize("seed", tiered(SEEDS[:12], 0, lambda seed: seed < 2))
-def test_warpgroups_multiply_tens_of_rows(seed, hopper, monkeypatch):
+def test_warpgroups_multiply_many_rows(seed, hopper, monkeypatch):
     pick, has_blocks = Chooser("warpgroup blocks", seed), seed % 2
     monkeypatch.setattr(warpgroup_block_product, "MULTIPROCESSORS", pick(1, 4, 132))
     form = pick(4, 8), pick(32, 96) if has_blocks else 4096, pick(5, 128, 150), pick(100, 256, 600, 1100)
     matrix, real = random_matrix(form, (2,), jnp.bfloat16 if has_blocks else np.float32, seed)
-    x = pick.random.normal(size=(pick(17, 64, 90, 130), form[3])).astype(jnp.bfloat16)
+    x = pick.random.normal(size=(pick(65, 90, 128, 130), form[3])).astype(jnp.bfloat16)
     x = x if has_blocks else x.astype(pick(np.float16, jnp.bfloat16))
     rounded = real[1].astype(jnp.bfloat16) if has_blocks else real[1]
     expected = x.astype(float) @ rounded.astype(float).T
