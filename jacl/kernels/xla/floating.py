@@ -20,6 +20,8 @@ from jacl.kernels.xla.windows import fold_taps, pad_image, patches, per_channel,
 def convolution(problem: Convolution, x: jax.Array, packed: Parameters) -> jax.Array:
     """Call XLA's own convolution."""
     wide, window = dtypes.accumulator(x.dtype), problem.window
+    if wide == dtypes.FLOAT64 and any(np.greater_equal(np.sum(window.padding, 1), window.size)):
+        x, window = pad_image(x, window, 0), window.unpadded  # Or a CPU takes a loop that is 40 times slower.
     sums = lax.conv_general_dilated(
         materialize(x.astype(wide)),  # A GPU miscomputes a depthwise convolution that it sees was cast from int8.
         packed.weights.hwio.astype(wide),
