@@ -156,10 +156,8 @@ def _tflite(shape: Shape, w: np.ndarray, bias: np.ndarray, scales: np.ndarray | 
     tools = peers.module("tools.tflite_writer")
     writer, options = tools.ModelWriter(), tools.window_options((shape.stride,) * 2, "same", "relu")
     x_scale, y_scale, bias_scales = (None,) * 3 if scales is None else (_X.scale, _Y.scale, scales * _X.scale)
-    x, y = (
-        writer.tensor(shape.image, w.dtype, x_scale, _X.zero_point),
-        writer.tensor(shape.result, w.dtype, y_scale, _Y.zero_point),
-    )
+    x = writer.tensor(shape.image, w.dtype, x_scale, _X.zero_point)
+    y = writer.tensor(shape.result, w.dtype, y_scale, _Y.zero_point)
     if shape.outputs:
         name, weights = "CONV_2D", writer.constant(w, scales)
     else:

@@ -111,10 +111,8 @@ def main(first: int, count: int) -> int:
         if seconds > MOST_SECONDS:
             faults += 1
             print(f"seed {seed}: {seconds:.1f} s", flush=True)
-        before, peak = (
-            peak,
-            resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024),
-        )
+        before = peak
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         if peak > max(before, MOST_BYTES):
             faults += 1
             print(f"seed {seed}: {peak / 2**30:.1f} GB", flush=True)

@@ -128,11 +128,9 @@ class Value(abc.ABC):
         return self * -1 if self.is_float else 0 - self
 
     def __abs__(self) -> Self:
-        return (
-            (self.bits & (2 ** (8 * self.dtype.itemsize - 1) - 1)).view(self.dtype)
-            if self.is_float
-            else self.maximum(-self)
-        )
+        if not self.is_float:
+            return self.maximum(-self)
+        return (self.bits & (2 ** (8 * self.dtype.itemsize - 1) - 1)).view(self.dtype)
 
     def __bool__(self) -> bool:
         raise TypeError("a value is unknown while its code is generated: use `select`")

@@ -35,12 +35,10 @@ def _batched(run: Callable[..., Any], copies: int, mapped: Mapped) -> Callable[.
     @function.def_vmap
     def _(size: int, added: Sequence[bool], *arrays: jax.Array) -> tuple[Any, Any]:
         merged = [_merged(array, size, copies, *flags) for array, *flags in zip(arrays, added, mapped, strict=True)]
-        results = _batched(run, size * copies, tuple(new or old for new, old in zip(added, mapped, strict=True)))(
-            *merged
-        )
-        return jax.tree.map(lambda y: split_leading_axis(y, size, copies), results), jax.tree.map(
-            lambda y: True, results
-        )
+        either = tuple(new or old for new, old in zip(added, mapped, strict=True))
+        results = _batched(run, size * copies, either)(*merged)
+        are_batched = jax.tree.map(lambda y: True, results)
+        return jax.tree.map(lambda y: split_leading_axis(y, size, copies), results), are_batched
 
     return function
 

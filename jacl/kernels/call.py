@@ -70,9 +70,8 @@ def on_nhwc(run: Callable[[AnyCall], jax.Array], writes_planes: bool = False) ->
         if isinstance(call.problem, Matmul):
             return jax.lax.squeeze(run(own), [2])
         # Many channels of half floats fill too little of each sector at a time.
-        is_faster = call.result.dtype == dtypes.FLOAT32 or (
-            dtypes.is_float(call.result.dtype) and call.problem.outputs <= 64
-        )
+        dtype = call.result.dtype
+        is_faster = dtype == dtypes.FLOAT32 or (dtypes.is_float(dtype) and call.problem.outputs <= 64)
         if call.problem.channels_first and writes_planes and is_faster:
             return run(own.replace(problem=dataclasses.replace(own.problem, result_channels_first=True)))
         return run(own).transpose(0, 3, 1, 2) if call.problem.channels_first else run(own)

@@ -90,10 +90,8 @@ class PaddedRows:
         source, is_inside, step = 0, True, 1
         for number, axis in reversed(list(enumerate(self.outer))):
             own, exists = axis.source(row % axis.padded if number else row, self.mode)
-            source, is_inside, step, row = (
-                own * step + source,
-                exists & is_inside,
-                step * axis.length,
-                row // axis.padded,
-            )
+            source = own * step + source
+            is_inside = exists & is_inside
+            step = step * axis.length
+            row = row // axis.padded
         return source, is_inside

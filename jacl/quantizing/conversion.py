@@ -137,10 +137,8 @@ class _Converter:
             assert rounded.quantization is not None
             terms = self._constant(layer, "bias", bias, Grid.of_bias(x.spec.quantization, rounded.quantization))
             return self._call(layer, x, weights, terms, output=self._scale(layer.outputs[0], precision.dtype))[0]
-        x, terms = (
-            self._smoothed(self._real(x), smoothing_of(self._recipe, layer)),
-            self._constant(layer, "bias", bias, None),
-        )
+        x = self._smoothed(self._real(x), smoothing_of(self._recipe, layer))
+        terms = self._constant(layer, "bias", bias, None)
         if precision is Precision.FLOAT:
             self._editor.keep(dataclasses.replace(layer, inputs=(x, weights, terms)))
             return layer.outputs[0]
@@ -165,11 +163,9 @@ class _Converter:
 
     def _add_lookup(self, node: Node) -> Value:
         """Only the rows that are taken are dequantized. A table that a layer shares has that layer's smoothing."""
-        editor, rounded, indices = (
-            self._editor,
-            self._recipe.weights[self._form.name(node)],
-            self._real(node.operands[1]),
-        )
+        editor = self._editor
+        rounded = self._recipe.weights[self._form.name(node)]
+        indices = self._real(node.operands[1])
         scales = rounded.block_scales
         if rounded.quantization is not None:
             scales = np.broadcast_to(np.float32(rounded.quantization.scale), len(rounded.stored))[:, None].copy()
@@ -180,10 +176,8 @@ class _Converter:
         )
         rows = editor.apply(cast, rows, dtype=np.float32)
         if scales.shape[1] > 1:
-            rows, factors = (
-                editor.reshape(rows, (*factors.spec.shape, -1)),
-                editor.reshape(factors, (*factors.spec.shape, 1)),
-            )
+            rows = editor.reshape(rows, (*factors.spec.shape, -1))
+            factors = editor.reshape(factors, (*factors.spec.shape, 1))
         rows = editor.reshape(editor.apply(multiply, rows, factors), node.outputs[0].spec.shape)
         tied = tied_layer(self._recipe, node)
         smoothing = tied and smoothing_of(self._recipe, tied)
@@ -205,10 +199,8 @@ class _Converter:
         values = self._recipe.constant(node, value)
         quantization = shared or self._recipe.scales[self._form.operand_name(node, value), dtype]
         if node.operator is prelu:  # Runtimes read its slopes as int8, even in 16x8.
-            quantization, dtype = (
-                choose_quantization(values, np.int8) if dtype != np.int8 else quantization,
-                dtypes.INT8,
-            )
+            quantization = choose_quantization(values, np.int8) if dtype != np.int8 else quantization
+            dtype = dtypes.INT8
         grid = Grid.of(Spec(values.shape, dtype, quantization))
         return self._constant(node, self._role(node, value), values, grid).with_quantization(quantization)
 

@@ -58,9 +58,8 @@ class Grid:
             )
 
     def real(self, stored: Array) -> Array:
-        return (stored.astype(np.float32) - self.zero_point) * np.broadcast_to(
-            self.step.astype(np.float32), stored.shape
-        )
+        steps = np.broadcast_to(self.step.astype(np.float32), stored.shape)
+        return (stored.astype(np.float32) - self.zero_point) * steps
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

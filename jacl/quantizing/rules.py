@@ -119,9 +119,8 @@ def _lacks_int16_variant(node: Node, constants: Container[int], profile: Profile
     function = function_of(node)
     if function == "prelu":
         return node.operands[1].id not in constants  # Its slopes must be int8.
-    is_special = (function == "resize" and options(node).kind == "bilinear") or (
-        function == "pad" and options(node).mode != "constant"
-    )
+    is_bilinear = function == "resize" and options(node).kind == "bilinear"
+    is_special = is_bilinear or (function == "pad" and options(node).mode != "constant")
     in_micro = is_special or function in ("space_to_batch", "batch_to_space")
     is_micro = runtime_of(profile).is_for_microcontrollers
     return function in ("space_to_depth", "depth_to_space") or (in_micro and is_micro)

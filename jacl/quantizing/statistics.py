@@ -66,11 +66,9 @@ class Statistics:
         if self.rows and len(lows) != len(self.lows):
             self.lows, lows = self.lows.min(keepdims=True), lows.min(keepdims=True)
             self.highs, highs = self.highs.max(keepdims=True), highs.max(keepdims=True)
-        self.lows, self.highs, self.rows = (
-            np.minimum(self.lows, lows),
-            np.maximum(self.highs, highs),
-            self.rows + len(rows),
-        )
+        self.lows = np.minimum(self.lows, lows)
+        self.highs = np.maximum(self.highs, highs)
+        self.rows = self.rows + len(rows)
         self.are_whole = self.are_whole and all((part == np.rint(part)).all() for part in (highs, rows))
         if self.keeps_moments:
             finite = rows if np.isfinite(rows).all() else np.where(np.isfinite(rows), rows, 0)

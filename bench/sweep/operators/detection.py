@@ -66,10 +66,8 @@ def detection_postprocess(draw: Draw) -> Call:
 def bounding_box_transform(draw: Draw) -> Call:
     classes = draw.by_size((2, 20), (60, 90))
     count = draw.batch * draw.values // (4 * classes)
-    boxes, deltas = (
-        _boxes(draw, count),
-        draw.array((count, 4 * classes), -1, 1, "quint8" if draw.is_quantized else None),
-    )
+    boxes = _boxes(draw, count)
+    deltas = draw.array((count, 4 * classes), -1, 1, "quint8" if draw.is_quantized else None)
     arrays = _coordinates(draw, boxes, np.uint16), deltas
     return Call(arrays, {"image": _SIDE}, reference=lambda boxes, deltas: _moved(boxes, deltas.view(count, -1, 4)))
 

@@ -167,11 +167,9 @@ def blockwise_fully_connected(draw: Draw) -> Call:
 @sweeps("matmul", forms=("", "transposed"))
 def matmul(draw: Draw) -> Call:
     """Attention's two products: of the scores and the values, and of the queries and the transposed keys."""
-    heads, tokens, depth = (
-        draw.by_size((2, 4), (8, 16)),
-        draw.by_size((48, 96), (128, 384), 8),
-        draw.length(32, 128, 32),
-    )
+    heads = draw.by_size((2, 4), (8, 16))
+    tokens = draw.by_size((48, 96), (128, 384), 8)
+    depth = draw.length(32, 128, 32)
     is_transposed = bool(draw.form)
     summed = depth if is_transposed else tokens
     a = draw.array((draw.batch, heads, tokens, summed))

@@ -93,9 +93,8 @@ def _float_sections(report: Report) -> list[str]:
     spans = [str(first) if first == last else f"{first} to {last}" for first, last in runs[:_MOST_PLACES]]
     places = ", ".join(spans) + f" and {len(runs) - _MOST_PLACES} more" * (len(runs) > _MOST_PLACES)
     noun = "layer" if len(report["float_layers"]) == 1 else "layers"
-    return [f"This quantized model has float sections, for which exactness is not promised: {noun} {places}."] * bool(
-        runs
-    )
+    line = f"This quantized model has float sections, for which exactness is not promised: {noun} {places}."
+    return [line] if runs else []
 
 
 def _observations(report: Report) -> list[str]:

@@ -62,10 +62,8 @@ class MergedStage(Stored):
         fits = np.maximum(-ends[0], ends[1]) < 2**63
         if np.any(~fits & (highest - lowest > 1)):
             return None
-        multiplier, shift = (
-            np.where(fits, multiplier, 1).astype(np.int32),
-            np.where(fits, shift - 32, 0).astype(np.int32),
-        )
+        multiplier = np.where(fits, multiplier, 1).astype(np.int32)
+        shift = np.where(fits, shift - 32, 0).astype(np.int32)
         addend = Wide.of(np.where(fits, addend, step_addend).astype(np.int64))
         return cls(multiplier, addend, shift, stage.low, stage.high, common_left, stage.dtype).without_idle_bounds()
 

@@ -94,10 +94,8 @@ class ImageReader:
         if width is None and height is None:
             sizing, flags = "at their own size", "--input-shape"
         elif width is None or height is None:
-            sizing, flags = (
-                f"resized to {width or '?'}x{height or '?'} in proportion, {self.filter}",
-                "--input-shape, --filter",
-            )
+            sizing = f"resized to {width or '?'}x{height or '?'} in proportion, {self.filter}"
+            flags = "--input-shape, --filter"
         else:
             sizing, flags = f"{RESIZES[self.resize]} to {width}x{height}, {self.filter}", "--resize, --filter"
         colour = "RGB" if self._channels == 3 else "grey"

@@ -92,9 +92,8 @@ class Flattener:
         if name not in _KEEP_BROADCASTS and has_free_length(equation) and all(x.value is not None for x in operands):
             return self._of_free_length(name, params, operands, results)
         if all(isinstance(item.dtype, np.dtype) for item in (*operands, *results)):  # Random keys are not.
-            simplified = rearranged(self.terms, name, params, operands, results) or self._pointwise(
-                equation, params, operands
-            )
+            moved = rearranged(self.terms, name, params, operands, results)
+            simplified = moved or self._pointwise(equation, params, operands)
             if simplified:
                 return simplified
         if all(operand.value is not None for operand in operands):
@@ -113,9 +112,8 @@ class Flattener:
             name, operands = "dynamic_slice", [*operands, *starts]
         first = int(name in ("dynamic_slice", "gather"))  # A table stays a constant, and so can be quantized.
         operands = [*operands[:first], *map(self._unfolded, operands[first:])]
-        return rearranged(self.terms, name, params, operands, results) or self._computed(
-            name, params, operands, results
-        )
+        moved = rearranged(self.terms, name, params, operands, results)
+        return moved or self._computed(name, params, operands, results)
 
     def _unfolded(self, constant: Term) -> Term:
         return self.terms.term("unfolded", [constant], {}, constant)

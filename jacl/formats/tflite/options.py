@@ -83,9 +83,8 @@ def _c_struct(*names: str) -> Callable[[bytes], dict[str, int]]:
 
     def read(stored: bytes) -> dict[str, int]:
         padding, *fields = struct.unpack_from(f"<{1 + len(names)}i", stored)
-        return {"Padding": {1: tflite.Padding.SAME, 2: tflite.Padding.VALID}[padding]} | dict(
-            zip(names, fields, strict=True)
-        )
+        padding = {1: tflite.Padding.SAME, 2: tflite.Padding.VALID}[padding]
+        return {"Padding": padding} | dict(zip(names, fields, strict=True))
 
     return read
 

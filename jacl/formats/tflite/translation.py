@@ -43,9 +43,8 @@ def declared_spec(tensor: Tensor) -> Spec:
         raise Unsupported("blockwise quantization is not supported in this place")
     dtype = np.dtype(jax.dtypes.canonicalize_dtype(np.int64) if tensor.dtype == "int64" else DTYPES[tensor.dtype])
     # Converters write a scale of 0 on tensors that are not quantized, and give biases a scale that nothing reads.
-    is_stored = dtype in dtypes.QUANTIZED or (
-        tensor.dtype == "int32" and tensor.data is None and tensor.scales.size == 1
-    )
+    holds_sums = tensor.dtype == "int32" and tensor.data is None and tensor.scales.size == 1
+    is_stored = dtype in dtypes.QUANTIZED or holds_sums
     if not is_stored or not tensor.is_quantized:
         return Spec(tensor.shape, dtype)
     # Some files give a vector's scales another axis than the only one that it has.

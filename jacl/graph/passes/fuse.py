@@ -160,16 +160,10 @@ class _Tasks:
     def _without_sign_flip(self, task: Task) -> Task:
         """A dense layer's bias is folded for int8 values, whichever dtype holds them. So only its padding differs."""
         call, flip = task.call, self._maps.get(task.inputs[0])
-        if getattr(call.problem, "arithmetic", None) is not Arithmetic.BYTES or getattr(
-            call.problem, "depthwise", False
-        ):
+        is_of_bytes = getattr(call.problem, "arithmetic", None) is Arithmetic.BYTES
+        if not is_of_bytes or getattr(call.problem, "depthwise", False) or not is_known(call.packed.x_zero_point):
             return task
-        if (
-            flip is None
-            or len(flip.inputs) > 1
-            or flip.call.x.dtype == call.x.dtype
-            or not is_known(call.packed.x_zero_point)
-        ):
+        if flip is None or len(flip.inputs) > 1 or flip.call.x.dtype == call.x.dtype:
             return task
         kept = self.items.get(flip.output)
         if call.problem.outputs == 1 or (isinstance(kept, Task) and kept is not flip):
@@ -181,10 +175,8 @@ class _Tasks:
         packed = call.packed.replace(
             x_zero_point=call.packed.x_zero_point + np.int32(128 if dtype == dtypes.UINT8 else -128)
         )
-        inputs, problem = (
-            (jax.ShapeDtypeStruct(call.x.shape, dtype),),
-            dataclasses.replace(call.problem, x=Integers(dtype)),
-        )
+        inputs = (jax.ShapeDtypeStruct(call.x.shape, dtype),)
+        problem = dataclasses.replace(call.problem, x=Integers(dtype))
         self._uses.update(flip.inputs)
         if self._uses[flip.output] == 1:
             del self.items[flip.output]
@@ -219,20 +211,15 @@ class Fused:
 
 def _has_room_for_rules(call: AnyCall) -> bool:
     """A half float would have to be rounded between two rules."""
-    if not isinstance(call.problem, Contraction | operations.Map) or call.result.dtype in (
-        dtypes.FLOAT16,
-        dtypes.BFLOAT16,
-    ):
+    is_half = call.result.dtype in (dtypes.FLOAT16, dtypes.BFLOAT16)
+    if is_half or not isinstance(call.problem, Contraction | operations.Map):
         return False
     return len(call.packed.epilogue if isinstance(call.problem, Contraction) else call.packed) < _MOST_RULES
 
 
 def _extended(call: AnyCall, rule: Stored, operand_dtype: Any) -> AnyCall:
-    inputs = (
-        (*call.inputs, jax.ShapeDtypeStruct(call.result.shape, operand_dtype))
-        if isinstance(operand_dtype, np.dtype)
-        else call.inputs
-    )
+    has_operand = isinstance(operand_dtype, np.dtype)
+    inputs = (*call.inputs, jax.ShapeDtypeStruct(call.result.shape, operand_dtype)) if has_operand else call.inputs
     if isinstance(call.problem, Contraction):
         return call.replace(inputs=inputs, packed=call.packed.replace(epilogue=(*call.packed.epilogue, rule)))
     problem = dataclasses.replace(call.problem, result=jax.ShapeDtypeStruct(call.result.shape, rule.dtype))

@@ -46,9 +46,8 @@ def _strided(
 ) -> tuple[Node, Node] | None:
     """Return the last node that a product takes over, and the node to put in its place."""
     (a, b), (y,), plan = node.operands, node.outputs, node.plan(graph.constants)
-    are_stacks = a.spec.shape[:-2] == b.spec.shape[:-2] and {a.spec.dtype, b.spec.dtype, y.spec.dtype} <= set(
-        dtypes.BYTES
-    )
+    are_bytes = all(value.spec.dtype in dtypes.BYTES for value in (a, b, y))
+    are_stacks = are_bytes and a.spec.shape[:-2] == b.spec.shape[:-2]
     if plan is None or not are_stacks or reachable(*(math.prod(value.spec.shape) for value in (a, b, y))):
         return None
     packed = Parameters(None, **opened(plan.operands[0]))  # type: ignore[arg-type]

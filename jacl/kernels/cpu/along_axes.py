@@ -172,11 +172,9 @@ def pool(network: Network, call: AnyCall, sources: Sequence[Source]) -> Source:
     def finish(rule: Clamped | None, totals: Vector) -> Vector:
         return pooling.pooled(problem, rule, totals, totals.constant(problem.window.taps, np.int32))
 
-    x, axes, reducer = (
-        jax.ShapeDtypeStruct(shape, dtype),
-        range(1, len(shape) - 1),
-        pooling.reducer_of(problem.kind, dtype),
-    )
+    x = jax.ShapeDtypeStruct(shape, dtype)
+    axes = range(1, len(shape) - 1)
+    reducer = pooling.reducer_of(problem.kind, dtype)
     return _add_reduction(network, sources[0], x, axes, reducer, Clamped(Partial(finish, rule), dtype))
 
 

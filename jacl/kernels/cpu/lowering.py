@@ -64,11 +64,8 @@ def _one_routine(problem: type, *refusals: Condition) -> Callable[[MakeRoutine],
 
 def _takes(*allowed: np.dtype) -> Condition:
     def condition(call: AnyCall) -> str | None:
-        return (
-            None
-            if all(array.dtype in allowed for array in (*call.inputs, call.result))
-            else f"it takes {dtypes.either(allowed)}"
-        )
+        fits = all(array.dtype in allowed for array in (*call.inputs, call.result))
+        return None if fits else f"it takes {dtypes.either(allowed)}"
 
     return condition
 

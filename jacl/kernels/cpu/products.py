@@ -256,12 +256,10 @@ def add(network: Network, call: ProductCall, sources: Sequence[Source]) -> Stage
 def _quantize(network: Network, call: ProductCall, floats: Source) -> tuple[list[Source], Dequantization]:
     """Padding comes first, as zero quantizes to each sample's own zero point."""
     assert isinstance(call.problem.x, DynamicRange)
-    isa, images, quantizer, shape = (
-        network.isa,
-        _Images.of(call),
-        call.problem.x.quantizer,
-        _staged_images(network.isa, call).shape,
-    )
+    isa = network.isa
+    images = _Images.of(call)
+    quantizer = call.problem.x.quantizer
+    shape = _staged_images(network.isa, call).shape
     if images.window.is_padded:
         rows = PaddedRows.of(Padding((*images.window.padding, (0, 0)), "constant"), images.shape[1:], dtypes.FLOAT32)
         floats = network.add(Pad(isa, rows, images.fill), [floats])
@@ -283,11 +281,8 @@ def _weights_for(call: ProductCall, choice: _Choice) -> Weights:
     if weights.layout == panels or choice.routine in (InnerProducts, UnpackedFloats):
         return weights
     if not is_known(weights):
-        plain = (
-            weights
-            if isinstance(weights.layout, Plain) and Packer.reads(weights.layout, panels)
-            else Weights.in_order(call.packed.ohwi)
-        )
+        is_readable = isinstance(weights.layout, Plain) and Packer.reads(weights.layout, panels)
+        plain = weights if is_readable else Weights.in_order(call.packed.ohwi)
         if Packer.reads(plain.layout, panels):  # type: ignore[arg-type]
             return plain
     return panels.pack(call.packed.ohwi)

@@ -366,15 +366,11 @@ class Dequantize:
 
     def emit(self, threads: Threads, y: Buffer, stack: Stack) -> None:
         layout, (values, scales), dtype = self.layout, stack.starts(threads), stack.scales.dtype
-        place, group, panel = (
-            threads.index() % PANEL,
-            threads.index() // PANEL % self._groups,
-            threads.index() // (PANEL * self._groups),
-        )
-        exists, block = (
-            panel * PANEL + place < layout.outputs,
-            panel * layout.blocks + group // (layout.block // layout.group),
-        )
+        place = threads.index() % PANEL
+        group = threads.index() // PANEL % self._groups
+        panel = threads.index() // (PANEL * self._groups)
+        exists = panel * PANEL + place < layout.outputs
+        block = panel * layout.blocks + group // (layout.block // layout.group)
         scale = threads.unpack(
             threads.load(scales + (block * PANEL + place) * dtype.itemsize, dtype.itemsize, exists), dtype
         )[0]

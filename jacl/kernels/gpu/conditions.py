@@ -107,11 +107,8 @@ def suits_mma(call: AnyCall) -> str | None:
 def long_aligned_sums(call: AnyCall) -> str | None:
     if call.x.shape[3] * call.x.dtype.itemsize % PIECE:
         return f"the channels must be a multiple of {PIECE} bytes"
-    return (
-        None
-        if call.packed.layout.depth * call.x.dtype.itemsize > 192
-        else "the sums are too short to gain from shared memory"
-    )
+    is_long = call.packed.layout.depth * call.x.dtype.itemsize > 192
+    return None if is_long else "the sums are too short to gain from shared memory"
 
 
 def has_warpgroup_operands(call: AnyCall) -> str | None:
@@ -134,11 +131,8 @@ def suits_stem(call: AnyCall) -> str | None:
     is_wide = 25 <= window.taps <= 128 and min(window.stride) > 1 and window.dilation == (1, 1)
     if not is_wide or call.x.shape[3] * math.prod(window.stride) > PIECE:
         return "it is for large strided windows over a few channels"
-    return (
-        "the product is too small for its tiles"
-        if outputs < 32 or is_small(rows_of(call.problem, call.x) // 8, outputs)
-        else None
-    )
+    is_large = outputs >= 32 and not is_small(rows_of(call.problem, call.x) // 8, outputs)
+    return None if is_large else "the product is too small for its tiles"
 
 
 def suits_warpgroups(call: AnyCall) -> str | None:

@@ -43,10 +43,8 @@ _MOST_ROWS = 28
 def expanded_depthwise(calls: Sequence[Call[Convolution, Parameters]], inputs: Sequence[jax.Array]) -> jax.Array:
     """Compute an ungrouped 8-bit layer and then a depthwise one. Later `inputs` are for the second one's epilogue."""
     (x, *operands), (first, second) = inputs, (call.problem for call in calls)
-    layers, patches = (
-        [Operands.of(call.problem, call.packed) for call in calls],
-        Patches.over(first.window, x.shape, x.dtype),
-    )
+    layers = [Operands.of(call.problem, call.packed) for call in calls]
+    patches = Patches.over(first.window, x.shape, x.dtype)
     result = jax.ShapeDtypeStruct((x.shape[0], *second.window.output, layers[1].channels), layers[1].dtype)
     kernel = ExpandedDepthwise.choose(patches, second.window, layers[1].channels)
     kernel = dataclasses.replace(kernel, most_registers=_most_registers(kernel.patches, *layers))

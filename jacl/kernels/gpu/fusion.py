@@ -50,23 +50,13 @@ class GpuFuser(Fuser):
             return False
         between, arrays = first.call.result, (*second.call.inputs, second.call.result)
         is_shallow = problems[0].groups == 1 and first.call.packed.layout.depth <= expanded_depthwise.MOST_DEPTH
-        fits = (
-            second.call.x.shape == between.shape
-            and between.shape[3] == problems[1].outputs
-            and between.shape[3] % 4 == 0
-        )
+        fits = second.call.x.shape == between.shape and between.shape[3] == problems[1].outputs
         is_reached = (
             conditions.reachable(self.samples * first.call.x.size, self.samples * second.call.result.size) is None
         )
         are_bytes = all(array.dtype in dtypes.BYTES for array in arrays)
-        return (
-            is_shallow
-            and fits
-            and is_reached
-            and are_bytes
-            and problems[1].depthwise
-            and expanded_depthwise.suits(problems[1].window)
-        )
+        is_depthwise = problems[1].depthwise and expanded_depthwise.suits(problems[1].window)
+        return is_shallow and fits and between.shape[3] % 4 == 0 and is_reached and are_bytes and is_depthwise
 
     def compile(
         self, tasks: Sequence[Task], inputs: Sequence[int], constants: Sequence[int], outputs: Sequence[int]

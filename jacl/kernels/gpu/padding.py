@@ -47,10 +47,8 @@ class Pad:
             wraps: Where = start + at >= length if at and len(sources) > 1 else False
             source, is_inside = sources[0]
             if wraps is not False:
-                source, is_inside = (
-                    threads.select(wraps, sources[1][0], source),
-                    _either(wraps, sources[1][1], is_inside),
-                )
+                source = threads.select(wraps, sources[1][0], source)
+                is_inside = _either(wraps, sources[1][1], is_inside)
             position = threads.select(wraps, start + (at - length), start + at)
             units.append(self._load(threads, x, source, position, is_inside, fill))
         threads.store(y + first * unit, threads.join(units, unit), self.piece, is_real)

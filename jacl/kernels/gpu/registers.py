@@ -209,10 +209,8 @@ class Register(Value):
     def look_up(self, table: Table) -> Any:
         entries = table.entries
         size = entries.dtype.itemsize
-        source, entry = (
-            entries + -table.first * size + self * size,
-            self.listing.new_register(entries.dtype if size == 4 else np.int32),
-        )
+        source = entries + -table.first * size + self * size
+        entry = self.listing.new_register(entries.dtype if size == 4 else np.int32)
         self.listing.instruction(f"ld.{source.space_for_loads}.{type_name(entries.dtype)}", entry, source)
         return entry
 

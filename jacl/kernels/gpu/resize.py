@@ -68,10 +68,8 @@ class Bilinear:
             words = [threads.load(image + (offset + side), piece)[0] for offset in offsets for side in sides]
             rule = dataclasses.replace(scalars, down=_entry(threads, blend.down, row), across=across)
             corners = zip(*(threads.unpack([word], x.dtype)[:piece] for word in words), strict=True)
-            results, exists = (
-                threads.pack([rule(*own) for own in corners], y.dtype),
-                threads.within(first_row + step, height),
-            )
+            results = threads.pack([rule(*own) for own in corners], y.dtype)
+            exists = threads.within(first_row + step, height)
             threads.store(target + step * width * channels, results, piece, is_real & exists)
 
 

@@ -33,10 +33,8 @@ def softmax(call: Call[operations.Softmax, tuple[rules.Softmax]]) -> jax.Array:
     if rule.order is Order.IN_LANES:
         lanes, piece = LANES, 1
     else:
-        lanes, piece = (
-            min(1 << ((length - 1) // _VALUES_PER_LANE).bit_length(), WARP),
-            math.gcd(length, 16 // call.result.dtype.itemsize),
-        )
+        lanes = min(1 << ((length - 1) // _VALUES_PER_LANE).bit_length(), WARP)
+        piece = math.gcd(length, 16 // call.result.dtype.itemsize)
 
     def run(rows: jax.Array) -> jax.Array:
         kernel = Softmax(len(rows), length, lanes, piece, call.problem.zero_point)
@@ -73,10 +71,8 @@ class Softmax:
         (rule,) = load_parameters(
             threads, dataclasses.replace(rule, exponentials=_in_shared_memory(threads, rule.exponentials))
         )
-        distances, whole = (
-            [peak - value for value in values],
-            self.length // LANES if rule.order is Order.IN_LANES else len(values),
-        )
+        distances = [peak - value for value in values]
+        whole = self.length // LANES if rule.order is Order.IN_LANES else len(values)
         exponentials = [rule.exponential(distance, in_tail=at >= whole) for at, distance in enumerate(distances)]
         terms = [threads.select(where, rule.term(own), 0) for own, where in zip(exponentials, exists, strict=True)]
         normalize = rule.normalizer(self._total(threads, rule.order, terms), peak)

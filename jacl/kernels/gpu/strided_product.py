@@ -162,10 +162,8 @@ class StridedGemm:
             return [word ^ flip for word in threads.load(source + at * term_step, size, exists, flip)]
 
         if view.run >= 4:
-            size, sources = (
-                min(view.run, self._piece),
-                (x + (start + term + smaller(first + at, rows - 1) * row_step) for at in range(4)),
-            )
+            size = min(view.run, self._piece)
+            sources = (x + (start + term + smaller(first + at, rows - 1) * row_step) for at in range(4))
             return [
                 [word for at in range(0, self._piece, size) for word in words(source, at, size)] for source in sources
             ]

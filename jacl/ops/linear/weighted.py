@@ -152,11 +152,9 @@ def _as_words(bias: Any) -> Any:
 
 def _for_device_of(x: Any) -> contextlib.AbstractContextManager[object]:
     is_placed = isinstance(x, jax.Array) and not isinstance(x, jax.core.Tracer) and x.committed
-    return (
-        jax.default_device(min(x.sharding.addressable_devices, key=lambda d: d.id))
-        if is_placed
-        else contextlib.nullcontext()
-    )
+    if not is_placed:
+        return contextlib.nullcontext()
+    return jax.default_device(min(x.sharding.addressable_devices, key=lambda device: device.id))
 
 
 def _on_device(leaf: Any) -> jax.Array:

@@ -98,10 +98,8 @@ class _IntegerLstm:
 
     def products(self, values: jax.Array, spec: Spec, weights: LstmWeights, field: str, rule: Cell) -> jax.Array:
         """Multiply by one field of all gates. Only the uint8 cell leaves the sums unscaled, to add them first."""
-        matrix, bias = (
-            stacked(self.weights, weights, field),
-            stacked_bias(weights, np.int32) if field == "input" else None,
-        )
+        matrix = stacked(self.weights, weights, field)
+        bias = stacked_bias(weights, np.int32) if field == "input" else None
         if spec.dtype == dtypes.INT16:
             # Only tflite-micro has an int16 LSTM, so its fully connected rule serves every profile.
             options = FullyConnectedConfig(output=Quantization(GATE_SCALE), profile="tflite-micro")

@@ -63,9 +63,8 @@ def _rnn(*arrays: jax.Array, specs: tuple[Spec, Spec], config: RnnConfig) -> tup
     options = FullyConnectedConfig(asymmetric_inputs=config.asymmetric_inputs, profile="litert")
 
     def step(state: jax.Array, from_input: jax.Array) -> tuple[jax.Array, jax.Array]:
-        return (
-            activation(from_input + fully_connected(state, recurrent, config=options), config=config.activation),
-        ) * 2
+        state = activation(from_input + fully_connected(state, recurrent, config=options), config=config.activation)
+        return state, state
 
     results = over_time(step, state, fully_connected(x, w, bias, config=options), config.time_major)
     return jax.tree.map(lambda array: array.astype(arrays[0].dtype), results)

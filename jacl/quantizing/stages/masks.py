@@ -90,9 +90,8 @@ class _MaskFinder:
         margin = _MARGIN * (min(highest, high) - max(lowest, low))
         if function.startswith("gather") and not self._form.is_constant(value):  # As after a search for the largest.
             ends = np.array([self._seen(node, value).range[0], lowest - margin, highest])
-            return max(low, lowest - margin) if lowest_unmasked(
-                ends, _GAP_RATIO, _LEAST_MASK
-            ) is not None else low, high
+            is_masked = lowest_unmasked(ends, _GAP_RATIO, _LEAST_MASK) is not None
+            return max(low, lowest - margin) if is_masked else low, high
         if function in _MAXIMA:
             return max(low, lowest - margin), math.inf if function == "top_k" else high
         return low, min(high, highest + margin) if function in _MINIMA else high

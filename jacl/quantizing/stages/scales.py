@@ -90,11 +90,9 @@ def _as_kernel_needs(
         least = (max(steps) ** 2 if function == "squared_difference" else math.prod(steps)) / _MOST_PRODUCT_STEPS
     else:
         least = max(steps) / _MOST_STEPS[dtype] if function in ("add", "subtract") else 0
-    return (
-        result
-        if result.scale >= least
-        else Quantization(min(least, float(np.finfo(np.float32).max)), result.zero_point)
-    )
+    if result.scale >= least:
+        return result
+    return Quantization(min(least, float(np.finfo(np.float32).max)), result.zero_point)
 
 
 def _fixed_scale(node: Node, dtype: np.dtype) -> Quantization:
@@ -110,9 +108,8 @@ def _shared(recipe: Recipe, dtype: np.dtype) -> dict[str, Quantization]:
     for name in needed:
         rule = "only finite values can be quantized: pass activations='auto' and float_io=True, or use keep_float"
         require(np.isfinite(ranges[name]).all(), f"the range of tensor {name!r}", list(ranges[name]), rule)
-    links = [[name] for name in needed] + [
-        _sharing(recipe, node, ranges) for node in nodes if form.rule(node) is Rule.SHARES
-    ]
+    shared = [_sharing(recipe, node, ranges) for node in nodes if form.rule(node) is Rule.SHARES]
+    links = [[name] for name in needed] + shared
     groups = {name: group for group in connected_groups(links) for name in group}
     writers = {form.names[value.id]: node for node in nodes for value in node.outputs}
     scales: dict[str, Quantization] = {}

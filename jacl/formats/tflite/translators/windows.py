@@ -46,11 +46,9 @@ def _stablehlo_pad(node: Translation) -> Value:
 def reduce_windows(node: Translation, x: Value, kind: str, windows: Sequence[Sequence[int]]) -> Value:
     """Reduce windows, axis by axis, with input 1 as the initial value. Each is a size, a stride and a dilation."""
     reduction, join = _REDUCTIONS[kind]
-    dtype, x, initial = (
-        x.spec.dtype,
-        x.with_quantization(None),
-        node.reshaped(node.input(1), ()).with_quantization(None),
-    )
+    dtype = x.spec.dtype
+    x = x.with_quantization(None)
+    initial = node.reshaped(node.input(1), ()).with_quantization(None)
     is_narrow = dtype.kind in "iub" and dtype.itemsize < 4  # These wrap, so they may as well wrap at the end.
     if is_narrow:
         x, initial = (node.call(cast, value, dtype=np.int32) for value in (x, initial))

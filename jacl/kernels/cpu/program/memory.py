@@ -55,11 +55,9 @@ class SlidingWindow:
         if self.first is not None and written.stop - self.first <= self.capacity:
             return None
         before, self.first = self.first, oldest
-        return (
-            None
-            if before is None or oldest >= written.start
-            else (self.offset + oldest - before, written.start - oldest)
-        )
+        if before is None or oldest >= written.start:
+            return None
+        return self.offset + oldest - before, written.start - oldest
 
     @property
     def origin(self) -> int:

@@ -170,11 +170,8 @@ class BlockProduct(Dense):
             start + at * (words * _WORD_BYTES) for start in self._starts(work, work.weights, self.layout.panel_bytes, 4)
         ]
         firsts = [(record + START_OFFSET).load(np.int32).broadcast(isa.lanes) for record in records]
-        sums = (
-            _ByteSums(isa, self.layout, firsts, len(starts))
-            if isa.byte_product
-            else _NibbleSums(isa, firsts, len(starts))
-        )
+        count = len(starts)
+        sums = _ByteSums(isa, self.layout, firsts, count) if isa.byte_product else _NibbleSums(isa, firsts, count)
         for word in range(words):
             self._prefetch(work, at * words + word)
             loaded = [(start + word * _WORD_BYTES).load(np.uint8, isa.vector_bytes) for start in starts]
@@ -249,11 +246,9 @@ class PlainBlockProduct(BlockProduct):
         return work.step.scratch + self.block_panels * self.layout.panel_bytes
 
     def _weights(self, step: Step, block: Block) -> Pointer:
-        layout, weights, flips = (
-            self.layout,
-            step.constants.weights[0],
-            0x88888888 if self.layout.bits == 4 else 0x80808080,
-        )
+        layout = self.layout
+        weights = step.constants.weights[0]
+        flips = 0x88888888 if self.layout.bits == 4 else 0x80808080
         scales = step.scratch + self.block_panels * layout.panel_bytes
         for at in step.function.range(0, self.block_panels * PANEL, self.isa.lanes):
             outputs = [smaller(block.channel + at + lane, layout.outputs - 1) for lane in range(self.isa.lanes)]

@@ -257,9 +257,8 @@ class Dense(Routine):
         """Return a block's first panel, after packing the block if that is this routine's job."""
         panels = self.panels
         if not (self.packing and self.by_channels):
-            return (
-                step.inputs[-1] if self.packer else step.constants.weights.pointer
-            ) + block.panel * panels.panel_bytes
+            first = step.inputs[-1] if self.packer else step.constants.weights.pointer
+            return first + block.panel * panels.panel_bytes
         count = smaller((block.group + 1) * panels.group_panels - block.panel, block.panels)
         for at in step.function.range(0, count):
             self.packing.emit(step.constants.weights.pointer, block.panel + at, step.scratch + at * panels.panel_bytes)
@@ -329,10 +328,8 @@ class Dense(Routine):
         tiles = max(self._units * self.geometry.row_pixels // (self.chunks * self.pixels), 1)
         if self.packing:
             row_bytes = panels.depth * self.packing.dtype.itemsize
-            size, ahead = (
-                self.vectors * panels.lanes * row_bytes,
-                work.step.constants.weights.pointer + work.block.channel * row_bytes,
-            )
+            size = self.vectors * panels.lanes * row_bytes
+            ahead = work.step.constants.weights.pointer + work.block.channel * row_bytes
         elif tiles == 1:
             return functools.partial(self._prefetch_streams, work, panels.sums_offset // steps)
         else:

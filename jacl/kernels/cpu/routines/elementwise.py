@@ -47,9 +47,8 @@ class Elementwise(Routine):
         self.lengths, strides = merged_axes([array.shape for array in arrays])
         self.arguments = [_Argument(np.dtype(array.dtype), own) for array, own in zip(arrays, strides, strict=True)]
         self.columns, self.size = self.lengths[-1], math.prod(self.lengths)
-        self.is_flat = len(self.lengths) == 1 or (
-            self.columns <= _SHORT_ROW and all(map(self._suits_flat, self.arguments))
-        )
+        has_short_rows = self.columns <= _SHORT_ROW
+        self.is_flat = len(self.lengths) == 1 or (has_short_rows and all(map(self._suits_flat, self.arguments)))
         length = self.size if self.is_flat else self.columns
         self.width = min(length, (4 if length >= 8 * isa.lanes or length % (4 * isa.lanes) == 0 else 2) * isa.lanes)
         self.lanes = max(isa.lanes, 1 << (self.width - 1).bit_length())
@@ -108,10 +107,8 @@ class Elementwise(Routine):
         return [None if each.strides[-1] else self._load(start, each.dtype, 1) for start, each in pairs]
 
     def _emit_flat(self, step: Step, pointers: Sequence[Pointer]) -> None:
-        repeated, is_cyclic = (
-            self._repeated(pointers),
-            [each.strides[-1] and not self._is_whole(each) for each in self.arguments],
-        )
+        repeated = self._repeated(pointers)
+        is_cyclic = [each.strides[-1] and not self._is_whole(each) for each in self.arguments]
         starts = [
             self._cycled(pointer, each.dtype) if cycles else pointer
             for pointer, each, cycles in zip(pointers, self.arguments, is_cyclic, strict=True)

@@ -111,9 +111,8 @@ class Epilogue:
             table = own.pop().table  # type: ignore[attr-defined]
         self._packed_dtype = own[-1].dtype if own else self.dtype
         self._rounds_down = self._split_multiplier(own)
-        self._clamps_late = self._packed_dtype in dtypes.BYTES and all(
-            leaf.size == 1 for leaf in jax.tree.leaves((own[-1].low, own[-1].high))
-        )
+        bounds = jax.tree.leaves((own[-1].low, own[-1].high)) if self._packed_dtype in dtypes.BYTES else None
+        self._clamps_late = bounds is not None and all(bound.size == 1 for bound in bounds)
         self.late = *self._put_off(own), table
         self.parameters = correction, tuple(own)
         self.cost = 1 + (correction is not None) * 5 + sum(map(_cost, own))

@@ -44,10 +44,8 @@ class Packer:
         panels, function, lanes = self.panels, weights.function, self.isa.lanes
         group, own = panel // panels.group_panels, panel % panels.group_panels
         for part in function.range(0, panels.lanes, lanes):
-            first, last = (
-                group * panels.group_outputs + own * panels.lanes + part,
-                (group + 1) * panels.group_outputs - 1,
-            )
+            first = group * panels.group_outputs + own * panels.lanes + part
+            last = (group + 1) * panels.group_outputs - 1
             move = self._from_columns if self.source.order.endswith("O") else self._from_rows
             move(weights, first, last, target + part * self._word.itemsize)
         if panels.has_sums:
@@ -79,10 +77,8 @@ class Packer:
         if self.source.order.startswith("OI") and height * width > 1:
             taps = height * width
             for at in weights.function.range(0, channels // word):
-                start, step = (
-                    at * (word * taps * size),
-                    self._position(0, 1, 0) if width > 1 else self._position(1, 0, 0),
-                )
+                start = at * (word * taps * size)
+                step = self._position(0, 1, 0) if width > 1 else self._position(1, 0, 0)
                 load = lambda row, tap, count: self._gather_words(row + (start + tap * size), taps * size, word, count)  # noqa: E731, B023
                 self._transpose(rows, load, taps, 1, target + self._position(0, 0, at * word), step)
             return
@@ -159,9 +155,8 @@ class Packer:
         def add(start: Index, count: int, sums: list[Vector]) -> list[Vector]:
             words = [(panel + (start + at) * panels.word_bytes).load(panels.dtype, ones.lanes) for at in range(count)]
             pairs = zip(sums, words, strict=False)
-            return [
-                self.isa.multiply_add(product, total, ones, word.astype(product.weights)) for total, word in pairs
-            ] + sums[count:]
+            added = [self.isa.multiply_add(product, total, ones, word.astype(product.weights)) for total, word in pairs]
+            return added + sums[count:]
 
         first, second, third, fourth = fold_spans(
             function, panels.words, 4, add, [function.constant(0, np.int32, panels.lanes)] * 4
