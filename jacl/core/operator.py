@@ -18,6 +18,7 @@ from jacl.core.plan import Plan
 from jacl.core.primitives import is_eager
 from jacl.core.quantization import QuantizedArray, fit
 from jacl.core.recording import is_recording, record
+from jacl.core.snapshots import snapshot
 from jacl.core.spec import Spec, abstract, describe, leaves_of, spec_of, values_of, wrap
 from jacl.core.types import require_type
 
@@ -79,7 +80,8 @@ class Operator:
             if is_recording():
                 static = {name: arguments[name] for name in (*self._static, "config")}
                 return record(self, [arguments[name] for name in self._array_names], static, plan.output)
-            return wrap(plan.output, plan.compute(*self._values(arguments), *plan.operands))
+            values = snapshot(self._values(arguments)) if is_eager() else self._values(arguments)
+            return wrap(plan.output, plan.compute(*values, *plan.operands))
         key = self, jax.enable_x64.value, *map(_fingerprint, arguments.values())
         try:
             plan = eager.PLANS[key]
@@ -87,7 +89,7 @@ class Operator:
             plan = self._plan(arguments)
             eager.remember(key, plan, self._values(arguments))
         function, operands = plan.eager_program
-        return wrap(plan.output, function(*self._values(arguments), *operands))
+        return wrap(plan.output, function(*map(snapshot, self._values(arguments)), *operands))
 
     def validate(self, *args: Any, out: Any = None, **kwargs: Any) -> Any:
         """Check a call without computing, and return what `jax.eval_shape` would.

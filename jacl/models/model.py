@@ -16,6 +16,7 @@ from jacl.core.config import integer
 from jacl.core.errors import naming, require
 from jacl.core.primitives import is_eager
 from jacl.core.recording import is_recording, record_model
+from jacl.core.snapshots import snapshot
 from jacl.core.spec import Spec, spec_of
 from jacl.graph.ir import Array, Graph, Stored
 from jacl.graph.pipeline import prepare
@@ -28,7 +29,7 @@ from jacl.models.program import Method, Program
 from jacl.models.pytree_inputs import flat_inputs, flat_named_inputs
 from jacl.models.resizing import Resizer, Shapes, remember
 from jacl.models.run_errors import checked
-from jacl.models.signature import Signature, TensorInfo, shape_text, snapshot
+from jacl.models.signature import Signature, TensorInfo, shape_text
 from jacl.profiles import ProfileName
 
 Pytree: TypeAlias = Mapping[Any, Any] | tuple[Any, ...] | list[Any]

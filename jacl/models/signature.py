@@ -13,14 +13,13 @@ import numpy as np
 from jacl.core import dtypes
 from jacl.core.annotations import AnyArray
 from jacl.core.errors import invalid, naming, require
-from jacl.core.quantization import Quantization, QuantizedArray
+from jacl.core.quantization import Quantization
+from jacl.core.snapshots import snapshot
 from jacl.core.spec import Spec, spec_of, values_of
 from jacl.graph.free_axes import has_free_axes
 from jacl.graph.ir import Array
 from jacl.graph.source import Network
 from jacl.profiles import ProfileName
-
-_LEAST_ALIGNED_BYTES = 2**16  # A smaller array is copied twice in less time.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -196,21 +195,6 @@ class Signature:
     @functools.cached_property
     def _dtypes(self) -> list[np.dtype]:
         return [info.dtype for info in self.inputs]
-
-
-def snapshot(array: Any) -> Any:
-    """Copy NumPy memory. JAX may read it after the call has returned, when the caller may have filled it again."""
-    if isinstance(array, np.ndarray):
-        return array.copy() if array.nbytes < _LEAST_ALIGNED_BYTES else _aligned_copy(array)
-    return jax.tree.map(snapshot, array) if isinstance(array, QuantizedArray) else array
-
-
-def _aligned_copy(array: np.ndarray) -> np.ndarray:
-    """On a CPU, JAX would copy an array once more unless it starts at a multiple of 64 bytes."""
-    memory = np.empty(array.nbytes + 64, np.uint8)
-    copy: np.ndarray = np.ndarray(array.shape, array.dtype, memory, -memory.ctypes.data % 64)
-    copy[...] = array
-    return copy
 
 
 def _check_shape(name: str, array: Array, shape: tuple[int, ...]) -> None:
