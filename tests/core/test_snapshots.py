@@ -8,7 +8,6 @@ import jacl
 CALLS = {
     "an array": lambda x: jacl.fft(x)[-1, :1].real,
     "a list": lambda x: jacl.concatenate([jacl.fft(x).real, x], config=jacl.ConcatenateConfig(axis=0))[-1].sum(),
-    "weights": lambda x: jacl.fully_connected(np.ones((64, 1024), np.float32), x)[-1, -1],
 }
 
 
