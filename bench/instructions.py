@@ -9,6 +9,7 @@ import numpy as np
 
 import jacl
 from jacl.core.explanation import Target
+from jacl.kernels.bundle import opened
 from jacl.kernels.call import Call
 from jacl.kernels.cpu import products
 from jacl.kernels.cpu.instruction_sets.base import InstructionSet
@@ -40,7 +41,7 @@ def _products(instructions: Sequence[str]) -> int:
 def _innermost_loops(assembly: str) -> list[list[str]]:
     """Return the mnemonics of each block that ends in a jump to its own start."""
     blocks = re.findall(r"^(\.LBB\w+):[^\n]*\n((?:(?!\.LBB)[^\n]*\n)*?[^\n]*\1)$", assembly, re.MULTILINE)
-    return [re.findall(r"^\s+([a-z][\w.]*)", body, re.MULTILINE) for _, body in blocks]
+    return [re.findall(r"^\s+(?:{vex}\s+)?([a-z][\w.]*)", body, re.MULTILINE) for _, body in blocks]
 
 
 def _stage(isa: InstructionSet, weights: tuple[int, ...], groups: int) -> Stage:
@@ -49,8 +50,10 @@ def _stage(isa: InstructionSet, weights: tuple[int, ...], groups: int) -> Stage:
     w = jacl.QuantizedArray(np.ones(weights, np.int8), jacl.Quantization(np.linspace(1, 2, weights[0]) / 100, axis=0))
     config = jacl.Conv2dConfig(padding="same", groups=groups, activation="relu", output=scale, profile="litert")
     task: Any = jacl.conv2d._plan(jacl.conv2d._bind((x, w), {"config": config})).kernel  # type: ignore[attr-defined]
-    packed = jax.tree.map(np.asarray, jacl.conv2d.prepare(x, w, config=config)._packed)  # type: ignore[attr-defined]
-    call = Call(task.problem, (x.values,), packed, Target("cpu"), "auto")
+    with jacl.use_backend("xla"):  # Plain weights, which each instruction set then packs for itself.
+        prepared: Any = jacl.conv2d.prepare(x, w, config=config)
+    packed = jax.tree.map(np.asarray, prepared._packed)
+    call = Call(task.problem, (x.values,), opened(packed), Target("cpu"), "auto")
     return products.add(Network(isa), call, [Input(0)])
 
 

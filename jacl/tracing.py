@@ -102,7 +102,7 @@ def _common_profile(requests: Sequence[object], networks: Sequence[Network]) -> 
 def _graph_under(profile: ProfileName, network: Network) -> Graph:
     translated = network if network.profile == profile else network.source.translate(profile)
     translated.require_supported()
-    return translated.graph
+    return translated.decoded_graph()
 
 
 def _input_keys(function: Callable[..., Any], examples: Sequence[Any]) -> list[str]:

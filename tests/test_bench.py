@@ -13,7 +13,7 @@ import jax
 import numpy as np
 import pytest
 
-from bench import convolutions, models, report, small_operators, suite
+from bench import convolutions, instructions, models, report, small_operators, suite
 from bench.networks import quantized
 from bench.sweep import cases as sweep
 from bench.sweep import report as sweep_report
@@ -21,6 +21,7 @@ from bench.sweep.draw import Key
 from bench.workers import Workers
 from jacl.benchmarking import machine, peers, results
 from jacl.core.operator import REGISTRY
+from jacl.kernels.cpu.instruction_sets.host import INSTRUCTION_SETS
 from tests.support.data import needs_data
 
 ROOT = Path(__file__).parents[1]
@@ -144,3 +145,9 @@ def test_a_network_is_quantized_once_and_checked(tmp_path, monkeypatch):
     written, case = path.stat().st_mtime_ns, build()
     assert path.stat().st_mtime_ns == written
     assert not case.check(np.roll(case.function(*case.arguments), 1))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("isa", [isa for isa in INSTRUCTION_SETS if not isa.has_tiles], ids=lambda isa: isa.name)
+def test_the_inner_loop_of_a_dense_layer_is_counted(isa):
+    assert 1 / 64 < instructions.per_multiply_add(isa, (96, 1, 1, 384), 1) < 0.5

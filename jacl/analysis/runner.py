@@ -38,7 +38,7 @@ class UnfusedNetwork:
     @functools.cached_property
     def folded(self) -> Graph:
         """The graph with its constants folded, and its weights as the file has them."""
-        return fold_constants(self.network.graph)
+        return fold_constants(self.network.decoded_graph())
 
     @functools.cached_property
     def prepared(self) -> Graph:

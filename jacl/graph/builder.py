@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import jax
 import numpy as np
@@ -13,7 +14,7 @@ from jacl.core.operator import Operator
 from jacl.core.quantization import QuantizedArray
 from jacl.core.spec import Spec, abstract, describe, leaves_of, spec_of, values_of
 from jacl.graph.guards import Requirement, guard
-from jacl.graph.ir import Graph, Node, Operand, Origin, State, Value, identity
+from jacl.graph.ir import Deferred, Graph, Node, Operand, Origin, State, Value, identity
 from jacl.graph.passes.fold_constants import FoldingBudget, fold
 from jacl.ops.movement.shape import ReshapeConfig, reshape
 
@@ -39,7 +40,7 @@ class GraphBuilder:
         self.origin: Origin | None = None
         self._ids = itertools.count()
         self._nodes: list[Node] = []
-        self._constants: dict[int, np.ndarray] = {}
+        self._constants: dict[int, Any] = {}
         # Each id that does not depend on the inputs: the node that computes it, or its values once they are known.
         self._foldable: dict[int, Node | np.ndarray] = {}
         self._budget, self._most_elements = FoldingBudget(), _BASE_ELEMENTS
@@ -54,6 +55,13 @@ class GraphBuilder:
         value = self.placeholder(spec_of("a constant", array))
         self._constants[value.id] = self._foldable[value.id] = values_of(array)
         self._budget.add_constant(math.prod(value.spec.shape))
+        return value
+
+    def deferred(self, constant: Deferred) -> Value:
+        """Return a new constant that is decoded only while it is read. Nothing is folded with it while building."""
+        value = self.placeholder(Spec(constant.shape, constant.dtype))
+        self._constants[value.id] = constant
+        self._budget.add_constant(constant.size)
         return value
 
     def call(self, operator: Operator, *inputs: Operand, config: Config | None = None, **keywords: object) -> Value:

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -16,8 +17,29 @@ from jacl.core.quantization import Quantization, QuantizedArray
 from jacl.core.spec import Spec, abstract
 from jacl.ops.linear.weighted import PreparedWeights
 
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Deferred:
+    """A constant that is decoded each time that it is read, so that only its packed bytes stay in memory."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    decode: Callable[[], np.ndarray]
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self.decode(), dtype)
+
+
 Array: TypeAlias = np.ndarray | jax.Array
 Stored: TypeAlias = Array | PreparedWeights
+
+
+def decoded(stored: Any) -> Any:
+    return stored.decode() if isinstance(stored, Deferred) else stored
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,7 +59,7 @@ class Value:
 
     def as_argument(self, stored: Stored) -> Stored | QuantizedArray:
         """Return stored values as an operator takes them."""
-        return stored if isinstance(stored, PreparedWeights) else self.spec.wrap(stored)
+        return stored if isinstance(stored, PreparedWeights) else self.spec.wrap(decoded(stored))
 
 
 # One argument of an operator: an array, an omitted array, or a group of arrays such as the weights of an LSTM.

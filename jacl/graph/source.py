@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from jacl.core.errors import ModelError, ModelWarning
-from jacl.graph.ir import Graph
+from jacl.graph.ir import Deferred, Graph, decoded
 from jacl.profiles import ProfileName
 
 _MOST_PLACES_LISTED = 3
@@ -32,7 +32,7 @@ class Tensor:
         dtype: The file's name for its type, in lower case. It is NumPy's name if NumPy has the type.
         scales: Its scales, which are empty or zero if it is not quantized.
         quantized_axis: The axis along which its scales run, which a file may set even for a single scale.
-        data: Its values if it is a constant, and otherwise None. They are dense, and take at least a byte each.
+        stored: Its values if it is a constant, and otherwise None. Blockwise ones are `Deferred`.
         unsupported: The kind of tensor that it is, if jacl cannot read that kind.
         is_variable: Whether layers update it in place, so that it is part of the model's state.
         blocks: Its blockwise quantization, if it has one.
@@ -47,7 +47,7 @@ class Tensor:
     scales: np.ndarray
     zero_points: np.ndarray
     quantized_axis: int
-    data: np.ndarray | None
+    stored: np.ndarray | Deferred | None
     unsupported: str | None = None
     is_variable: bool = False
     blocks: Blocks | None = None
@@ -56,9 +56,14 @@ class Tensor:
     has_ignored_values: bool = False
 
     @property
+    def data(self) -> np.ndarray | None:
+        """A constant's values. They are dense, and take at least a byte each."""
+        return decoded(self.stored)
+
+    @property
     def is_constant(self) -> bool:
         """Whether the file stores values for it. One that is computed from constants has none."""
-        return self.data is not None or self.has_ignored_values
+        return self.stored is not None or self.has_ignored_values
 
     @property
     def is_sparse(self) -> bool:
@@ -182,6 +187,11 @@ class Network:
         # Variables are hidden from `Model.intermediates`, so they must not change the names that it shows.
         shown = [index for index in self.graph.tensors if not tensors[index].is_variable]
         return _distinct_names(tensors, self.graph.tensors) | _distinct_names(tensors, shown)
+
+    def decoded_graph(self) -> Graph:
+        """Return the graph with an array in the place of each `Deferred` constant. `prepare` has no need of that."""
+        constants = {id: decoded(constant) for id, constant in self.graph.constants.items()}
+        return dataclasses.replace(self.graph, constants=constants)
 
     def results(self, position: int) -> list[int]:
         """Return the tensors that a layer writes, then the variables that hold their final value after it."""

@@ -44,7 +44,7 @@ class FloatForm:
 
     @classmethod
     def of(cls, network: Network, request: Request) -> Self:
-        graph = _with_float_weights(network.graph)
+        graph = _with_float_weights(network.decoded_graph())
         values = [*graph.inputs, *(value for node in graph.nodes for value in node.outputs)]
         quantized = next((value.spec for value in values if value.spec.quantization is not None), None)
         require(quantized is None, "a tensor of the model", quantized, "the model must be a float one")

@@ -105,7 +105,7 @@ class Inspection:
             "shape": list(value.spec.shape if value else tensor.shape),
             "free_axes": list(tensor.free_axes) if index in self._source.inputs else None,
             "dtype": tensor.dtype,
-            "constant": tensor.data is not None,
+            "constant": tensor.stored is not None,
             "quantization": _quantization(tensor),
             "saturation": self._ranges and self._ranges.saturation(index),
         }

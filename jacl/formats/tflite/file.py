@@ -44,7 +44,9 @@ class Subgraph:
         for operator in ("DEQUANTIZE", "DENSIFY"):
             layer = None if source is None else self.writers.get(source)
             source = layer.inputs[0] if layer and layer.operator == operator and layer.inputs else source
-        return None if source is None or source == index or self.tensors[source].data is None else self.tensors[source]
+        return (
+            None if source is None or source == index or self.tensors[source].stored is None else self.tensors[source]
+        )
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Reads a `.tflite` flatbuffer into a `Subgraph`, and refuses damaged files."""
 
 import dataclasses
+import functools
 import math
 import struct
 from collections.abc import Callable
@@ -23,6 +24,7 @@ from jacl.formats.tflite.options import CUSTOM_OPERATORS, enum_names, read_optio
 from jacl.formats.tflite.signatures import SignatureDef, choose_signature
 from jacl.formats.tflite.storage import DTYPES, decode, densify
 from jacl.graph.builder import MOST_ELEMENTS
+from jacl.graph.ir import Deferred
 from jacl.graph.source import Blocks, Tensor
 
 _Entry = TypeVar("_Entry")
@@ -221,10 +223,16 @@ def _free_axes(tensor: tflite.Tensor) -> tuple[int, ...]:
 
 def _read_values(
     tensor: tflite.Tensor, name: str, dtype: str, shape: tuple[int, ...], stored: np.ndarray
-) -> np.ndarray | None:
+) -> np.ndarray | Deferred | None:
     if tensor.Sparsity() is not None:
         return densify(name, stored, dtype, shape, tensor.Sparsity())
-    return decode(name, stored, dtype, shape) if len(stored) else None
+    if not len(stored):
+        return None
+    values = decode(name, stored, dtype, shape)
+    is_deferred = _read_blocks(tensor) and values.nbytes > len(stored)
+    return (
+        Deferred(shape, values.dtype, functools.partial(decode, name, stored, dtype, shape)) if is_deferred else values
+    )
 
 
 def _unsupported_feature(tensor: tflite.Tensor, dtype: str) -> str | None:
@@ -311,7 +319,7 @@ def _check_order(graph: Subgraph) -> None:
     given = {
         index
         for index, tensor in enumerate(graph.tensors)
-        if tensor.data is not None or tensor.unsupported or tensor.is_variable
+        if tensor.stored is not None or tensor.unsupported or tensor.is_variable
     }
     written: set[int] = set()
     ends = [("the input list", (), graph.inputs), ("the output list", graph.outputs, ())]
@@ -326,6 +334,6 @@ def _check_order(graph: Subgraph) -> None:
                     raise ModelError(f"{problem}: the graph is cyclic or out of order")
         for index in writes:
             tensor = describe(index)
-            if index in written or graph.tensors[index].data is not None:
+            if index in written or graph.tensors[index].stored is not None:
                 raise ModelError(f"{user} writes {tensor}, which has a value already")
             written.add(index)

@@ -1,6 +1,8 @@
 """Weights of 4 and 2 bits, against live LiteRT."""
 
 import os
+import pickle
+import tracemalloc
 
 import jax.numpy as jnp
 import numpy as np
@@ -67,3 +69,34 @@ def test_blocks_that_do_not_fill_a_row_are_refused():
     inputs = [model.input((1, 40), ()), blockwise_constant(model, (4, 40), 32), -1]
     with pytest.raises(jacl.ModelError, match="4 blocks of 32 do not fill the rows of its weights of shape"):
         jacl.load_tflite(model.done("FULLY_CONNECTED", inputs, model.output(()), keepNumDims=True)[0])
+
+
+def lookup_and_product(rows):
+    """Return a file whose two blockwise matrices have 1,024 columns, and its input."""
+    model = NarrowModel(0, "float32")
+    looked_up = model.tensor((2, 1024), np.float32)
+    ids = model.feed(np.int32([3, 0]))
+    model.operator("EMBEDDING_LOOKUP", [ids, blockwise_constant(model, (8, 1024), 32)], looked_up)
+    inputs = [looked_up, blockwise_constant(model, (rows, 1024), 32), -1]
+    return model.done("FULLY_CONNECTED", inputs, model.output(()))
+
+
+def test_a_model_keeps_its_blockwise_weights_only_in_packed_forms():
+    content, inputs = lookup_and_product(4096)
+    jacl.load_tflite(content, profile="xnnpack")  # This fills the caches.
+    tracemalloc.start()
+    model = jacl.load_tflite(content, profile="xnnpack")
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 0.75 * 4096 * 1024
+    assert_matches([model(*inputs)], *run_in("xnnpack", content, [inputs], model))
+
+
+def test_blockwise_weights_are_unpacked_for_all_that_reads_the_graph():
+    content, inputs = lookup_and_product(16)
+    model = jacl.load_tflite(content, profile="xnnpack")
+    (expected,) = run_in("xnnpack", content, [inputs], model)
+    assert_matches([pickle.loads(pickle.dumps(model))(*inputs)], expected)
+    traced = jacl.trace(lambda x: model(x[0])[None], inputs[0][None])
+    assert_matches([traced(inputs[0][None])[0]], expected)
+    assert jacl.compare(model, "xnnpack", *inputs).first is None

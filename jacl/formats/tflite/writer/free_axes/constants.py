@@ -38,14 +38,14 @@ def compute(run_time: RunTimeValues, constant: Varying) -> None:
     if operator is None:
         raise Unsupported("a constant depends on the free lengths, and is no range, causal mask or start of a table")
     tensors = run_time.graph.tensors
-    tensors[constant.index] = dataclasses.replace(tensors[constant.index], data=None)
+    tensors[constant.index] = dataclasses.replace(tensors[constant.index], stored=None)
     run_time.graph.operators.append(operator)
 
 
 def _like(run_time: RunTimeValues, constant: Varying, values: np.ndarray) -> int:
     """Add a true constant with the dtype and the quantization of a varying one."""
     tensors = run_time.graph.tensors
-    tensors.append(dataclasses.replace(tensors[constant.index], shape=values.shape, data=values, free_axes=()))
+    tensors.append(dataclasses.replace(tensors[constant.index], shape=values.shape, stored=values, free_axes=()))
     return len(tensors) - 1
 
 

@@ -56,7 +56,7 @@ def _at_each_size(sizes: Sizes, written: Callable[[Network], File]) -> dict[Size
                 if tensor.data is not None:
                     first = known.setdefault((graph.name, index, tensor.shape, tensor.dtype), tensor.data)
                     if first is not tensor.data and Buffer(first).equals(Buffer(tensor.data)):
-                        graph.tensors[index] = dataclasses.replace(tensor, data=first)
+                        graph.tensors[index] = dataclasses.replace(tensor, stored=first)
     return files
 
 
@@ -129,7 +129,7 @@ class _Merger:
             is_free = np.ptp(constant.values, axis=0) > 0
             if is_free.sum() == 1:  # The kernel infers one length.
                 data = np.where(is_free, -1, constant.values[0]).astype(np.int32)
-                tensors[constant.index] = dataclasses.replace(tensors[constant.index], data=data)
+                tensors[constant.index] = dataclasses.replace(tensors[constant.index], stored=data)
                 return
         place, kernels = repr(tensors[reader.outputs[0]].name), runtime.for_layer(self._merged.layer(reader))
         try:
