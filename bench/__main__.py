@@ -16,7 +16,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     add = parser.add_argument
     add("--quick", action="store_true", help="fewer cases and rounds: under two minutes")
-    add("--only", default="", metavar="REGEX", help='run the cases whose names match; "^sweep" times every operator')
+    add("--only", default="", metavar="REGEX", help='take the cases whose names match; "^sweep" times every operator')
     add("--peers", default="", metavar="REGEX", help="time only the peers whose names match")
     add("--threads", type=int, metavar="N", help="confine every runtime to N cores (default: all)")
     add("--rounds", type=int, metavar="N", help="how often the contenders take turns")
@@ -27,7 +27,7 @@ def main() -> None:
     add("--chart", type=Path, metavar="FILE", help="also draw the results, as .png or .svg")
     options = parser.parse_args()
     try:
-        runs = [results.load(path) for path in options.merge] if options.merge else [_measure(options)]
+        runs = [_stored(path, options.only) for path in options.merge] if options.merge else [_measure(options)]
     except (OSError, ValueError, re.error) as error:
         parser.exit(2, f"bench: {error}\n")
     others = [{**run, "cases": sweep_report.other_cases(run)} for run in runs]
@@ -38,6 +38,11 @@ def main() -> None:
         chart.save_chart(others, options.chart)
     if not options.merge and any(case.get("failed") for case in runs[0]["cases"].values()):
         parser.exit(1, "bench: some cases FAILED\n")
+
+
+def _stored(path: Path, only: str) -> results.Run:
+    run = results.load(path)
+    return run | {"cases": {name: case for name, case in run["cases"].items() if re.search(only, name)}}
 
 
 def _measure(options: argparse.Namespace) -> results.Run:

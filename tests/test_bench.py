@@ -126,7 +126,7 @@ def test_the_sweeps_table_starts_with_the_worst_row():
         return {"seconds": seconds, "kernel": "xla", "shapes": "1x8", "peers": timed}
 
     cases = {"sweep abs qint8 small": row(2, torch=4, xnnpack=8), "sweep exp qint8 small": row(17, torch=2, xnnpack=1)}
-    run = results.load(ROOT / "bench/results/epyc-1-core.json") | {"cases": cases, "seed": 0}
+    run = results.load(ROOT / "bench/results/zen5-1-core.json") | {"cases": cases, "seed": 0}
     lines = report.markdown(sweep_report.parts(run)).splitlines()
     assert lines[2].startswith("| exp qint8 small | 1x8 | xla |")
     assert lines[2].endswith("| xnnpack | 1.00 s | 17.00 | 16.00 |")
