@@ -13,6 +13,10 @@ from jacl.graph.free_axes import pinned
 from jacl.graph.ir import Graph, Stored
 from jacl.graph.pipeline import prepare
 from jacl.graph.source import Network
+from jacl.kernels.bundle import Bundle, opened
+from jacl.kernels.layouts import Weights
+from jacl.kernels.parameters import Parameters
+from jacl.ops.linear.weighted import PreparedWeights
 
 Shapes = tuple[tuple[int, ...], ...]
 
@@ -43,14 +47,15 @@ class SizedGraph:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Resizer:
-    """The network as it was loaded, and the id of each of its constants by `_identities`."""
+    """The network as it was loaded, and by `_identities` the id and the structure of each of its constants."""
 
     network: Network
-    ids: Mapping[Hashable, int]
+    loaded: Mapping[Hashable, tuple[int, Any]]
 
     @classmethod
     def of(cls, network: Network, prepared: Graph) -> Self:
-        return cls(network, {identity: key for key, identity in _identities(prepared).items()})
+        structures = {key: jax.tree.structure(stored) for key, stored in prepared.constants.items()}
+        return cls(network, {identity: (key, structures[key]) for key, identity in _identities(prepared).items()})
 
     def at(self, shapes: Shapes) -> SizedGraph:
         """Return the graph for one sample of these shapes."""
@@ -64,9 +69,9 @@ class Resizer:
             network.warn_of_departures(stacklevel=4)
         graph = prepare(network.graph)
         shared = {
-            key: (self.ids[identity], jax.tree.structure(graph.constants[key]))
+            key: _as_loaded(graph.constants[key], *self.loaded[identity])
             for key, identity in _identities(graph).items()
-            if identity in self.ids
+            if identity in self.loaded
         }
         own = {key: stored for key, stored in graph.constants.items() if key not in shared}
         return SizedGraph(network, dataclasses.replace(graph, constants=own), shared)
@@ -79,10 +84,35 @@ def _identities(graph: Graph) -> dict[int, Hashable]:
     for node in graph.nodes:
         for value in node.operands:
             if value.id in graph.constants and value.id not in identities:
-                key = node.origin, *map(_digest, jax.tree.leaves(graph.constants[value.id]))
+                key = node.origin, *map(_content, _parts(graph.constants[value.id]))
                 counts[key] = counts.get(key, 0) + 1
                 identities[value.id] = key, counts[key]
     return identities
+
+
+def _parts(stored: Stored) -> list[Any]:
+    """Return a constant's arrays, and the parameters of each product that it holds."""
+    parts = jax.tree.leaves(stored, is_leaf=lambda node: isinstance(node, Bundle))
+    return [opened(jax.tree.map(np.asarray, part)) for part in parts]
+
+
+def _is_packed(part: Any) -> bool:
+    return isinstance(part, Parameters) and part.layout.platform is not None
+
+
+def _content(part: Any) -> Hashable:
+    """The best packing depends on the size, but each serves every size. So equal weights count alike in all."""
+    if not _is_packed(part):
+        return tuple(map(_digest, jax.tree.leaves(part)))
+    leaves, structure = jax.tree.flatten(part.with_weights(Weights.in_order(np.ascontiguousarray(part.ohwi))))
+    return structure, *map(_digest, leaves)
+
+
+def _as_loaded(own: Stored, loaded_id: int, loaded_structure: Any) -> tuple[int, Any]:
+    """Return the loaded constant's id, and the structure in which its leaves stand for one of another size."""
+    if isinstance(own, PreparedWeights) and any(map(_is_packed, _parts(own))):
+        own = dataclasses.replace(own, _packed=loaded_structure.unflatten([0] * loaded_structure.num_leaves)._packed)
+    return loaded_id, jax.tree.structure(own)
 
 
 def _digest(leaf: jax.Array | np.ndarray) -> Hashable:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import jacl
+from jacl.kernels.cpu.instruction_sets import host
 from tests.support.arrays import assert_same
 from tests.support.data import DATA, needs_data
 from tests.support.tflite.interfaces import convolution, free, resized_in_litert
@@ -35,6 +36,14 @@ def test_any_size_and_any_batch_equal_litert_although_the_placeholder_is_too_sma
 def test_each_size_reads_the_models_own_leaves(model):
     x = images(1, 3, 9, 3)
     assert_same(jax.jit(lambda model, x: model(x))(model, x), resized_in_litert(convolution(), x))
+    assert not jax.tree.map(jax.numpy.zeros_like, model)(x).any()
+
+
+def test_sizes_that_would_pack_their_weights_in_other_ways_share_them_too(monkeypatch):
+    """The oldest instruction sets widen the weights of a layer that has many pixels."""
+    monkeypatch.setattr(host, "_choose", lambda: (next(iter(host.available_instruction_sets()), None), None))
+    model, x = jacl.load_tflite(convolution()), images(1, 3, 9, 3)
+    assert_same(model(x), resized_in_litert(convolution(), x))
     assert not jax.tree.map(jax.numpy.zeros_like, model)(x).any()
 
 
