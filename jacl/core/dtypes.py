@@ -15,6 +15,7 @@ QUANTIZED = (INT8, UINT8, INT16)
 # Only conversions and bounding boxes take quantized uint16 and int32. int4 is for conversions and weights.
 STORED = (*QUANTIZED, UINT16, INT32, INT4)
 NARROW_INTEGERS = (*QUANTIZED, UINT16, INT4)
+HALVES = (FLOAT16, BFLOAT16)
 FLOATS = (FLOAT32, FLOAT16, BFLOAT16, FLOAT64)
 
 

@@ -12,7 +12,7 @@ from jax.extend.core import Literal
 from jacl.arithmetic.array_values import ArrayValue
 from jacl.arithmetic.parameters import lane_dtype
 from jacl.arithmetic.rules.output_stage import Stored
-from jacl.arithmetic.steps.primitives import ELEMENTARY, EXACT, HALVES, ON_BITS, convert
+from jacl.arithmetic.steps.primitives import ELEMENTARY, EXACT, ON_BITS, convert
 from jacl.arithmetic.values import Value
 from jacl.core import dtypes
 from jacl.core.pytree import pytree, static
@@ -64,7 +64,7 @@ def formula_of(function: Callable[..., jax.Array], arguments: tuple[np.dtype, ..
     >>> [formula_of(jnp.tanh, (dtype,), dtype) is None for dtype in (dtypes.FLOAT32, dtypes.FLOAT64)]
     [False, True]
     """
-    if not all(dtype.kind in "biuf" or dtype in HALVES for dtype in (*arguments, result)):
+    if not all(dtype.kind in "biuf" or dtype in dtypes.HALVES for dtype in (*arguments, result)):
         return None
     with jax.enable_x64(any(dtype.itemsize == 8 for dtype in (*arguments, result))), jax.disable_jit(False):
         jaxpr = jax.make_jaxpr(function)(*(jax.ShapeDtypeStruct((), dtype) for dtype in arguments))
@@ -97,7 +97,7 @@ def _is_known(equation: Any) -> bool:
     if _is_elementary(equation):
         return result != dtypes.FLOAT64 or name == "rsqrt"
     if name == "convert_element_type":  # No CPU has an instruction from float64 to a half float.
-        return not (source == dtypes.FLOAT64 and result in HALVES and not equation.invars[0].aval.weak_type)
+        return not (source == dtypes.FLOAT64 and result in dtypes.HALVES and not equation.invars[0].aval.weak_type)
     if name == "round":
         return equation.params["rounding_method"] == jax.lax.RoundingMethod.TO_NEAREST_EVEN
     if name == "sign":
@@ -138,9 +138,9 @@ class _Interpreter:
             return ON_BITS[name](*operands)
         if name == "convert_element_type":
             return convert(operands[0], dtype)
-        wide = [operand.astype(np.float32) if operand.dtype in HALVES else operand for operand in operands]
+        wide = [operand.astype(np.float32) if operand.dtype in dtypes.HALVES else operand for operand in operands]
         result = self._compute(equation, wide)
-        return result.astype(dtype) if dtype in HALVES else result
+        return result.astype(dtype) if dtype in dtypes.HALVES else result
 
     def _compute(self, equation: Any, operands: Sequence[Value]) -> Value:
         name, first, last = _name(equation), operands[0], equation.invars[-1]

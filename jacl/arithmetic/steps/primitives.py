@@ -14,14 +14,13 @@ from jacl.arithmetic.values import Value
 from jacl.core import dtypes
 
 Step = Callable[..., Value]
-HALVES = dtypes.FLOAT16, dtypes.BFLOAT16
 
 
 def convert(x: Value, dtype: np.dtype) -> Value:
     """Convert to any real dtype. Floats saturate as integers, and NaN gives 0."""
     if x.dtype == dtype:
         return x
-    x = x.astype(np.float32) if x.dtype in HALVES or dtype in HALVES else x
+    x = x.astype(np.float32) if x.dtype in dtypes.HALVES or dtype in dtypes.HALVES else x
     if dtype == dtypes.BOOL:
         return ~x.equals(0)
     if not x.is_float or dtypes.is_float(dtype):
@@ -35,7 +34,7 @@ def convert(x: Value, dtype: np.dtype) -> Value:
 def _select(condition: Value, otherwise: Value, chosen: Value) -> Value:
     if chosen.dtype == dtypes.BOOL:
         return condition & chosen | ~condition & otherwise
-    if chosen.dtype in HALVES:
+    if chosen.dtype in dtypes.HALVES:
         return condition.select(chosen.bits, otherwise.bits).view(chosen.dtype)
     return condition.select(chosen, otherwise)
 

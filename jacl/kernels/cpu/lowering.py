@@ -27,8 +27,7 @@ from jacl.kernels.problems import Convolution, Matmul
 Add = Callable[[Network, AnyCall, Sequence[Source]], Source]
 MakeRoutine = Callable[[InstructionSet, AnyCall], Routine]
 _MOST_JOINED = 64
-_HALVES = dtypes.FLOAT16, dtypes.BFLOAT16
-_IN_LANES = (*dtypes.QUANTIZED, dtypes.UINT16, dtypes.INT32, dtypes.FLOAT32, *_HALVES)
+_IN_LANES = (*dtypes.QUANTIZED, dtypes.UINT16, dtypes.INT32, dtypes.FLOAT32, *dtypes.HALVES)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -145,7 +144,7 @@ def _narrow_keys(call: AnyCall) -> str | None:
 _routines(operations.Pool, _narrow_keys)(along_axes.pool)
 _routines(operations.Unpool, lambda call: None if call.result.size else "the result is empty")(along_axes.unpool)
 _routines(operations.Reduce, _scalar_rule, _ordered_axes)(along_axes.reduce)
-_routines(operations.FloatSoftmax, _takes(dtypes.FLOAT32, *_HALVES))(along_axes.over_lines)
+_routines(operations.FloatSoftmax, _takes(dtypes.FLOAT32, *dtypes.HALVES))(along_axes.over_lines)
 for _problem in (
     operations.ArgExtreme,
     operations.RunningSum,

@@ -23,6 +23,7 @@ from jacl.kernels.gpu.operands import Operands
 from jacl.kernels.gpu.registers import Buffer, Pointer, Register, Where, Word
 from jacl.kernels.gpu.threads import WARP, Threads
 from jacl.kernels.gpu.tiles import MULTIPROCESSORS
+from jacl.kernels.shares import even_share
 
 _WARP_OUTPUTS = 2 * PANEL
 _RECORD_BYTES = 2 * DEPTH_STEP
@@ -72,7 +73,7 @@ class BlockProduct:
     @classmethod
     def choose(cls, layout: BlockPanels, rows: int, scale_size: int, may_round: bool) -> "BlockProduct":
         """Pick a block by a rule measured on an H100."""
-        height = -(-rows // -(-rows // (64 if layout.outputs > 8192 else 32)))
+        height = even_share(rows, 64 if layout.outputs > 8192 else 32)
         warps = -(-layout.outputs // _WARP_OUTPUTS) * -(-rows // height)
         across = min(-(-warps // MULTIPROCESSORS), 8)  # One block for each multiprocessor reads the rows least often.
         deep = min({1: 8, 2: 4, 3: 4, 4: 4}.get(across, 2), 1 << (layout.padded_depth // DEPTH_STEP).bit_length() - 1)

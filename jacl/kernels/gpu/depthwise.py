@@ -23,6 +23,7 @@ from jacl.kernels.gpu.registers import Buffer, Word
 from jacl.kernels.gpu.threads import Threads
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Convolution
+from jacl.kernels.shares import even_share
 from jacl.kernels.xla.windows import repeat_channels
 
 # Every two taps keep their weights in four registers.
@@ -46,11 +47,6 @@ def in_fours(call: Call[Convolution, Parameters]) -> tuple[jax.Array, Operands]:
         return x, layer
     x, weights = (jnp.pad(array, [(0, 0)] * (array.ndim - 1) + [missing]) for array in (x, layer.weights))
     return x, dataclasses.replace(layer, weights=weights)
-
-
-def even_share(length: int, most: int) -> int:
-    """Return the size of the fewest equal parts, of at most `most`, that cover `length`."""
-    return -(-length // -(-length // most))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -19,7 +19,6 @@ from jacl.arithmetic.values import larger, smaller
 from jacl.core import dtypes
 from jacl.core.window import Window
 from jacl.kernels.call import Call
-from jacl.kernels.gpu.depthwise import even_share
 from jacl.kernels.gpu.epilogue import Epilogue, padding_word
 from jacl.kernels.gpu.launch import Grid, launch
 from jacl.kernels.gpu.operands import Operands
@@ -29,6 +28,7 @@ from jacl.kernels.gpu.threads import WARP, Threads
 from jacl.kernels.gpu.tiles import multiply, split
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Convolution
+from jacl.kernels.shares import even_share
 
 # The first layer's weights stay in registers: one for every four terms of its sums.
 MOST_DEPTH = 160

@@ -11,7 +11,7 @@ import numpy as np
 from jacl.arithmetic.values import smaller
 from jacl.core.window import Window
 from jacl.kernels.call import Call
-from jacl.kernels.gpu.depthwise import even_share, in_fours
+from jacl.kernels.gpu.depthwise import in_fours
 from jacl.kernels.gpu.epilogue import PixelSums, finish
 from jacl.kernels.gpu.launch import Grid, launch
 from jacl.kernels.gpu.operands import Operands
@@ -19,6 +19,7 @@ from jacl.kernels.gpu.registers import Buffer, Register, Word
 from jacl.kernels.gpu.threads import Threads
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Convolution
+from jacl.kernels.shares import even_share
 
 WIDEST_WINDOW = 15
 _MOST_PIXELS, _ENOUGH_THREADS = 8, 2**16

@@ -10,11 +10,11 @@ from jacl.arithmetic.values import smaller
 from jacl.core.batching import over_batch
 from jacl.kernels import operations
 from jacl.kernels.call import Call
-from jacl.kernels.gpu.depthwise import even_share
 from jacl.kernels.gpu.epilogue import load_parameters
 from jacl.kernels.gpu.launch import Grid, launch
 from jacl.kernels.gpu.registers import Buffer, Word
 from jacl.kernels.gpu.threads import Threads
+from jacl.kernels.shares import even_share
 
 _MOST_ROWS = 8
 

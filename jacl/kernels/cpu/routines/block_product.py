@@ -25,6 +25,7 @@ from jacl.kernels.cpu.routines.routine import Array, Step
 from jacl.kernels.cpu.shuffles import transpose_square
 from jacl.kernels.cpu.vectors import Index, Pointer, Vector
 from jacl.kernels.layouts import Weights
+from jacl.kernels.shares import even_share
 
 _WORD_BYTES = 4 * PANEL
 _AHEAD = 8192  # The bytes by which the weights are prefetched.
@@ -86,7 +87,7 @@ class BlockProduct(Dense):
         isa, rows, least = self.isa, self.records.rows, PANEL // self.isa.lanes
         sums = 12 if isa.registers > 16 else 8
         vectors = least if rows == 1 else sums // 3
-        return -(-rows // -(-rows // (sums // vectors))), min(vectors, least * self.layout.panels)
+        return even_share(rows, sums // vectors), min(vectors, least * self.layout.panels)
 
     def _tile_cost(self, pixels: int, vectors: int) -> float:
         """Memory limits a few rows, at about a byte for each instruction."""

@@ -14,6 +14,7 @@ from jacl.kernels.cpu.routines.packing import as_stored
 from jacl.kernels.cpu.routines.register_tile import RegisterTile
 from jacl.kernels.cpu.routines.routine import Step
 from jacl.kernels.cpu.vectors import Index, Pointer, Vector
+from jacl.kernels.shares import even_share
 
 _MOST_ROWS = 4
 
@@ -40,7 +41,7 @@ class InnerProducts(_InPlace):
 
     def _choose_tile(self) -> tuple[int, int]:
         rows, most = self.geometry.line, _MOST_ROWS if self.isa.registers > 16 else _MOST_ROWS - 1
-        return -(-rows // -(-rows // most)), 1
+        return even_share(rows, most), 1
 
     def _lay_out_rows(self) -> None:
         super()._lay_out_rows()
