@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import abc
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 import numpy as np
@@ -199,6 +199,14 @@ class Value(abc.ABC):
     def select_rarely(self, chosen: Callable[[], Self], otherwise: Self) -> Self:
         """Do as `select`. A back end may skip the work of `chosen` if the condition holds in no lane."""
         return self.select(chosen(), otherwise)
+
+    def fold(
+        self, numbers: Sequence[float], body: Callable[[Self, list[Self]], list[Self]], carry: list[Self]
+    ) -> list[Self]:
+        """Run `carry = body(number, carry)` for each number, as a value like this one. A back end may emit a loop."""
+        for number in numbers:
+            carry = body(self.like(number), carry)
+        return carry
 
     def to_integers(self, rounding: Rounding) -> Self:
         """Round floats to int32, saturating at 2**30. NaN gives 0."""

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -12,7 +12,7 @@ from jax.extend.core import Literal
 from jacl.arithmetic.array_values import ArrayValue
 from jacl.arithmetic.parameters import lane_dtype
 from jacl.arithmetic.rules.output_stage import Stored
-from jacl.arithmetic.steps.primitives import ELEMENTARY, EXACT, ON_BITS, convert
+from jacl.arithmetic.steps.primitives import ELEMENTARY, ELEMENTARY_64, EXACT, ON_BITS, Step, convert
 from jacl.arithmetic.values import Value
 from jacl.core import dtypes
 from jacl.core.pytree import pytree, static
@@ -73,7 +73,7 @@ def formula_of(function: Callable[..., jax.Array], arguments: tuple[np.dtype, ..
     used = frozenset({*arguments, *(np.dtype(variable.aval.dtype) for variable in variables)})
     if not all(map(_is_known, equations)) or (len(arguments) == 1 and not equations):
         return None
-    cost = sum(ELEMENTARY[_name(each)][1] if _is_elementary(each) else 1 for each in equations)
+    cost = sum(_library(each)[_name(each)][1] if _is_elementary(each) else 1 for each in equations)
     return Formula(function, jaxpr, result, used, cost)
 
 
@@ -92,10 +92,14 @@ def _is_elementary(equation: Any) -> bool:
     return _name(equation) in ELEMENTARY and dtypes.is_float(equation.outvars[0].aval.dtype)
 
 
+def _library(equation: Any) -> Mapping[str, tuple[Step, int]]:
+    return ELEMENTARY_64 if equation.outvars[0].aval.dtype == dtypes.FLOAT64 else ELEMENTARY
+
+
 def _is_known(equation: Any) -> bool:
     name, source, result = _name(equation), equation.invars[0].aval.dtype, equation.outvars[0].aval.dtype
     if _is_elementary(equation):
-        return result != dtypes.FLOAT64 or name == "rsqrt"
+        return name in _library(equation)
     if name == "convert_element_type":  # No CPU has an instruction from float64 to a half float.
         return not (source == dtypes.FLOAT64 and result in dtypes.HALVES and not equation.invars[0].aval.weak_type)
     if name == "round":
@@ -145,7 +149,7 @@ class _Interpreter:
     def _compute(self, equation: Any, operands: Sequence[Value]) -> Value:
         name, first, last = _name(equation), operands[0], equation.invars[-1]
         if _is_elementary(equation):
-            return ELEMENTARY[name][0](*operands)
+            return _library(equation)[name][0](*operands)
         if name == "integer_pow":
             return math.prod([first] * (equation.params["y"] - 1), start=first)  # type: ignore[call-overload]
         if name == "div" and first.is_float and isinstance(last, Literal):

@@ -7,10 +7,10 @@ Coefficients start with the constant term. They are minimax fits of the relative
 """
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
+from jacl.arithmetic.steps.approximation import nearest_whole, polynomial, short_remainder, with_special_powers
 from jacl.arithmetic.values import Value
 
 # (e**r - 1 - r) / r**2, for |r| up to log(2) / 2
@@ -49,37 +49,23 @@ _ROOT_HALF_BITS = int(np.float32(0.5**0.5).view(np.int32))
 _SMALLEST_NORMAL = 2.0**-126
 
 
-def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
-    total = x.like(coefficients[-1])
-    for coefficient in coefficients[-2::-1]:
-        total = total.multiply_add(x, coefficient)
-    return total
-
-
-def _nearest_whole(x: Value, factor: float) -> tuple[Value, Value]:
-    """Round `x * factor` by adding a large number. Return the result, and that sum, whose last bits hold it too."""
-    large = 1.5 * 2.0 ** np.finfo(x.dtype).nmant
-    total = x.multiply_add(factor, large)
-    return total - large, total
-
-
 def _reduced(x: Value) -> tuple[Value, Value]:
     """Return the whole `n` and the small `r` for which `x = n * log(2) + r`."""
-    n = _nearest_whole(x, math.log2(math.e))[0]
+    n = nearest_whole(x, math.log2(math.e))[0]
     return n, n.multiply_add(-_LOG_OF_TWO[1], n.multiply_add(-_LOG_OF_TWO[0], x))
 
 
 def exp(x: Value) -> Value:
     """Return `e**x`, within 1 ulp."""
     n, r = _reduced(x.clip(-104, 89))
-    return _polynomial(r, (1, 1, *_EXP)).times_power_of_two(n)
+    return polynomial(r, (1, 1, *_EXP)).times_power_of_two(n)
 
 
 def _half_expm1(x: Value) -> Value:
     """Return `(e**x - 1) / 2`, for `x` from -18 to 89. The half keeps the power of two finite."""
     n, r = _reduced(x)
     half_power = ((n + (1.5 * 2**23 + 126)).bits << 23).view(np.float32)
-    return _polynomial(r, _EXP).multiply_add(r * r, r).multiply_add(half_power, half_power - 0.5)
+    return polynomial(r, _EXP).multiply_add(r * r, r).multiply_add(half_power, half_power - 0.5)
 
 
 def expm1(x: Value) -> Value:
@@ -105,13 +91,13 @@ def erfc(x: Value) -> Value:
     exponent = negated * size
     n, r = _reduced(exponent)
     r = r + negated.multiply_add(size, exponent.negated())  # What the square lost by rounding.
-    tail = _polynomial(r, (1, 1, *_EXP)).times_power_of_two(n) * (_polynomial(t, _ERFC) * t)
+    tail = polynomial(r, (1, 1, *_EXP)).times_power_of_two(n) * (polynomial(t, _ERFC) * t)
     return (x < 0).select(2 - tail, tail)
 
 
 def erf(x: Value) -> Value:
     """Return the error function, within 2 ulp."""
-    return (abs(x) < 1).select(_polynomial(x * x, _ERF).multiply_add(x, x), (1 - erfc(abs(x))).times_sign_of(x))
+    return (abs(x) < 1).select(polynomial(x * x, _ERF).multiply_add(x, x), (1 - erfc(abs(x))).times_sign_of(x))
 
 
 def sqrt(x: Value) -> Value:
@@ -140,7 +126,7 @@ def log(x: Value) -> Value:
     """Return the natural logarithm, within 1 ulp."""
     n, m = _split(x)
     f = m - 1
-    small = _polynomial(f, _LOG).multiply_add(f * f, n.multiply_add(_LOG_OF_TWO[1], f))
+    small = polynomial(f, _LOG).multiply_add(f * f, n.multiply_add(_LOG_OF_TWO[1], f))
     return _or_limit_of_log(x, n.multiply_add(_LOG_OF_TWO[0], small))
 
 
@@ -167,9 +153,9 @@ def _sine(x: Value, quarter_turn: bool) -> Value:
 
     def of_half_turns(large: Value, factor: float, small: Value, small_factor: float) -> Value:
         """The angle is `large * factor + small * small_factor` half turns."""
-        n, total = _nearest_whole(large.multiply_add(factor, 0.5), 1) if quarter_turn else _nearest_whole(large, factor)
+        n, total = nearest_whole(large.multiply_add(factor, 0.5), 1) if quarter_turn else nearest_whole(large, factor)
         r = small.multiply_add(small_factor, large.multiply_add(factor, (0.5 if quarter_turn else -0.0) - n))
-        return ((_polynomial(r * r, _SINE) * r).bits ^ (total.bits << 63)).view(np.float64).astype(np.float32)
+        return ((polynomial(r * r, _SINE) * r).bits ^ (total.bits << 63)).view(np.float64).astype(np.float32)
 
     def of_huge() -> Value:
         """Payne and Hanek's reduction: each product with 26 bits of 1 / pi is exact, and sheds its whole turns."""
@@ -190,7 +176,7 @@ def atan2(y: Value, x: Value) -> Value:
     shorter, longer = is_steep.select(abs(x), abs(y)), is_steep.select(abs(y), abs(x))
     quotient = shorter.astype(np.float64) / longer.astype(np.float64)
     slope = shorter.equals(longer).select((longer > 0).astype(np.float64), quotient)  # For zeros and infinities.
-    angle = _polynomial(slope * slope, _ARCTANGENT) * slope
+    angle = polynomial(slope * slope, _ARCTANGENT) * slope
     angle = is_steep.select(math.pi / 2 - angle, angle)
     return (x.bits < 0).select(math.pi - angle, angle).astype(np.float32).times_sign_of(y)
 
@@ -200,14 +186,11 @@ def power(x: Value, y: Value) -> Value:
     size = abs(x)
     n, m = _split(size)
     s = (m - 1).astype(np.float64) / (m.astype(np.float64) + 1)
-    logarithm = _polynomial(s * s, _LOG2).multiply_add(s, _or_limit_of_log(size, n).astype(np.float64))
+    logarithm = polynomial(s * s, _LOG2).multiply_add(s, _or_limit_of_log(size, n).astype(np.float64))
     exponent = (logarithm * y.astype(np.float64)).clip(-160, 130)
     n = exponent.apply("roundeven")
-    result = _polynomial(exponent - n, _EXP2).astype(np.float32).times_power_of_two(n.astype(np.float32))
-    result = (size.equals(1) & y.equals(y) | x.equals(1) | y.equals(0)).select(1, result)
-    is_whole, is_even = (part.equals(part.apply("floor")) for part in (y, y * 0.5))
-    is_undefined = (x < 0) & (x > -math.inf) & ~is_whole
-    return is_undefined.select(math.nan, (is_whole & ~is_even).select(result.times_sign_of(x), result))
+    result = polynomial(exponent - n, _EXP2).astype(np.float32).times_power_of_two(n.astype(np.float32))
+    return with_special_powers(x, y, result)
 
 
 def remainder(x: Value, y: Value) -> Value:
@@ -218,14 +201,8 @@ def remainder(x: Value, y: Value) -> Value:
         """Long division in float64, 40 bits at a time."""
         rest = size.astype(np.float64)
         for shift in range(240, -1, -40):
-            rest = _short_remainder(rest, divisor.astype(np.float64) * 2.0**shift)
+            rest = short_remainder(rest, divisor.astype(np.float64) * 2.0**shift)
         return rest.astype(np.float32)
 
-    rest = (size >= divisor * 2**23).select_rarely(of_huge_quotient, _short_remainder(size, divisor))
+    rest = (size >= divisor * 2**23).select_rarely(of_huge_quotient, short_remainder(size, divisor))
     return (size < divisor).select(x, rest.times_sign_of(x))
-
-
-def _short_remainder(x: Value, y: Value) -> Value:
-    """For positive values whose quotient is so small that its rounding adds at most 1 to its whole part."""
-    rest = (x / y).apply("floor").multiply_add(y.negated(), x)
-    return (rest < 0).select(rest + y, rest)

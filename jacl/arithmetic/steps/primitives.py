@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from jacl.arithmetic.steps import elementary
+from jacl.arithmetic.steps import elementary, elementary64
 from jacl.arithmetic.values import Value
 from jacl.core import dtypes
 
@@ -103,4 +103,11 @@ ELEMENTARY: Mapping[str, tuple[Step, int]] = {
     **{name: (getattr(elementary, name), 100) for name in ("sin", "cos", "atan2")},
     "pow": (elementary.power, 100),
     "rem": (elementary.remainder, 100),
+}
+# XLA has vector code of its own for the others.
+ELEMENTARY_64: Mapping[str, tuple[Step, int]] = {
+    **{name: (getattr(elementary64, name), 200) for name in ("sin", "cos", "log", "atan2")},
+    "pow": (elementary64.power, 300),
+    "rem": (elementary64.remainder, 100),
+    "rsqrt": ELEMENTARY["rsqrt"],
 }

@@ -67,7 +67,7 @@ class Function:
     def constant(self, number: float, dtype: DTypeLike, lanes: int | None = None) -> Vector:
         return self.isa.vector_type(self, literal(number, np.dtype(dtype), lanes), np.dtype(dtype), lanes)
 
-    def vector(self, numbers: Sequence[int], dtype: DTypeLike) -> Vector:
+    def vector(self, numbers: Sequence[float], dtype: DTypeLike) -> Vector:
         """Return a constant with a number for each lane."""
         lanes = ", ".join(str(self.constant(number, dtype)) for number in numbers)
         return self.isa.vector_type(self, f"<{lanes}>", np.dtype(dtype), len(numbers))

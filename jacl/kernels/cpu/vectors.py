@@ -170,6 +170,15 @@ class Vector(Value):
             return self.select(chosen(), otherwise)
         return self.function.if_any(self, lambda: [self.select(chosen(), otherwise)], [otherwise])[0]
 
+    def fold(
+        self, numbers: Sequence[float], body: Callable[[Any, list[Any]], list[Any]], carry: list[Any]
+    ) -> list[Any]:
+        table, size = self.function.stack(len(numbers) * self.dtype.itemsize), self.dtype.itemsize
+        table.store(self.function.vector(numbers, self.dtype))
+        return self.function.fold(
+            0, len(numbers), lambda at, carry: body(self.like((table + at * size).load(self.dtype)), carry), carry
+        )
+
     def leading_zeros(self) -> Any:
         arguments = [self, self.function.constant(0, bool)]
         return self.function.call(f"llvm.ctlz.{self.suffix}", arguments, self.dtype, self.lanes)
