@@ -26,9 +26,12 @@ from jacl.kernels.cpu.routines.depthwise import Depthwise
 from jacl.kernels.cpu.routines.epilogues import Correction, Dequantization, Epilogue, OffsetContribution
 from jacl.kernels.cpu.routines.few_rows import InnerProducts, UnpackedFloats
 from jacl.kernels.cpu.routines.geometry import Geometry
+from jacl.kernels.cpu.routines.lane_tables import InputRows
 from jacl.kernels.cpu.routines.packing import Packer
 from jacl.kernels.cpu.routines.padding import Pad
 from jacl.kernels.cpu.routines.staging import Conversion, Convert, PadImage, padded_size
+from jacl.kernels.cpu.routines.strided_depthwise import StridedDepthwise
+from jacl.kernels.cpu.routines.tap_rows import TapRows
 from jacl.kernels.cpu.routines.transposing import Transpose
 from jacl.kernels.cpu.routines.window_sums import WindowSums
 from jacl.kernels.epilogue import full_epilogue
@@ -317,22 +320,30 @@ def _add_dense(network: Network, call: ProductCall, inputs: Sequence[Source], co
 def _add_depthwise(
     network: Network, call: ProductCall, inputs: Sequence[Source], correction: Dequantization | None
 ) -> Stage:
-    isa, packed, images = network.isa, _depthwise_parameters(call), _staged_images(network.isa, call)
-    window, from_bias, product = images.window, _sums_start_from_bias(call), FLOAT_PRODUCT
-    if isinstance(packed.layout, CentredTaps):
-        product = isa.byte_product if isa.byte_product and packed.layout.fit_int8 else isa.short_product
+    isa, packed, images = network.isa, call.packed, _staged_images(network.isa, call)
+    is_raw = call.problem.arithmetic is Arithmetic.BYTES and not is_known(packed.weights) and TapRows.takes(packed)
+    packed, window, from_bias = (
+        packed if is_raw else _depthwise_parameters(call),
+        images.window,
+        _sums_start_from_bias(call),
+    )
+    product = _depthwise_product(isa, packed) if images.dtype in dtypes.BYTES else FLOAT_PRODUCT
     conversion, phases = Conversion(images.dtype, product.values), window.stride[1] if window.output[1] > 1 else 1
     bias = packed.folded_bias if product != FLOAT_PRODUCT else packed.bias if from_bias else None
+    arrays, rows = (packed.weights.buffer, bias, packed.sums if conversion.shift else None), []
+    if is_raw:
+        arrays = InputRows(0, window.taps), InputRows(window.taps, 1), None
+        rows = [network.add(TapRows(isa, packed, conversion.shift), [])]
     correction = correction and dataclasses.replace(correction, weight_sums=packed.sums)
     epilogue = Epilogue(isa, full_epilogue(call.problem, packed, adds_bias=not from_bias), correction)
+    if StridedDepthwise.suits(isa, images.shape, images.dtype, window):
+        return network.add(StridedDepthwise(isa, images.shape, images.dtype, window, *arrays[:2], epilogue), inputs)
     staging = PadImage(isa, images.shape, window, conversion, images.fill, phases)
-    routine = Depthwise(
-        isa,
-        product,
-        window,
-        staging,
-        (packed.weights.buffer, bias, packed.sums if conversion.shift else None),
-        epilogue,
-    )
-    tables = [network.add(routine.packer, [])] if routine.packer else []
+    routine = Depthwise(isa, product, window, staging, arrays, epilogue)
+    tables = [network.add(routine.packer, rows)] if routine.packer else []
     return network.add(routine, [network.add(staging, inputs[:1], private=True), *inputs[1:], *tables])
+
+
+def _depthwise_product(isa: InstructionSet, packed: Parameters) -> Product:
+    fit_int8 = packed.layout.fit_int8 if isinstance(packed.layout, CentredTaps) else packed.offset is None
+    return isa.byte_product if isa.byte_product and fit_int8 else isa.short_product

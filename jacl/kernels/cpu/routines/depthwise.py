@@ -10,7 +10,6 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import jax
 import numpy as np
 
 from jacl.arithmetic.parameters import Table, Wide, map_parameters
@@ -18,8 +17,8 @@ from jacl.arithmetic.values import smaller
 from jacl.core.window import Window
 from jacl.kernels.cpu.instruction_sets.base import InstructionSet, Product
 from jacl.kernels.cpu.routines.epilogues import SAMPLE_BYTES, Epilogue
+from jacl.kernels.cpu.routines.lane_tables import Blocks, InputRows, LaneTable, WriteTables, in_numpy
 from jacl.kernels.cpu.routines.routine import STEP_BYTES, Array, Routine, Step, load_parameters, scaled
-from jacl.kernels.cpu.routines.selections import Select, Selection
 from jacl.kernels.cpu.routines.staging import PadImage
 from jacl.kernels.cpu.vectors import Index, Pointer, Vector
 from jacl.kernels.layouts import is_known
@@ -31,7 +30,8 @@ _UNROLLED_ROWS, _UNROLLED_WORDS = 7, 9
 class Depthwise(Routine):
     """A row is a row of the image. `source` is the routine that pads the input.
 
-    `arrays` are the HWO weights, the bias or None, and the weights' sums if `source` shifts the values.
+    `arrays` are the HWO weights, the bias or None, and the weights' sums if `source` shifts the values. The
+    first two may be `InputRows` of the `packer`.
 
     If there is a `packer`, its result is this routine's last input, and holds the weights and the parameters.
     """
@@ -57,8 +57,8 @@ class Depthwise(Routine):
         self.overread = (self.register_values - self.block) * product.values.itemsize
         self.period = min(source.channels // math.gcd(source.channels, self.block), self.length // self.block)
         tables = self._tables(*arrays)
-        self.packer = Select(isa, tables) if not is_known(arrays, epilogue.parameters) else None
-        self.constants = None if self.packer else jax.tree.map(Selection.in_numpy, tables), epilogue.late
+        self.packer = None if is_known(arrays, epilogue.parameters) else WriteTables(isa, tables)
+        self.constants = self.packer.others if self.packer else in_numpy(tables), epilogue.late
 
     def reads(self, start: int, stop: int) -> Sequence[range]:
         stride, reach = self.window.stride[0], (self.window.size[0] - 1) * self.window.dilation[0] + 1
@@ -78,35 +78,29 @@ class Depthwise(Routine):
         heights = range(1, min(most, self.rows) + 1)
         return min(heights, key=lambda height: -(-self.rows // height) * (4 * height + shared + 1))
 
-    def _channels_of_lanes(self) -> np.ndarray:
-        """Return the channel of each `[distinct block, vector, lane]`. An overlapping last block is the last entry."""
+    def _distinct_blocks(self) -> Blocks:
+        """An overlapping last block is the last of them."""
         starts = [*range(0, self.period * self.block, self.block), self.length - self.block]
         starts = starts if self.length % self.block else starts[:-1]
-        return (np.array(starts)[:, None, None] + self.isa.interleaved_order(self.vectors)[None]) % self.source.channels
+        return Blocks(self.isa, self.source.channels, self.vectors, np.array(starts, np.int32) % self.source.channels)
 
-    def _tables(self, weights: Array, bias: Array | None, sums: Array | None) -> tuple[Selection, Any, Any]:
+    def _tables(self, weights: Array, bias: Array | None, sums: Array | None) -> tuple[LaneTable, Any, Any]:
         """Arrange the weights as `[distinct block, word, row, vector, lane, tap]`, and the rest by block and lane."""
-        channels, (rows, columns), group = self._channels_of_lanes(), self.window.size, self.product.group
-        places = np.arange(weights.size).reshape(rows, columns, -1)
-        places = np.pad(places, [(0, 0), (0, self.words * group - columns), (0, 0)], constant_values=-1)
-        places = places.reshape(rows, self.words, group, -1).transpose(3, 1, 0, 2)[channels].transpose(0, 3, 4, 1, 2, 5)
+        blocks, (rows, columns), group = self._distinct_blocks(), self.window.size, self.product.group
+        taps = np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)
+        taps = np.pad(taps, [(0, 0), (0, self.words * group - columns)], constant_values=-1)
+        taps = taps.reshape(rows, self.words, group).swapaxes(0, 1).reshape(-1, group)
 
         def by_lane(leaf: Any) -> Any:
-            if isinstance(leaf, Table):
-                return Table(
-                    Selection(leaf.entries, np.arange(leaf.entries.size), np.dtype(leaf.entries.dtype)), leaf.first
-                )
-            positions = channels if math.prod(leaf.shape) > 1 else np.zeros((), int)
-            if isinstance(leaf, Wide):
-                return Wide(
-                    Selection(leaf.words, 2 * positions[..., None] + np.arange(2), np.dtype(np.int32)), leaf.dtype
-                )
-            return Selection(leaf, positions, np.dtype(leaf.dtype))
+            if not isinstance(leaf, InputRows) and (isinstance(leaf, Table) or math.prod(leaf.shape) == 1):
+                return leaf
+            table = LaneTable(blocks, leaf.words if isinstance(leaf, Wide) else leaf, np.dtype(leaf.dtype))
+            return Wide(table, leaf.dtype) if isinstance(leaf, Wide) else table
 
-        start, parameters = map_parameters(by_lane, ((bias, sums), self.epilogue.parameters))
         if sums is not None and is_known(bias, sums):
-            start = by_lane(bias - np.int32(self.source.conversion.shift) * sums), None
-        return Selection(weights, places, self.product.weights), start, parameters
+            bias, sums = bias - np.int32(self.source.conversion.shift) * sums, None
+        start, parameters = map_parameters(by_lane, ((bias, sums), self.epilogue.parameters))
+        return LaneTable(blocks, weights, self.product.weights, taps), start, parameters
 
     def emit(self, step: Step) -> None:
         with self.epilogue.environment(step.function):
@@ -125,7 +119,7 @@ class Depthwise(Routine):
 
     def _emit_tile(self, step: Step, row: Index, start: Index, entry: Index) -> None:
         tables, late = step.constants
-        weights, start_sums, parameters = self.packer.stored(step.inputs[-1]) if self.packer else tables
+        weights, start_sums, parameters = self.packer.stored(step.inputs[-1], tables) if self.packer else tables
         biases = [self._first_sums(step, *self._per_channel(start_sums, entry, at)) for at in range(self.vectors)]
         corner = step.inputs[0] + row * (self.window.stride[0] * self.source.row_bytes)
         table = weights.pointer + entry * (self.words * self.window.size[0] * self._word_weights)
