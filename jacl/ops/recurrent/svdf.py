@@ -1,11 +1,12 @@
 """SVDF: a low-rank convolution over time, as in keyword-spotting models."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from jacl.arithmetic.array_values import evaluate
-from jacl.arithmetic.rules.output_stage import OutputStage, activate
+from jacl.arithmetic.rules.output_stage import AfterBias, OutputStage, activate
 from jacl.arithmetic.steps.multipliers import product_multiplier
 from jacl.core import dtypes, types
 from jacl.core.annotations import LikeInput
@@ -15,8 +16,12 @@ from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.sharding import reshape
 from jacl.core.spec import Spec, abstract, per_tensor, require_like, require_plain, require_shape, result_like
+from jacl.kernels.dispatch import formula_plan, map_plan
 from jacl.ops.linear.matrix import FullyConnectedConfig, fully_connected
+from jacl.ops.movement.indexing import SliceConfig, strided_slice
+from jacl.ops.movement.joining import ConcatenateConfig, concatenate
 from jacl.ops.quantization.conversion import dequantize
+from jacl.ops.reduction.reduce import ReduceConfig, reduce_sum
 
 
 @config
@@ -67,19 +72,45 @@ def svdf(
     if bias is not None:
         require_shape("bias", bias, output.shape[1:], "one for each output")
         require_plain("bias", bias, [x.dtype if x.quantization is None else dtypes.INT32])
-    compute = compiled(_svdf, specs=(x, feature, time), options=options, config=config)
+    wide = dtypes.accumulator(x.dtype) if x.quantization is None else dtypes.INT32
+    sums, memory = Spec(output.shape, wide), Spec((batch, *time.shape), state.dtype)
+    biases = [] if bias is None else [bias._replace(shape=(1, *bias.shape))]
     if x.quantization is None:
         require_like("state", state, "x", x)
         require_like("time", time, "feature", feature)
-        return Plan((output, state), compute, (None,))
+        factors, zero_point, remember = Spec((1, *time.shape), x.dtype), [], None
+        emit = formula_plan(output, _activated, [sums, *biases], activation=config.activation, dtype=x.dtype)
+    else:
+        first, last = _stages(x, feature, time, state, output, config.activation)
+        factors, zero_point = Spec((1, *time.shape), time.dtype), [first.zero_point]
+        remember = map_plan(state._replace(shape=(batch, filters)), first, [Spec((batch, filters), wide)])
+        emit = map_plan(output, AfterBias(last) if biases else last, [sums, *biases])
+    weigh = formula_plan(memory._replace(dtype=wide), _weighed, [memory, factors, *[Spec((), wide)] * len(zero_point)])
+    steps = remember and remember.compute, weigh.compute, emit.compute
+    compute = compiled(_svdf, specs=(x, feature, time), options=options, rank=config.rank, steps=steps)
+    return Plan((output, state), compute, ((remember and remember.operands, zero_point, emit.operands),))
+
+
+def _stages(
+    x: Spec, feature: Spec, time: Spec, state: Spec, output: Spec, activation: Activation
+) -> tuple[OutputStage, OutputStage]:
+    """Return the stages from sums to the state, and to the result."""
     types.require_type("state", state, ("qint16", "qint8"))
     require_like("time", time, "state", state)
     named = {"x": x, "feature": feature, "time": time, "state": state, "output": output}
     scales = [per_tensor(name, spec).scale for name, spec in named.items()]
     require(per_tensor("time", time).zero_point == 0, "time", time, "it must have zero point 0")
     remember = OutputStage.with_double_rounding(state, product_multiplier(np.float32, scales[0], scales[1], scales[3]))
-    emit = OutputStage.with_double_rounding(output, product_multiplier(np.float32, *scales[2:]), config.activation)
-    return Plan((output, state), compute, ((remember, emit),))
+    return remember, OutputStage.with_double_rounding(output, product_multiplier(np.float32, *scales[2:]), activation)
+
+
+def _weighed(memory: jax.Array, time: jax.Array, zero_point: jax.Array | None = None) -> jax.Array:
+    wide = dtypes.accumulator(memory.dtype) if zero_point is None else dtypes.INT32
+    return (memory.astype(wide) if zero_point is None else memory.astype(wide) - zero_point) * time.astype(wide)
+
+
+def _activated(sums: jax.Array, bias: jax.Array | None = None, *, activation: Activation, dtype: np.dtype) -> jax.Array:
+    return activate(sums if bias is None else sums + bias.astype(sums.dtype), activation).astype(dtype)
 
 
 def _svdf(
@@ -88,22 +119,21 @@ def _svdf(
     time: jax.Array,
     state: jax.Array,
     bias: jax.Array | None,
-    stages: tuple[OutputStage, OutputStage] | None,
+    operands: Sequence[Any],
     *,
     specs: tuple[Spec, Spec, Spec],
     options: FullyConnectedConfig,
-    config: SvdfConfig,
+    rank: int,
+    steps: Sequence[Any],
 ) -> tuple[jax.Array, jax.Array]:
+    (remember, weigh, emit), batch = steps, x.shape[0]
     newest = fully_connected(specs[0].wrap(x), specs[1].wrap(feature), config=options)
-    newest = newest if stages is None else evaluate(stages[0], newest)
-    memory = jnp.concatenate([state.reshape(x.shape[0], *time.shape)[..., 1:], newest[..., None]], -1)
-    if stages is None:
-        wide = dtypes.accumulator(x.dtype)
-        terms, time = memory.astype(wide), time if specs[2].quantization is None else dequantize(specs[2].wrap(time))
-    else:
-        wide, terms = dtypes.INT32, memory.astype(np.int32) - stages[0].zero_point
-    grouped = x.shape[0], len(time) // config.rank, config.rank * time.shape[1]
-    products = reshape(terms * time[None].astype(wide), grouped)
-    sums = products.sum(-1, wide) + (0 if bias is None else bias[None].astype(wide))
-    y = activate(sums, config.activation).astype(x.dtype) if stages is None else evaluate(stages[1], sums)
-    return y, memory.reshape(state.shape)
+    if remember is not None:
+        newest = remember(newest, *operands[0])
+    elif specs[2].quantization is not None:
+        time = dequantize(specs[2].wrap(time))
+    older = strided_slice(state.reshape(batch, *time.shape), config=SliceConfig(starts=(0, 0, 1)))
+    memory = concatenate([older, newest[..., None]], config=ConcatenateConfig(axis=2))
+    products = reshape(weigh(memory, time[None], *operands[1]), (batch, len(time) // rank, rank * time.shape[1]))
+    sums = reduce_sum(products, config=ReduceConfig(axis=2))
+    return emit(sums, *([] if bias is None else [bias[None]]), *operands[2]), memory.reshape(state.shape)
