@@ -7,6 +7,9 @@ from jacl.kernels.call import AnyCall, Condition
 from jacl.kernels.problems import Matmul, rows_of
 from jacl.kernels.xla import fourier, top_k
 
+# XLA computes fewer values than this on the caller's thread, and fuses them with their neighbours.
+FEW_VALUES = 512
+
 
 def on(platform: str) -> Condition:
     def condition(call: AnyCall) -> str | None:

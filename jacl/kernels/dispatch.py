@@ -19,11 +19,9 @@ from jacl.kernels import selection
 from jacl.kernels.backend import current_backend
 from jacl.kernels.bundle import Bundle, opened
 from jacl.kernels.call import Call
+from jacl.kernels.conditions import FEW_VALUES
 from jacl.kernels.operations import AlongAxes, Map, Operation
 from jacl.kernels.problems import Contraction, Problem
-
-# XLA computes fewer values than this on the caller's thread, and fuses them with their neighbours.
-_FEW_VALUES = 512
 
 
 @dataclasses.dataclass(frozen=True)
@@ -118,7 +116,7 @@ def formula_plan(output: Spec, function: Callable[..., jax.Array], inputs: Seque
         return plain
     plan = describe_plan(Plan(output, compiled(_by_function)), Map, inputs, (formula,))
     assert plan.kernel is not None
-    stays_in_xla = jax.export.is_symbolic_dim(size) or size < _FEW_VALUES
+    stays_in_xla = jax.export.is_symbolic_dim(size) or size < FEW_VALUES
     dispatched = compiled(_dispatch_formula, problem=plan.kernel.problem, formula=formula)
     return dataclasses.replace(plan, compute=plain.compute if stays_in_xla else dispatched)
 

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import jax
 
+from jacl.arithmetic.rules.boxes import Motion
 from jacl.arithmetic.rules.suppression import Overlap
 from jacl.core.config import Activation
 from jacl.core.window import ImageLayout, Window
@@ -39,7 +40,10 @@ class Map(Operation):
 
 @dataclasses.dataclass(frozen=True)
 class Move(Operation):
-    """The bytes of these `views` of the input's values, each of the result of the one before. `packed` is empty."""
+    """The bytes of these `views` of the input's values, each of the result of the one before.
+
+    `packed` is empty, or has a `Formula` that then converts each value.
+    """
 
     views: tuple[View, ...]
 
@@ -66,6 +70,22 @@ class Gather(Operation):
     lengths: tuple[int, ...]
     count: int
     inner: int
+
+
+@dataclasses.dataclass(frozen=True)
+class SliceAt(Operation):
+    """The block of the first input that starts at the second's coordinates, or the nearest one inside it."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Overwrite(Operation):
+    """The first input, with the second's blocks of `sizes` written in turn at the third's `[..., axes]` coordinates.
+
+    A block that lies outside is dropped, or with `clamps` moved inside. `packed` is empty.
+    """
+
+    sizes: tuple[int, ...]
+    clamps: bool
 
 
 @dataclasses.dataclass(frozen=True)
@@ -180,6 +200,13 @@ class Regions(Operation):
 
     `packed` is the `Taps` of the rows, those of the columns, and a `BinRule`.
     """
+
+
+@dataclasses.dataclass(frozen=True)
+class Boxes(Operation):
+    """`[N, 4]` float boxes that `[N, 4 * classes]` deltas move. For bytes, `packed` is the words of `Motion.table`."""
+
+    motion: Motion
 
 
 @dataclasses.dataclass(frozen=True)

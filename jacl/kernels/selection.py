@@ -186,6 +186,7 @@ TABLE: Mapping[type, tuple[Kernel, ...]] = {
         Kernel("xla", "XLA's own padding", _plain(padding.by_values)),
     ),
     fourier.Fourier: (
+        _cpu("cpu_fft", "generated butterflies, with a line in each lane"),
         Kernel(
             "dots",
             "small matrix products, which XLA can shard",
@@ -198,6 +199,9 @@ TABLE: Mapping[type, tuple[Kernel, ...]] = {
     operations.Move: (_cpu("cpu_move", "a generated strided copy or transposition"), _PORTABLE_OPERATION),
     operations.Join: (gpu.JOIN, _cpu("cpu_join", "a generated copy of each array's rows"), _PORTABLE_OPERATION),
     operations.Gather: (_cpu("cpu_gather", "a generated copy of each slice"), _PORTABLE_OPERATION),
+    operations.SliceAt: (_cpu("cpu_slice_at", "a generated strided copy"), _PORTABLE_OPERATION),
+    operations.Overwrite: (_cpu("cpu_overwrite", "a generated copy of each update, in place"), _PORTABLE_OPERATION),
+    operations.Boxes: (_cpu("cpu_boxes", "a generated loop over whole boxes"), _PORTABLE_OPERATION),
     operations.Regions: (gpu.REGIONS, _cpu("cpu_regions", "a generated loop over each bin"), _PORTABLE_OPERATION),
     operations.Suppression: (
         gpu.SUPPRESSION,

@@ -13,7 +13,7 @@ from jax.extend.core import JaxprEqn, Literal
 from jacl.core.explanation import Target
 from jacl.core.primitives import is_eager
 from jacl.formats.jaxpr.jaxprs import equations_of, inner_jaxpr
-from jacl.kernels.operations import Gather, Move
+from jacl.kernels.operations import Gather, Move, SliceAt
 from jacl.weights.combinations import computed, is_lazy
 from jacl.weights.derivatives import with_derivative_of
 from jacl.weights.placement import shard_count
@@ -218,7 +218,7 @@ def _operator(interpret: Interpreter, equation: JaxprEqn, operands: list[Any]) -
         return None
     request = equation.params["request"]
     jaxpr = jax.make_jaxpr(request.implementation(Target()))(*(var.aval for var in equation.invars))
-    moves = isinstance(getattr(request, "problem", None), Move | Gather)
+    moves = isinstance(getattr(request, "problem", None), Move | Gather | SliceAt)
     return interpret(jaxpr, *operands) if moves or _multiplies(jaxpr) else None
 
 

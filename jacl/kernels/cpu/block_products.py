@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import jax
 import numpy as np
 
 from jacl.core import dtypes
@@ -42,10 +41,8 @@ def add(network: Network, call: Call[Matmul, Parameters], sources: Sequence[Sour
 
 
 def _as_bytes(values: Any) -> Any:
-    """Return int4 values two to a byte, the first in its lower half."""
-    if values.dtype != dtypes.INT4:
+    """Return int4 values two to a byte, the first in its lower half. XLA's own buffers already hold them so."""
+    if values.dtype != dtypes.INT4 or not is_known(values):
         return values
-    pairs = values.reshape(len(values), -1, 2)
-    if not is_known(pairs):
-        return jax.lax.bitcast_convert_type(pairs, np.uint8)
-    return pairs.view(np.uint8)[..., 0] & 15 | pairs.view(np.uint8)[..., 1] << 4
+    pairs = values.view(np.uint8).reshape(len(values), -1, 2)
+    return pairs[..., 0] & 15 | pairs[..., 1] << 4

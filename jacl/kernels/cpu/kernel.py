@@ -57,8 +57,8 @@ def run(call: Call[Any, Any]) -> jax.Array:
         return jax.vmap(lambda *inputs: run(call.replace(inputs=tuple(x[None] for x in inputs)))[0])(*call.inputs)
     if isinstance(call.problem, Map) and call.target.mapped and call.result.size < _SHORT_MAP:
         return as_one_map(run, call.replace(target=dataclasses.replace(call.target, mapped=False)))
-    network, count = new_network(), len(call.inputs)
-    output = LOWERINGS[type(call.problem)].add(network, call, [Input(at) for at in range(count)])
+    network, count, lowering = new_network(), len(call.inputs), LOWERINGS[type(call.problem)]
+    output = lowering.add(network, call, [Input(at) for at in range(count)])
     if not isinstance(output, Stage):  # No value moves.
         return call.x.reshape(call.result.shape)
-    return Program(network, count, [output], [call.result])(*call.inputs)[0]
+    return Program(network, count, [output], [call.result], lowering.in_place)(*call.inputs)[0]

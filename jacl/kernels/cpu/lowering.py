@@ -12,10 +12,12 @@ from jacl.arithmetic.rules.reduction import Product
 from jacl.core import dtypes
 from jacl.kernels import operations
 from jacl.kernels.call import AnyCall, Condition
-from jacl.kernels.cpu import along_axes, moves, products
+from jacl.kernels.conditions import FEW_VALUES
+from jacl.kernels.cpu import along_axes, fourier, moves, products
 from jacl.kernels.cpu.instruction_sets.base import InstructionSet
 from jacl.kernels.cpu.program.network import Network, Source
-from jacl.kernels.cpu.routines import copying, elementwise, resize
+from jacl.kernels.cpu.routines import copying, elementwise, indexed, resize
+from jacl.kernels.cpu.routines.boxes import MoveBoxes
 from jacl.kernels.cpu.routines.padding import Pad
 from jacl.kernels.cpu.routines.regions import Regions
 from jacl.kernels.cpu.routines.routine import Routine
@@ -23,6 +25,7 @@ from jacl.kernels.cpu.routines.suppression import Suppress
 from jacl.kernels.cpu.routines.top_k import TopK
 from jacl.kernels.padding import PaddedRows, Padding
 from jacl.kernels.problems import Convolution, Matmul
+from jacl.kernels.xla.fourier import Fourier
 
 Add = Callable[[Network, AnyCall, Sequence[Source]], Source]
 MakeRoutine = Callable[[InstructionSet, AnyCall], Routine]
@@ -32,15 +35,20 @@ _IN_LANES = (*dtypes.QUANTIZED, dtypes.UINT16, dtypes.INT32, dtypes.FLOAT32, *dt
 
 @dataclasses.dataclass(frozen=True)
 class Lowering:
-    """`add` appends a call's routines to a network, given the sources of its inputs, and returns its result."""
+    """`add` appends a call's routines to a network, given the sources of its inputs, and returns its result.
+
+    With `in_place`, they write over the first input, which XLA copies beforehand if it is still needed.
+    """
 
     add: Add
     refusals: tuple[Condition, ...] = ()
+    in_place: bool = False
 
 
 LOWERINGS: dict[type, Lowering] = {
     Convolution: Lowering(products.add, (products.refusal,)),
     Matmul: Lowering(products.add, (products.refusal,)),
+    Fourier: Lowering(fourier.add, (fourier.refusal,)),
     operations.Reshape: Lowering(lambda network, call, sources: sources[0]),
 }
 
@@ -118,6 +126,37 @@ def _join(network: Network, call: AnyCall, sources: Sequence[Source]) -> Source:
 @_one_routine(operations.Gather, _whole_bytes)
 def _gather(isa: InstructionSet, call: AnyCall) -> Routine:
     return copying.Gather(isa, call.problem, call.inputs[1].dtype, call.packed[0])
+
+
+def _many_values(call: AnyCall) -> str | None:
+    return None if call.result.size >= FEW_VALUES else "XLA fuses so few values with their neighbours"
+
+
+@_one_routine(operations.SliceAt, _whole_bytes, _many_values)
+def _slice_at(isa: InstructionSet, call: AnyCall) -> Routine:
+    return indexed.SliceAt(isa, call.x, call.inputs[1], call.result.shape)
+
+
+def _slow_in_xla(call: AnyCall) -> str | None:
+    """XLA may convert a whole array of bfloat16 to float32, and back."""
+    is_fast = call.problem.clamps and call.x.dtype != dtypes.BFLOAT16
+    return "XLA writes one block in place too, and fuses it into a loop" if is_fast else None
+
+
+def _overwrite(network: Network, call: AnyCall, sources: Sequence[Source]) -> Source:
+    return network.add(indexed.Overwrite(network.isa, call.problem, call.inputs[2]), sources[1:])
+
+
+LOWERINGS[operations.Overwrite] = Lowering(_overwrite, (_whole_bytes, _many_values, _slow_in_xla), in_place=True)
+
+
+def _has_formula(call: AnyCall) -> str | None:
+    return None if call.problem.motion.formula(*(x.dtype for x in call.inputs)) else "it has no exponential in float64"
+
+
+@_one_routine(operations.Boxes, _has_formula)
+def _boxes(isa: InstructionSet, call: AnyCall) -> Routine:
+    return MoveBoxes(isa, call.problem.motion, *call.inputs, *call.packed)
 
 
 @_one_routine(operations.Regions, _whole_bytes)

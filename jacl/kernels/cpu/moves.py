@@ -7,6 +7,7 @@ from jacl.kernels.call import AnyCall
 from jacl.kernels.cpu.instruction_sets.base import SEGMENT_BYTES
 from jacl.kernels.cpu.program.network import Network, Source
 from jacl.kernels.cpu.routines.copying import StridedCopy
+from jacl.kernels.cpu.routines.elementwise import Elementwise
 from jacl.kernels.cpu.routines.transposing import Transpose
 from jacl.kernels.cpu.shuffles import BLOCK_BYTES
 from jacl.kernels.fusion import Task
@@ -19,6 +20,8 @@ def add(network: Network, call: AnyCall, sources: Sequence[Source]) -> Source:
     size = call.x.size * itemsize
     for view in composed(view.in_bytes(itemsize) for view in call.problem.views):
         result, size = _add_view(network, view, result, size), view.size
+    if call.packed:
+        return network.add(Elementwise(network.isa, [call.result.update(dtype=call.x.dtype)], call.packed), [result])
     if result is sources[0] and call.result.dtype != call.x.dtype:
         return network.add(StridedCopy(network.isa, View.of([size])), [result])
     return result

@@ -1,4 +1,4 @@
-"""Discrete Fourier transforms of complex arrays."""
+"""Discrete Fourier transforms in plain XLA."""
 
 import dataclasses
 from typing import Any
@@ -15,19 +15,28 @@ _USUAL_FACTOR = 32
 
 @dataclasses.dataclass(frozen=True)
 class Fourier(Problem):
-    """A transform along some axes. It has no operand."""
+    """A transform of real or complex values along some axes. It has no operand."""
 
     axes: tuple[int, ...]
     inverse: bool = False
 
+    def result_for(self, x: Any, packed: Any) -> jax.ShapeDtypeStruct:
+        return jax.ShapeDtypeStruct(x.shape, complex_dtype(x.dtype))
+
+
+def complex_dtype(dtype: np.dtype) -> np.dtype:
+    """Return the dtype of the transform of values of `dtype`."""
+    return np.dtype(np.complex128 if dtype in (np.float64, np.complex128) else np.complex64)
+
 
 def by_xla(problem: Fourier, x: jax.Array, _: Any = None) -> jax.Array:
     """Call XLA's own transform, which gathers a sharded array."""
-    return (jnp.fft.ifftn if problem.inverse else jnp.fft.fftn)(x, axes=problem.axes)
+    return (jnp.fft.ifftn if problem.inverse else jnp.fft.fftn)(x.astype(complex_dtype(x.dtype)), axes=problem.axes)
 
 
 def by_dots(problem: Fourier, x: jax.Array, _: Any = None) -> jax.Array:
     """Take Cooley and Tukey's steps as small matrix products, which XLA can shard."""
+    x = x.astype(complex_dtype(x.dtype))
     for axis in problem.axes:
         rows = _along_rows(jnp.moveaxis(x, axis, -1), 1 if problem.inverse else -1)
         x = jnp.moveaxis(rows / x.shape[axis] if problem.inverse else rows, -1, axis)

@@ -79,7 +79,7 @@ def fft(problem: Convolution, x: jax.Array, packed: Parameters, *, by_dots: bool
 
 def _forward_by_dots(x: jax.Array, size: tuple[int, int], axes: tuple[int, int]) -> jax.Array:
     widths = [(0, size[axes.index(axis)] - x.shape[axis] if axis in axes else 0) for axis in range(x.ndim)]
-    return fourier.by_dots(fourier.Fourier(axes), jnp.pad(x, widths).astype(np.result_type(x.dtype, np.complex64)))
+    return fourier.by_dots(fourier.Fourier(axes), jnp.pad(x, widths))
 
 
 def _backward_by_dots(spectrum: jax.Array, size: tuple[int, int], axes: tuple[int, int]) -> jax.Array:

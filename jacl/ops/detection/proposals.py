@@ -8,23 +8,24 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jacl.arithmetic.array_values import ArrayValue, load
-from jacl.arithmetic.rules.affine import Affines, affines_of, quantize_by_division
+from jacl.arithmetic.rules.affine import Affine, Dequantize, quantize_by_division
+from jacl.arithmetic.rules.boxes import Motion
 from jacl.arithmetic.rules.output_stage import Clamped
 from jacl.arithmetic.rules.regions import unscaled_lengths
 from jacl.arithmetic.rules.suppression import Overlap
-from jacl.arithmetic.steps.float32 import Float32
+from jacl.arithmetic.steps.multipliers import split_words
 from jacl.core import dtypes, types
 from jacl.core.annotations import LikeInput
 from jacl.core.config import Config, Count, Flag, Layout, Pair, Positive, Real, config
 from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
-from jacl.core.primitives import materialize
 from jacl.core.quantization import Quantization
 from jacl.core.spec import Spec, require_like, require_shape, require_single_scale
 from jacl.core.window import ImageLayout
-from jacl.kernels.dispatch import map_plan
+from jacl.kernels.dispatch import dispatch, map_plan
+from jacl.kernels.operations import Boxes
+from jacl.kernels.xla.boxes import move
 from jacl.ops.detection.ssd import Four, Share
 from jacl.ops.detection.suppression import suppress
 from jacl.ops.movement.pad import fill_value
@@ -117,72 +118,52 @@ def bounding_box_transform(boxes: Spec, deltas: Spec, *, config: BoxTransformCon
 
 
 def _plan_moved(boxes: Spec, deltas: Spec, output: Spec, config: BoxTransformConfig, grid: _Grid | None = None) -> Plan:
-    """Plan to move boxes, or anchors in each cell of a `grid`.
-
-    Quantized ones move in float64, so that the order of the steps does not reach the stored result.
-    """
+    """Plan to move boxes, or anchors in each cell of a `grid`."""
+    last = unscaled_lengths(np.array(config.image)[::-1], config.scale) - 1
+    options = config.scale, config.apply_scale, config.correct_coordinates
+    motion = Motion(*options, tuple(last.tolist()), tuple(np.ravel(config.weights).tolist()), config.largest_growth)
     if output.quantization is None:
-        return Plan(output, compiled(_move_floats, config=config, grid=grid))
-    rule = Clamped(quantize_by_division(output), output.dtype)
-    store = map_plan(output, rule, [Spec(output.shape, dtypes.FLOAT32)])
-    compute = compiled(_move_quantized, config=config, grid=grid, store=store.compute)
-    return Plan(output, compute, (affines_of(boxes, deltas), store.operands))
+        return Plan(output, compiled(_move_floats, motion=motion, grid=grid))
+    real = map_plan(
+        Spec(boxes.shape, dtypes.FLOAT32), Clamped(Dequantize(Affine.for_array(boxes)), dtypes.FLOAT32), [boxes]
+    )
+    store = map_plan(output, Clamped(quantize_by_division(output), output.dtype), [Spec(output.shape, dtypes.FLOAT32)])
+    compute = compiled(_move_quantized, motion=motion, grid=grid, real=real.compute, store=store.compute)
+    return Plan(output, compute, (real.operands, split_words(motion.table(deltas)), store.operands))
 
 
-def _move_floats(boxes: jax.Array, deltas: jax.Array, *, config: BoxTransformConfig, grid: _Grid | None) -> jax.Array:
-    wide = dtypes.accumulator(boxes.dtype)
-    moved = _moved(_placed(boxes.astype(wide), grid), *_factors(_in_pairs(deltas).astype(wide), config), config)
-    return moved.astype(boxes.dtype).reshape(deltas.shape)
+def _move_floats(boxes: jax.Array, deltas: jax.Array, *, motion: Motion, grid: _Grid | None) -> jax.Array:
+    return _move(_placed(boxes, grid, dtypes.accumulator(boxes.dtype)), deltas, motion)
 
 
 def _move_quantized(
     boxes: jax.Array,
     deltas: jax.Array,
-    affines: Affines,
+    of_real: Sequence[object],
+    table: jax.Array,
     of_store: Sequence[object],
     *,
-    config: BoxTransformConfig,
+    motion: Motion,
     grid: _Grid | None,
+    real: Callable[..., jax.Array],
     store: Callable[..., jax.Array],
 ) -> jax.Array:
-    """The deltas look their factors up in a table."""
-    low, high = dtypes.limits(deltas.dtype)
-    every = np.arange(low, high + 1, dtype=np.int32).repeat(4).reshape(-1, 1, 2, 2)
-    entries = (_in_pairs(deltas).astype(np.int32) - low) * 2 + np.array([[[[0, 1]]]], np.int32)
+    reals = real(boxes, *of_real)
     with jax.enable_x64(True):
-        pairs = zip(load(affines), (boxes, every), strict=True)
-        boxes, reals = (affine.real(ArrayValue.of(x)).exact.wide for affine, x in pairs)
-        tables = (materialize(table.ravel()) for table in _factors(reals, config))
-        shift, growth = (table.take(entries[:, :, at, None], mode="clip") for at, table in enumerate(tables))
-        moved = Float32.of(_moved(materialize(_placed(boxes, grid)), shift, growth, config)).narrow()
-    return store(moved.reshape(deltas.shape), *of_store)
+        moved = _move(_placed(reals, grid, dtypes.FLOAT64), deltas, motion, table)
+    return store(moved, *of_store)
 
 
-def _in_pairs(deltas: jax.Array) -> jax.Array:
-    return deltas.reshape(len(deltas), deltas.shape[1] // 4, 2, 2)
+def _move(boxes: jax.Array, deltas: jax.Array, motion: Motion, *table: jax.Array) -> jax.Array:
+    result = jax.ShapeDtypeStruct(deltas.shape, dtypes.FLOAT32 if table else deltas.dtype)
+    return dispatch(Boxes(compiled(move, motion=motion), result, motion), [boxes, deltas], table)
 
 
-def _placed(anchors: jax.Array, grid: _Grid | None) -> jax.Array:
+def _placed(anchors: jax.Array, grid: _Grid | None, dtype: np.dtype) -> jax.Array:
     if grid is None:
         return anchors
     shifts = np.tile(np.indices(grid.cells).reshape(2, -1).T[:, None, ::-1] / grid.spatial_scale, 2)
-    return (anchors[None] + shifts.astype(anchors.dtype)).reshape(-1, 4)
-
-
-def _factors(deltas: jax.Array, config: BoxTransformConfig) -> tuple[jax.Array, jax.Array]:
-    """Return where the centre lies and how far the sides lie from it, in sizes, for `[N, classes, 2, 2]` deltas."""
-    moves = deltas / np.array(config.weights, deltas.dtype).reshape(1, 1, 2, 2)
-    return 0.5 + moves[:, :, :1], 0.5 * jnp.exp(jnp.minimum(moves[:, :, 1:], config.largest_growth))
-
-
-def _moved(boxes: jax.Array, shift: jax.Array, growth: jax.Array, config: BoxTransformConfig) -> jax.Array:
-    """Return `[N, classes, 2, 2]` corners. XLA runs a broadcast to both corners faster than a concatenation."""
-    corners = boxes.reshape(len(boxes), 1, 2, 2) / config.scale
-    sizes = corners[:, :, 1:] - corners[:, :, :1] + 1
-    signs, ends = np.array([(-1, 1), (0, config.correct_coordinates)], boxes.dtype).reshape(2, 1, 1, 2, 1)
-    moved = corners[:, :, :1] + shift * sizes + signs * (growth * sizes) - ends
-    last = (unscaled_lengths(np.array(config.image)[::-1], config.scale) - 1).astype(boxes.dtype).reshape(1, 1, 1, 2)
-    return jnp.clip(moved, 0, last) * (config.scale if config.apply_scale else 1)
+    return (anchors.astype(dtype)[None] + shifts.astype(dtype)).reshape(-1, 4)
 
 
 @operator((*types.FLOATS, *types.BYTES), returns=Proposals[LikeInput, jax.Array])

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from jax import lax
 
+from jacl.arithmetic.rules.formula import formula_of
 from jacl.arithmetic.rules.regions import BinRule, crop_taps
 from jacl.core import dtypes, types
 from jacl.core.config import Config, Layout, Pair, Real, choice, config, integer, pair
@@ -18,7 +19,6 @@ from jacl.core.window import ImageLayout
 from jacl.ops.image.regions import check_images, region_bins
 from jacl.ops.movement.moves import Moves, in_sequence
 from jacl.ops.movement.pad import plan_padding
-from jacl.ops.quantization.cast import CastConfig, cast
 
 _Corner = Annotated[Sequence[int], pair(integer(-(2**20), 2**20))]
 
@@ -79,9 +79,8 @@ def crop(x: Spec, *, config: CropConfig) -> Plan:
         inside, widths[axis] = _clipped(cells, moves.shape[axis])
         moves = moves.take(axis, inside)
     floats = Spec(layout.user_shape(moves.shape), dtypes.FLOAT32)
-    plans = [moves.to_user(layout).plan(floats._replace(dtype=x.dtype))]
-    if x.dtype != dtypes.FLOAT32:
-        plans.append(cast._planner(plans[0].output, config=CastConfig(dtype=np.float32)))
+    convert = compiled(jax.lax.convert_element_type, new_dtype=floats.dtype)
+    plans = [moves.to_user(layout).plan(floats, formula_of(convert, (x.dtype,), floats.dtype))]
     if np.any(widths):
         sides: Any = layout.user_shape(tuple(widths))  # type: ignore[arg-type]
         plans.append(plan_padding(floats, sides, value=np.asarray(config.extrapolation, np.float32)))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Annotated
 
 import jax
-import numpy as np
 
 from jacl.core import types
 from jacl.core.config import Config, Flag, Int32, config, integer, pair
@@ -13,7 +12,7 @@ from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, axes_of
 from jacl.kernels.dispatch import dispatch
-from jacl.kernels.xla.fourier import Fourier
+from jacl.kernels.xla.fourier import Fourier, complex_dtype
 
 _KINDS = (*types.FLOATS, "complex64", "complex128")
 
@@ -70,9 +69,8 @@ def fft2d(x: Spec, *, config: Fft2dConfig = Fft2dConfig()) -> Plan:
 
 def _plan(x: Spec, axes: tuple[int, ...], inverse: bool) -> Plan:
     require(all(x.shape[axis] != 0 for axis in axes), "x", x, f"axes {axes} must not be empty")
-    dtype = np.dtype(np.complex128 if x.dtype.name in ("float64", "complex128") else np.complex64)
-    return Plan(Spec(x.shape, dtype), compiled(_transform, problem=Fourier(axes, inverse), dtype=dtype))
+    return Plan(Spec(x.shape, complex_dtype(x.dtype)), compiled(_transform, problem=Fourier(axes, inverse)))
 
 
-def _transform(x: jax.Array, *, problem: Fourier, dtype: np.dtype) -> jax.Array:
-    return dispatch(problem, [x.astype(dtype)], None)
+def _transform(x: jax.Array, *, problem: Fourier) -> jax.Array:
+    return dispatch(problem, [x], None)

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jacl.arithmetic.rules.formula import Formula
 from jacl.core import sharding
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec
@@ -70,10 +71,10 @@ class Moves:
         batch = self.transpose(0, 3, 1, 2) if layout.channels_first else self
         return batch if layout.batched else batch.reshape(*batch.shape[1:])
 
-    def plan(self, output: Spec | None = None) -> Plan:
+    def plan(self, output: Spec | None = None, conversion: Formula | None = None) -> Plan:
         """`output` is the result's spec, if it differs from that of `x` in more than its shape."""
         portable = compiled(_move, steps=tuple(step[:2] for step in self.steps))
-        plan = Plan(output or self.x._replace(shape=self.shape), portable)
+        plan = Plan(output or self.x._replace(shape=self.shape), portable, (conversion,) if conversion else ())
         return dispatch_plan(plan, problems.Move, [self.x], views=tuple(step.view for step in self.steps))
 
     @property
@@ -98,10 +99,10 @@ def _in_sequence(x: jax.Array, *operands: Sequence[np.ndarray], functions: Seque
     return x
 
 
-def _move(x: jax.Array, *, steps: Sequence[tuple[Any, ...]]) -> jax.Array:
+def _move(x: jax.Array, conversion: Formula | None = None, *, steps: Sequence[tuple[Any, ...]]) -> jax.Array:
     for function, argument in steps:
         x = function(x, argument)
-    return x
+    return conversion.function(x) if conversion else x
 
 
 def _slice(x: jax.Array, along: tuple[int, range]) -> jax.Array:

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import jax
@@ -16,6 +16,8 @@ from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, require_like, require_shape, require_single_scale
+from jacl.kernels.dispatch import dispatch, dispatch_plan
+from jacl.kernels.operations import Overwrite, SliceAt
 from jacl.ops.movement.indexing import bounded
 
 _SCATTERS = {"sum": "add", "prod": "multiply", "min": "min", "max": "max"}
@@ -53,7 +55,8 @@ def dynamic_slice(x: Spec, starts: Spec, *, config: DynamicSliceConfig) -> Plan:
     """
     sizes = tuple(np.ravel(config.sizes).tolist())
     _check_slice(x, starts, "sizes", sizes)
-    return Plan(x._replace(shape=sizes), compiled(_dynamic_slice, sizes=sizes))
+    plan = Plan(x._replace(shape=sizes), compiled(_dynamic_slice, sizes=sizes))
+    return dispatch_plan(plan, SliceAt, [x, starts])
 
 
 @operator(types.ANY)
@@ -66,7 +69,18 @@ def dynamic_update_slice(x: Spec, update: Spec, starts: Spec, *, config: EmptyCo
     """
     _check_slice(x, starts, "the shape of update", update.shape)
     _require_same_values("update", update, x)
-    return Plan(x, compiled(_dynamic_update_slice))
+    return _plan_overwrite(x, _dynamic_update_slice, update.shape, clamps=True)
+
+
+def _plan_overwrite(x: Spec, portable: Callable[..., jax.Array], sizes: tuple[int, ...], clamps: bool) -> Plan:
+    """A model does not fuse this with its neighbours, so that XLA can still update the array in place."""
+    problem = Overwrite(portable, jax.ShapeDtypeStruct(x.shape, x.dtype), sizes, clamps)
+    return Plan(x, compiled(_overwrite, problem=problem))
+
+
+def _overwrite(x: jax.Array, second: jax.Array, third: jax.Array, *, problem: Overwrite) -> jax.Array:
+    """A slice's update comes before its coordinates, and a scatter's after them."""
+    return dispatch(problem, [x, second, third] if problem.clamps else [x, third, second], ())
 
 
 def _check_slice(x: Spec, starts: Spec, name: str, sizes: tuple[int, ...]) -> None:
@@ -119,7 +133,13 @@ def scatter_nd(x: Spec, indices: Spec, updates: Spec, *, config: ScatterConfig =
     require(math.prod(x.shape[: indices.shape[-1]]) < 2**31, "x", x, "int32 must count the slices")
     if config.kind in ("sum", "prod"):
         types.require_type("x", x, (*types.FLOATS, *types.INTEGERS))
-    return Plan(x, compiled(_scatter, kind=config.kind))
+    if config.kind != "replace":
+        return Plan(x, compiled(_scatter, kind=config.kind))
+    return _plan_overwrite(x, _scatter_blocks, (*[1] * indices.shape[-1], *x.shape[indices.shape[-1] :]), clamps=False)
+
+
+def _scatter_blocks(x: jax.Array, updates: jax.Array, indices: jax.Array) -> jax.Array:
+    return _scatter(x, indices, updates, kind="replace")
 
 
 def _scatter(x: jax.Array, indices: jax.Array, updates: jax.Array, *, kind: str) -> jax.Array:

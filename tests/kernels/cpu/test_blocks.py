@@ -111,3 +111,22 @@ def test_prepared_weights_give_the_same_result_in_half_the_bytes(block):
         np.testing.assert_allclose(jacl.blockwise_fully_connected(x, prepared), expected, atol=1e-4)
     np.testing.assert_allclose(jacl.blockwise_fully_connected(x, prepared), expected, atol=1e-3)
     assert max(leaf.nbytes for leaf in jax.tree.leaves(prepared)) == w.size // (2 if block == 32 else 1)
+
+
+def test_int4_weights_are_read_in_place_however_the_program_makes_them():
+    random = np.random.default_rng(0)
+    x, scales = (random.normal(size=shape).astype(np.float32) for shape in ((2, 64), (24, 2)))
+    w = random.integers(-8, 8, (3, 24, 64), np.int8)
+    narrow, expected = jnp.asarray(w.astype(jnp.int4)), [jacl.blockwise_fully_connected(x, own, scales) for own in w]
+
+    def layer(w):
+        return jacl.blockwise_fully_connected(x, w, scales)
+
+    for name, results in {
+        "argument": [jax.jit(layer)(own) for own in narrow],
+        "constant": [jax.jit(lambda own=own: layer(own))() for own in narrow],
+        "converted": [jax.jit(lambda w: layer(w.T.astype(jnp.int4)))(own.T.copy()) for own in w],
+        "vmap": jax.vmap(layer)(narrow),
+        "scan": jax.lax.map(layer, narrow),
+    }.items():
+        np.testing.assert_allclose(np.asarray(results), expected, atol=1e-3, err_msg=name)

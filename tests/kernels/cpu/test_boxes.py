@@ -1,23 +1,29 @@
-"""The kernels for regions and for suppression, with every buffer against a guard page."""
+"""The kernels for regions, moved boxes and suppression, with every buffer against a guard page."""
 
 import functools
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import jacl
 from jacl.arithmetic.rules import regions
 from jacl.arithmetic.rules.affine import Affine
+from jacl.arithmetic.rules.boxes import Motion
 from jacl.arithmetic.rules.suppression import Overlap, OverlapOfAnyCorners
-from jacl.core.spec import values_of
+from jacl.arithmetic.steps.multipliers import split_words
+from jacl.core.spec import Spec, values_of
 from jacl.kernels.cpu.instruction_sets.host import host_instruction_set
 from jacl.kernels.cpu.program.network import Input, Network
+from jacl.kernels.cpu.routines.boxes import MoveBoxes
 from jacl.kernels.cpu.routines.regions import Regions
 from jacl.kernels.cpu.routines.suppression import Suppress
 from jacl.kernels.operations import Suppression
 from jacl.kernels.xla import suppression
 from jacl.kernels.xla.regions import bins
 from tests.kernels.cpu.back_ends import BACK_ENDS
+from tests.kernels.cpu.cases import Maker
 from tests.kernels.cpu.guarded import run_in_pieces
 from tests.support import boxes
 
@@ -83,3 +89,25 @@ def test_suppression_equals_a_greedy_loop(seed):
     for isa in back_ends():
         for result in results(Suppress(isa, problem, total), corners, scores):
             assert result.view(np.int32).tolist() == expected
+
+
+@pytest.mark.parametrize("seed", seeds(10, plain=5))
+def test_moved_boxes_equal_the_formula_in_float64(seed):
+    make, dtype = Maker(seed), np.dtype((np.float32, np.int8, np.float16, np.uint8, jnp.bfloat16)[seed % 5])
+    count, classes, weights = make.pick(1, 3, 21), (1, 2, 7)[seed % 3], (10.0, 9.0, 5.0, 4.0)
+    motion, is_quantized = Motion(2.0, seed % 2 == 0, seed % 4 < 2, (79.0, 59.0), weights, 0.5), dtype.itemsize == 1
+    corners = np.sort(make.random.uniform(0, 150, (count, 2, 2)), 1).reshape(count, 4)
+    corners = corners.astype(np.float32 if is_quantized else dtype)
+    deltas = make.random.uniform(-4, 4, (count, 4 * classes))
+    deltas = (deltas * 30 + 128 * (dtype == np.uint8) if is_quantized else deltas).astype(dtype)
+    quantization = jacl.Quantization(1 / 32, 128 * (dtype == np.uint8)) if is_quantized else jacl.Quantization(1)
+    moves = (deltas.astype(np.float64).reshape(count, -1, 4) - quantization.zero_point) * quantization.scale / weights
+    first, last = np.split(corners.astype(np.float64)[:, None] / 2, 2, -1)
+    centre, half = first + (0.5 + moves[..., :2]) * (last - first + 1), np.exp(moves[..., 2:].clip(None, 0.5)) / 2
+    sides = centre - half * (last - first + 1), centre + half * (last - first + 1) - motion.correct_coordinates
+    expected = np.concatenate(sides, -1).clip(0, 2 * motion.last).ravel() * (1 + motion.apply_scale)
+    table = split_words(motion.table(Spec(deltas.shape, dtype, quantization))) if is_quantized else None
+    for isa in back_ends():
+        for actual in results(MoveBoxes(isa, motion, corners, deltas, table), corners, deltas):
+            tolerance = float(jnp.finfo(corners.dtype).eps)
+            np.testing.assert_allclose(actual.view(corners.dtype).astype(np.float64), expected, tolerance, 1e-4)

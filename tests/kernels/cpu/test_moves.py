@@ -60,6 +60,17 @@ class Cases(Maker):
         fields = {f"{name}s": [getattr(each, name) for each in index] for name in ("start", "stop")}
         return jacl.strided_slice, (x,), fields | {"strides": [each.step for each in index]}, x[*index]
 
+    def dynamic_slice(self):
+        x = self.array((self.pick(4, 9), self.pick(16, 70), self.pick(16, 37), self.pick(1, 3)))
+        sizes = [self.pick(length, length - 1 or 1, self.between(length * 3 // 4 + 1, length)) for length in x.shape]
+        starts = self.indices(4, 5)
+        firsts = np.clip(starts.tolist(), 0, np.subtract(x.shape, sizes))
+        return jacl.dynamic_slice, (x, starts), {"sizes": sizes}, x[*map(slice, firsts, firsts + sizes)]
+
+    def crop(self):
+        x = self.random.integers(0, 100, (9, 13, self.pick(1, 3, 40))).astype(self.pick(np.uint8, np.int32, np.float16))
+        return jacl.crop, (x,), {"first": (1, 11), "last": (7, 2)}, x[1:8, 11:1:-1].astype(np.float32)
+
     def tile(self):
         x = self.array((*self.shape(2), self.pick(1, 1, 3)))
         repeats = [self.pick(1, 2, 3) for _ in range(2)] + [self.pick(1, 2, 21)]
@@ -122,7 +133,7 @@ class Cases(Maker):
 
 def parameters():
     names = "transpose strided_slice tile depth_to_space bitcast concatenate requantized_stack gather gather_nd dilate"
-    for name in names.split():
+    for name in [*names.split(), "dynamic_slice", "crop"]:
         for seed in range(SEEDS * (3 if name in ("transpose", "strided_slice", "concatenate") else 1)):
             for isa in BACK_ENDS.values():
                 if isa is host_instruction_set():

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jacl.core import dtypes
 from jacl.core.batching import Mapped, over_copies
 from jacl.core.primitives import embed
 from jacl.kernels.bundle import Slice
@@ -44,12 +45,18 @@ class Program:
     """A compiled network. `outputs` are the stages whose results it returns, with the shapes and dtypes `results`.
 
     Constants that are NumPy arrays are joined into one, which is compiled into the caller. Traced ones are operands.
+    With `in_place`, the first result starts as the first input.
     """
 
     def __init__(
-        self, network: Network, input_count: int, outputs: Sequence[Stage], results: Sequence[jax.ShapeDtypeStruct]
+        self,
+        network: Network,
+        input_count: int,
+        outputs: Sequence[Stage],
+        results: Sequence[jax.ShapeDtypeStruct],
+        in_place: bool = False,
     ) -> None:
-        self._network, self._outputs, self._results = network, outputs, results
+        self._network, self._outputs, self._results, self._in_place = network, outputs, results, in_place
         self._traced: dict[int, jax.Array] = {}
         self._known = bytearray()
         self._first_constant = FIRST_BUFFER + input_count
@@ -90,11 +97,17 @@ class Program:
 
     def run(self, copies: int, mapped: Mapped, *operands: jax.Array) -> list[jax.Array]:
         """Compute a copy of the network for each entry along the first axis of the operands that are `mapped`."""
+        if self._in_place and copies != 1 and not mapped[0]:
+            return self.run(copies, (True, *mapped[1:]), jax.lax.broadcast(operands[0], [copies]), *operands[1:])
         strides = [_size(operand, 1) * flag for operand, flag in zip(operands, mapped, strict=True)]
         words, scratch_bytes = self.tape(copies, [*strides, *(_size(result, 0) for result in self._results)])
         shapes = [jax.ShapeDtypeStruct((copies, *result.shape), result.dtype) for result in self._results]
-        call = jax.ffi.ffi_call(FFI_TARGET, [*shapes, jax.ShapeDtypeStruct((scratch_bytes,), np.uint8)])
-        return list(call(embed(words.view(np.int32)), *operands)[:-1])
+        if self._in_place:  # XLA would copy a reshaped input, also in a loop.
+            shapes[0] = shapes[0].update(shape=operands[0].shape)
+        shapes.append(jax.ShapeDtypeStruct((scratch_bytes,), np.uint8))
+        call = jax.ffi.ffi_call(FFI_TARGET, shapes, input_output_aliases={1: 0} if self._in_place else None)
+        first, *others, _ = call(embed(words.view(np.int32)), *operands)
+        return [first.reshape(copies, *self._results[0].shape), *others]
 
     def tape(self, samples: int, strides: Sequence[int]) -> tuple[np.ndarray, int]:
         """Return the words of the tape for a batch, and the size of the scratch memory that it needs."""
@@ -118,4 +131,4 @@ class Program:
 
 
 def _size(array: Any, batch_axes: int) -> int:
-    return math.prod(array.shape[batch_axes:]) * array.dtype.itemsize
+    return math.prod(array.shape[batch_axes:]) * array.dtype.itemsize // (2 if array.dtype == dtypes.INT4 else 1)

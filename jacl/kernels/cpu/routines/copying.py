@@ -37,9 +37,13 @@ class StridedCopy(Routine):
         return [range(first, last + 1)]
 
     def emit(self, step: Step) -> None:
+        origin = self._origin(step)
         for row in step.function.range(step.start, step.stop):
             start = (step.constants.pointer + row * 8).load(np.int64)
-            self._copy(self.axes, step.inputs[0] + start, step.output + row * self.row_bytes)
+            self._copy(self.axes, origin + start, step.output + row * self.row_bytes)
+
+    def _origin(self, step: Step) -> Pointer:
+        return step.inputs[0]
 
     def _copy(self, axes: Sequence[Axis], source: Pointer, target: Pointer) -> None:
         if not axes or (len(axes) == 1 and axes[0].stride == 1):
