@@ -175,12 +175,7 @@ def _ordered_axes(call: AnyCall) -> str | None:
     return "the axes of a quantized product must be consecutive" if is_ordered and has_gaps else None
 
 
-def _narrow_keys(call: AnyCall) -> str | None:
-    is_wide = call.problem.kind == "argmax" and call.x.dtype == dtypes.FLOAT64
-    return "a value and its position must fit 64 bits" if is_wide else None
-
-
-_routines(operations.Pool, _narrow_keys)(along_axes.pool)
+_routines(operations.Pool)(along_axes.pool)
 _routines(operations.Unpool, lambda call: None if call.result.size else "the result is empty")(along_axes.unpool)
 _routines(operations.Reduce, _scalar_rule, _ordered_axes)(along_axes.reduce)
 _routines(operations.FloatSoftmax, _takes(dtypes.FLOAT32, *dtypes.HALVES))(along_axes.over_lines)

@@ -116,14 +116,14 @@ class Maker:
     def l2_normalize(self):
         return jacl.l2_normalize, [self._lines(jacl.l2_normalize)], {"axis": 1, "epsilon": self._pick(1e-12, 9.0)}
 
-    def _window(self, operator, layout, kinds=None):
+    def _window(self, operator, layout):
         layout = self._pick(layout, layout, f"NC{layout[1:-1]}")
         lengths = {"N": self._pick(1, 2), "C": self._pick(1, 2, 3, 8, 24, 64, 70, 300), "W": self._pick(1, 5, 12, 75)}
         shape = [lengths.get(axis) or self._pick(1, 4, 7) for axis in layout]
         window, stride = ([self._pick(*choices) for _ in layout[2:]] for choices in ((1, 2, 3, 3, 9), (1, 2, 2, 3)))
         fields = {"window": window, "stride": stride, "padding": "same"}
         fields = self._pick(fields, fields, fields, {}, {"window": 3, "stride": 2, "padding": 1, "ceil_mode": False})
-        return self._array(operator, shape, kinds), fields | {"layout": layout}
+        return self._array(operator, shape), fields | {"layout": layout}
 
     def pool(self):
         operator, layout = self._pick((jacl.pool2d, "NHWC"), (jacl.pool2d, "NHWC"), (jacl.pool3d, "NDHWC"))
@@ -133,7 +133,7 @@ class Maker:
         return operator, [x], fields | {"kind": kind, "output": self._pick(None, self._output(x))}
 
     def argmax_pool(self):
-        x, fields = self._window(None, "NHWC", [kind for kind in types.REAL if kind != "float64"])
+        x, fields = self._window(jacl.argmax_pool2d, "NHWC")
         return jacl.argmax_pool2d, [x], fields
 
     def unpool(self):

@@ -25,7 +25,7 @@ from jacl.kernels.cpu.routines.lines import lanes_for
 from jacl.kernels.cpu.routines.reducers import Reducer
 from jacl.kernels.cpu.routines.routine import Array, Routine, Step, load_scalars, scaled
 from jacl.kernels.cpu.shuffles import power_of_two_above
-from jacl.kernels.cpu.vectors import Index, Pointer, Vector
+from jacl.kernels.cpu.vectors import Index, Pointer, Vector, concatenate
 
 _MOST_UNROLLED_TAPS = 8
 
@@ -55,7 +55,8 @@ class WindowRoutine(Routine):
         self.row_bytes = self.window.output[-1] * self.channels * problem.result.dtype.itemsize
         self.margins = [cells * self.channels for cells in self.window.padding[-1]]
         is_narrow = self.channels * self.size < isa.vector_bytes
-        self.is_separated = is_narrow or self.window.size[-1] > 2 * self.window.stride[-1]
+        overlaps = self.window.size[-1] > 2 * self.window.stride[-1]
+        self.is_separated = (is_narrow or overlaps) and not isinstance(reducer, _PairReducer)
         self.scratch_bytes = (self.row_values + sum(self.margins) + self.block) * self.size * self.is_separated
         taps = math.prod(self.window.size[:-1]) + (self.window.size[-1] + 4) / self.window.stride[-1]
         self.row_cost = 3 * taps * self.row_values * self.size / isa.vector_bytes + 50
@@ -209,22 +210,43 @@ class Pool(WindowRoutine):
 
 
 class ArgMaxPool(WindowRoutine):
-    """Takes the largest of keys that have a value's rank above its inverted position. `planes` images are a sample."""
+    """Takes the largest of keys that have a value's rank above its inverted position. `planes` images are a sample.
+
+    The rank of a float64 value fills its key. So the positions have lanes of their own, and a window takes one pass.
+    """
 
     def __init__(
         self, isa: InstructionSet, problem: operations.Pool, shape: tuple[int, ...], dtype: np.dtype, planes: int
     ) -> None:
-        super().__init__(isa, problem, shape, dtype, Reducer("max", dtypes.INT64))
+        super().__init__(
+            isa, problem, shape, dtype, (_PairReducer if dtype.itemsize == 8 else Reducer)("max", dtypes.INT64)
+        )
         self.planes = planes
 
     def terms(self, stored: Vector, image: Index, offset: Index) -> Vector:
         function, ranks = stored.function, rank(stored, nan_is_largest=True)
         first = function.index(image % self.planes * math.prod(self.image) + offset)
         countdown = function.vector([2**32 - 1 - lane for lane in range(stored.size)], np.int64) - first
-        return (ranks.astype(np.int64) << 32) | countdown
+        return (
+            concatenate([ranks, countdown]) if self.dtype.itemsize == 8 else (ranks.astype(np.int64) << 32) | countdown
+        )
 
     def finish(self, step: Step, totals: Vector, counts: Vector) -> Vector:
         return ~totals.astype(np.int32)
+
+
+class _PairReducer(Reducer):
+    """Finds the first largest of some ranks, each of which has a position. Those are the second half of a vector."""
+
+    def identity(self, function: Function, lanes: int) -> Vector:
+        return super().identity(function, 2 * lanes)
+
+    def combine(self, first: Vector, second: Vector) -> Vector:
+        is_larger = second.part(0, first.size // 2) > first.part(0, first.size // 2)
+        return concatenate([is_larger, is_larger]).select(second, first)
+
+    def result(self, accumulated: Vector) -> Vector:
+        return accumulated.part(accumulated.size // 2, accumulated.size // 2)
 
 
 class Unpool(Routine):
