@@ -17,7 +17,7 @@ _OF_ONE = ("abs", "negative", "exp", "log", "sqrt", "rsqrt", "sin", "cos", "floo
 _OF_ONE += ("logical_not", "bitwise_not", "fake_quantize", "requantize")
 _ACTIVATIONS = ("relu", "relu6", "logistic", "softplus", "hard_swish", "gelu", "gelu_tanh", "square", "leaky_relu")
 _ACTIVATIONS += ("elu", "swish", "tanh", "linear")
-_NOT_IN_FLOAT64 = ("power", "floor_mod", "atan2", "exp", "log", "sin", "cos")
+_NOT_IN_FLOAT64 = ("exp",)
 _SPECIAL = (0, -0.0, 1, -1, 0.5, 2.5, -3, 6, 1e-3, 100, -100, 6e4, np.inf, -np.inf, np.nan)
 
 

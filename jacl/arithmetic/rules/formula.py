@@ -24,6 +24,8 @@ _CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr"}  # The parameter that
 class Formula(Stored):
     """An elementwise `function` of arrays that broadcast, and its `jaxpr` for scalars.
 
+    Of complex numbers it can only be a copy or a conversion, which a kernel applies to each part.
+
     Attributes:
         dtypes: Those of its arguments, its steps and its result.
         cost: About how many instructions it takes.
@@ -39,7 +41,7 @@ class Formula(Stored):
     def on_stored(self, *values: Value) -> Value:
         """Apply the function to values in their own dtypes, where other rules take widened ones."""
         if isinstance(values[0], ArrayValue):
-            with jax.enable_x64(any(dtype.itemsize == 8 for dtype in self.dtypes)):
+            with jax.enable_x64(any(dtype.itemsize >= 8 for dtype in self.dtypes)):
                 return ArrayValue(self.function(*(value.array for value in values)))  # type: ignore[attr-defined]
         return _Interpreter(values[0]).run(self.jaxpr, values)[0]
 
@@ -56,6 +58,11 @@ class Formula(Stored):
         return ends == {dtypes.FLOAT32} and self.dtypes <= {dtypes.FLOAT32, dtypes.BOOL} and self.cost < 100
 
 
+def part_dtype(dtype: np.dtype) -> np.dtype:
+    """Return the dtype of a complex number's parts, and any other as it is."""
+    return np.finfo(dtype).dtype if dtype.kind == "c" else dtype
+
+
 @functools.lru_cache(maxsize=1024)
 def formula_of(function: Callable[..., jax.Array], arguments: tuple[np.dtype, ...], result: np.dtype) -> Formula | None:
     """Return a function of arrays of these dtypes as a rule, or None if kernels lack one of its steps or it has none.
@@ -64,9 +71,11 @@ def formula_of(function: Callable[..., jax.Array], arguments: tuple[np.dtype, ..
     >>> [formula_of(jnp.tanh, (dtype,), dtype) is None for dtype in (dtypes.FLOAT32, dtypes.FLOAT64)]
     [False, True]
     """
-    if not all(dtype.kind in "biuf" or dtype in dtypes.HALVES for dtype in (*arguments, result)):
+    ends = (*arguments, result)
+    is_complex = all(dtype.kind == "c" for dtype in ends)
+    if not is_complex and not all(dtype.kind in "biuf" or dtype in dtypes.HALVES for dtype in ends):
         return None
-    with jax.enable_x64(any(dtype.itemsize == 8 for dtype in (*arguments, result))), jax.disable_jit(False):
+    with jax.enable_x64(any(dtype.itemsize >= 8 for dtype in ends)), jax.disable_jit(False):
         jaxpr = jax.make_jaxpr(function)(*(jax.ShapeDtypeStruct((), dtype) for dtype in arguments))
     equations = list(_equations(jaxpr))
     variables = [atom for each in equations for atom in each.outvars]
@@ -98,6 +107,8 @@ def _library(equation: Any) -> Mapping[str, tuple[Step, int]]:
 
 def _is_known(equation: Any) -> bool:
     name, source, result = _name(equation), equation.invars[0].aval.dtype, equation.outvars[0].aval.dtype
+    if "c" in (source.kind, result.kind):
+        return name == "convert_element_type" and source.kind == result.kind
     if _is_elementary(equation):
         return name in _library(equation)
     if name == "convert_element_type":  # No CPU has an instruction from float64 to a half float.
@@ -141,7 +152,7 @@ class _Interpreter:
         if name in ON_BITS:
             return ON_BITS[name](*operands)
         if name == "convert_element_type":
-            return convert(operands[0], dtype)
+            return convert(operands[0], part_dtype(dtype))
         wide = [operand.astype(np.float32) if operand.dtype in dtypes.HALVES else operand for operand in operands]
         result = self._compute(equation, wide)
         return result.astype(dtype) if dtype in dtypes.HALVES else result

@@ -1,5 +1,6 @@
 """Operators that make values."""
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import jax
@@ -7,8 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
 
-from jacl.arithmetic.array_values import evaluate
-from jacl.arithmetic.rules.affine import Affine, Quantize, quantize_on_host
+from jacl.arithmetic.rules.affine import quantize_by_division, quantize_on_host
 from jacl.arithmetic.rules.output_stage import Clamped
 from jacl.arithmetic.steps.ranges import range_length
 from jacl.core import dtypes, types
@@ -19,7 +19,7 @@ from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.sharding import placed_like
 from jacl.core.spec import Spec, output_spec
-from jacl.kernels.dispatch import formula_plan
+from jacl.kernels.dispatch import formula_plan, map_plan
 from jacl.ops.movement.pad import fill_value
 
 _LONGEST_RANGE = 2**28
@@ -89,8 +89,11 @@ def arange(*, config: ArangeConfig) -> Plan:
     output = Spec((count,), dtype) if config.output is None else output_spec((count,), dtype, config.output)
     rule = f"it cannot hold the range from {config.start} to {config.stop} by {config.step}"
     require(_holds_range(dtype, config, count), "dtype", dtype, rule)
-    affine = None if config.output is None else Affine.for_array(output)
-    return Plan(output, compiled(_arange, start=config.start, step=config.step, count=count, dtype=dtype), (affine,))
+    options = {"start": config.start, "step": config.step, "count": count}
+    if config.output is None:
+        return Plan(output, compiled(_arange, dtype=dtype, **options))
+    quantize = map_plan(output, Clamped(quantize_by_division(output), dtype), [Spec((count,), dtypes.FLOAT32)])
+    return Plan(output, compiled(_quantized_arange, quantize=quantize.compute, **options), quantize.operands)
 
 
 def _holds_range(dtype: np.dtype, config: Any, count: int) -> bool:
@@ -103,11 +106,16 @@ def _holds_range(dtype: np.dtype, config: Any, count: int) -> bool:
     return bool(np.all((low <= values) & (values <= high) & (values % 1 == 0)))
 
 
-def _arange(affine: Affine | None, *, start: float, step: float, count: int, dtype: np.dtype) -> jax.Array:
-    if affine is None and not dtypes.is_float(dtype):
+def _arange(*, start: float, step: float, count: int, dtype: np.dtype) -> jax.Array:
+    if not dtypes.is_float(dtype):
         # The step and the products may wrap, and the sums are still exact.
         first, stride = (np.uint64(int(number) % 2**64).astype(dtype) for number in (start, step))
         return first + jnp.arange(count, dtype=np.int32).astype(dtype) * stride
     with jax.enable_x64(True):
-        values = (start + jnp.arange(count, dtype=np.float64) * step).astype(dtype if affine is None else np.float32)
-    return values if affine is None else evaluate(Clamped(Quantize(affine, divides=True), dtype), values)
+        values = start + jnp.arange(count, dtype=np.float64) * step
+        # On a CPU, XLA rounds to a half float through float32 anyway, but by a call for each value.
+        return values.astype(dtypes.accumulator(dtype)).astype(dtype)
+
+
+def _quantized_arange(*operands: Any, quantize: Callable[..., jax.Array], **options: Any) -> jax.Array:
+    return quantize(_arange(dtype=dtypes.FLOAT32, **options), *operands)

@@ -1,5 +1,6 @@
 """The generated map against the portable path, for each elementwise operator and dtype."""
 
+import functools
 import itertools
 import os
 
@@ -89,6 +90,19 @@ def test_casts_keep_every_bit(pair):
             np.testing.assert_array_equal(
                 *(np.asarray(y, np.longdouble) for y in (actual, jacl.cast(x, config=config)))
             )
+
+
+@pytest.mark.parametrize(("source", "target"), [(np.complex64, np.complex128), (np.complex128, np.complex64)])
+@pytest.mark.parametrize("name", ["cast", "fill"])
+def test_complex_values_are_converted_and_filled_by_parts(name, source, target):
+    x = np.random.default_rng(0).normal(size=(3, 7, 2 * 1111)).view(np.complex128).astype(source)
+    config = jacl.CastConfig(dtype=target) if name == "cast" else jacl.FillConfig(value=-1.5)
+    expected = x.astype(target) if name == "cast" else np.full_like(x, -1.5)
+    call = functools.partial(getattr(jacl, name), config=config)
+    with jax.enable_x64(True), jax.default_device(jax.devices("cpu")[0]):
+        assert "jacl_cpu" in jax.jit(call).lower(x).as_text()
+        arrays.assert_same(call(x), expected)
+        arrays.assert_same(jax.vmap(call)(x), expected)
 
 
 def test_few_plain_values_stay_in_xla():

@@ -5,10 +5,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import jax
 import numpy as np
 
 from jacl.arithmetic.parameters import Table, Wide, lane_dtype, map_parameters, parameters_of
-from jacl.arithmetic.rules.formula import Formula
+from jacl.arithmetic.rules.formula import Formula, part_dtype
 from jacl.arithmetic.rules.output_stage import AfterBias, Stored
 from jacl.core import dtypes
 from jacl.kernels.broadcasting import merged_axes, offset_of, with_masks
@@ -31,6 +32,11 @@ class _Argument:
     strides: list[int]
 
 
+def _as_parts(x: Any) -> jax.ShapeDtypeStruct:
+    """Describe a complex array as a real one with a last axis of two."""
+    return jax.ShapeDtypeStruct((*x.shape, 2), part_dtype(x.dtype))
+
+
 class Elementwise(Routine):
     """Applies rules to arrays that broadcast. A row spans the last of the merged axes.
 
@@ -39,6 +45,7 @@ class Elementwise(Routine):
 
     def __init__(self, isa: InstructionSet, inputs: Sequence[Any], rules: Sequence[Stored]) -> None:
         self.formula = rules[0] if len(rules) == 1 and isinstance(rules[0], Formula) else None
+        inputs = [_as_parts(x) if x.dtype.kind == "c" else x for x in inputs]
         self.adds_bias = isinstance(rules[0], AfterBias)
         rules = [rules[0].rule, *rules[1:]] if isinstance(rules[0], AfterBias) else rules
         self.isa, self.epilogue, self.input_count = isa, Epilogue(isa, with_masks(rules)), len(inputs)
@@ -53,7 +60,10 @@ class Elementwise(Routine):
         self.width = min(length, (4 if length >= 8 * isa.lanes or length % (4 * isa.lanes) == 0 else 2) * isa.lanes)
         self.lanes = max(isa.lanes, 1 << (self.width - 1).bit_length())
         self.row_values = 1 if self.is_flat else self.columns
-        self.rows, self.row_bytes = self.size // self.row_values, self.row_values * self.epilogue.dtype.itemsize
+        self.rows, self.row_bytes = (
+            self.size // self.row_values,
+            self.row_values * part_dtype(self.epilogue.dtype).itemsize,
+        )
         self.tile_rows = self.width if self.is_flat else 1
         self.row_cost = self.row_values * (self.epilogue.cost + len(inputs)) / isa.lanes
 
