@@ -137,7 +137,8 @@ class ArrayValue(Value):
 
     def apply(self, function: ExactFunction) -> Any:
         exact = getattr(jnp, "rint" if function == "roundeven" else function)
-        return self._of_step(self.exact.step(exact)) if self.dtype == dtypes.FLOAT32 else _broadcast(exact, self)
+        rounds = self.dtype == dtypes.FLOAT32 and function == "sqrt"  # The others give whole numbers, with no error.
+        return self._of_step(self.exact.step(exact)) if rounds else _broadcast(exact, self)
 
     def leading_zeros(self) -> Self:
         return type(self)(lax.clz(self.array))

@@ -25,10 +25,14 @@ Rule: TypeAlias = Callable[..., Value]
 
 @pytree
 class Table:
-    """Entries that stay in memory, for `Value.look_up`. `first` is the index of the first."""
+    """Entries that stay in memory, for `Value.look_up`. `first` is the index of the first.
+
+    A table of int16 values may also have the `segments` between which it interpolates, which fit a CPU's registers.
+    """
 
     entries: Parameter
     first: int = static(default=0)
+    segments: Parameter | None = None
 
     @classmethod
     def of_stored_values(cls, entries: Parameter, dtype: np.dtype) -> Self:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import abc
 import enum
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -26,7 +26,7 @@ INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
 # `to_integers` saturates here, so that a zero point can still be added.
 SATURATION = 2.0**30
 # Adding this to a float32 of at most 2**22 in size leaves its nearest integer in the last bits.
-_ROUNDING_TERM = np.float32(1.5 * 2**23)
+ROUNDING_TERM = np.float32(1.5 * 2**23)
 
 
 class Rounding(enum.Enum):
@@ -63,6 +63,7 @@ class Value(abc.ABC):
     __slots__ = ()
     __array_ufunc__ = None  # A NumPy scalar on the left then leaves the operation to this class.
     dtype: np.dtype
+    skips_rare_work: ClassVar[bool] = False  # Whether `select_rarely` does, so that an estimate can save time.
 
     @abc.abstractmethod
     def constant(self, number: float, dtype: DTypeLike) -> Self:
@@ -169,6 +170,10 @@ class Value(abc.ABC):
         values = self if low is None else self.maximum(low)
         return values if high is None else values.minimum(high)
 
+    def clip_size(self, bound: Any) -> Self:
+        """Clamp floats to the range from `-bound` to `bound`. A NaN gives anything."""
+        return self.clip(bound.negated() if isinstance(bound, Value) else -bound, bound)
+
     def multiply_add(self, factor: Any, term: Any, fused: bool = True) -> Self:
         """Return `self * factor + term` for floats: with one rounding, or else with two."""
         return self.fused_multiply_add(self.like(factor), self.like(term)) if fused else self * factor + term
@@ -196,6 +201,10 @@ class Value(abc.ABC):
         first, second = ((part << 23).view(np.float32) for part in (total >> 1, total - (total >> 1)))
         return self * first * second
 
+    def reciprocal_root(self) -> Self:
+        """Return `self**-0.5`, within 1.5 units in the last place. Back ends may differ, so no integer rule uses it."""
+        return 1 / self.apply("sqrt")
+
     def select_rarely(self, chosen: Callable[[], Self], otherwise: Self) -> Self:
         """Do as `select`. A back end may skip the work of `chosen` if the condition holds in no lane."""
         return self.select(chosen(), otherwise)
@@ -210,21 +219,21 @@ class Value(abc.ABC):
 
     def to_integers(self, rounding: Rounding) -> Self:
         """Round floats to int32, saturating at 2**30. NaN gives 0."""
-        bounded = self.equals(self).select(self.clip(-SATURATION, SATURATION), 0)
+        bounded = self.equals(self).select(self.clip_size(SATURATION), 0)
         if rounding is EVEN:
             return bounded.nearest_integer()
         if rounding is DOWN:
             return bounded.apply("floor").astype(np.int32)
         nearly_half = float(np.nextafter(self.dtype.type(0.5), self.dtype.type(0)))
-        return (bounded + (bounded < 0).select(self.like(-nearly_half), nearly_half)).astype(np.int32)
+        return (bounded + self.like(nearly_half).times_sign_of(self)).astype(np.int32)
 
     def truncated(self) -> Self:
         """Convert floats that are no NaN to int32, towards zero and saturating at 2**30."""
-        return self.clip(-SATURATION, SATURATION).astype(np.int32)
+        return self.clip_size(SATURATION).astype(np.int32)
 
     def nearest_small_integer(self) -> Self:
         """Do as `nearest_integer`, for float32 values of at most 2**22 in size."""
-        return (self + _ROUNDING_TERM).view(np.int32) - int(_ROUNDING_TERM.view(np.int32))
+        return (self + ROUNDING_TERM).view(np.int32) - int(ROUNDING_TERM.view(np.int32))
 
     def small_to_float32(self) -> Self:
         """Convert int32 values of at most 2**22 in size to float32."""

@@ -108,7 +108,7 @@ def shifted_squared_difference(operands: Operands) -> Rule:
 def double_prelu(operands: Operands) -> Rule:
     a_scale, slope_scale, output_scale = operands.scales
     lower = double_rounding_by(product_multiplier(np.float64, a_scale, slope_scale, output_scale))
-    upper = double_rounding_by(product_multiplier(np.float64, a_scale, 1, output_scale))
+    upper = double_rounding_by(product_multiplier(np.float64, a_scale, 1, output_scale), operands.span)
     return binary.RescaledProduct.of(operands, lower, upper)
 
 

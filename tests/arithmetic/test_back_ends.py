@@ -69,6 +69,8 @@ STEPS = {
     "maximum": (lambda x, y: x.maximum(y), words, words),
     "float minimum": (lambda x, y: is_nan_or_bits(x.minimum(y)), any_floats, infinite),
     "float maximum": (lambda x, y: is_nan_or_bits(x.maximum(y)), any_floats, infinite),
+    "clip_size": (lambda x: x.clip_size(1000.5).bits, infinite),
+    "fold": (lambda x: x.fold([3, -5, 7], lambda number, carry: [carry[0] * number + 1], [x])[0], words),
     "abs": (lambda x: abs(x), words),
     "quotient": (lambda x, y: x // y, words, sized(32, 1)),
     "remainder": (lambda x, y: x % y, words, sized(32, 1)),

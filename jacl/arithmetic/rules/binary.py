@@ -10,10 +10,13 @@ from collections.abc import Callable, Mapping
 from typing import Literal, Self
 
 import numpy as np
+from jax.tree_util import Partial
 
 from jacl.arithmetic.arrays import FloatType, as_int32
+from jacl.arithmetic.host_values import all_values, evaluate_on_host
 from jacl.arithmetic.parameters import Parameter, Table
 from jacl.arithmetic.rules.affine import Affine
+from jacl.arithmetic.rules.estimated_quotient import EstimatedQuotient
 from jacl.arithmetic.rules.rescale import Rescale, Unscaled, double_rounding_by
 from jacl.arithmetic.steps import gemmlowp
 from jacl.arithmetic.steps.multipliers import (
@@ -31,6 +34,8 @@ from jacl.core.spec import Spec
 
 Comparable = Callable[[Value], Value]
 """Maps an operand's stored values to the values that a comparison compares."""
+
+_MOST_DOUBTS = 1 / 64  # With more, most vectors have a lane that needs the exact quotient.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -256,6 +261,8 @@ class NewtonQuotient:
 
     Division by zero, which LiteRT refuses, saturates, and 0 / 0 is zero. A tiny quotient needs a shift of 32 or more.
     With `wraps`, that shift is taken modulo 32 as in LiteRT, which gives a wrong result.
+
+    A back end that can skip rare work takes the `estimate`, and follows this rule only where that is in doubt.
     """
 
     a: Affine
@@ -264,7 +271,9 @@ class NewtonQuotient:
     multiplier: Parameter
     shift: Parameter
     zero_point: Parameter
+    estimate: EstimatedQuotient | None
     wraps: bool = static()
+    is_symmetric: bool = static()  # Whether all zero points are 0, as those of int16 are.
 
     @classmethod
     def of(cls, operands: Operands, wraps: bool) -> Self:
@@ -275,9 +284,45 @@ class NewtonQuotient:
         low, high = dtypes.limits(operands.dtype)
         divisors = np.maximum(abs(np.arange(low, high + 1) - int(operands.b.zero_point)), 1)
         reciprocals, zero_point = Table(as_int32(gemmlowp.reciprocal(divisors)[0]), low), operands.output.zero_point
-        return cls(operands.a, operands.b, reciprocals, as_int32(multiplier), as_int32(shift), zero_point, wraps)
+        parameters = as_int32(multiplier), as_int32(shift), zero_point, EstimatedQuotient.of(real)
+        rule = cls(operands.a, operands.b, reciprocals, *parameters, wraps, operands.dtype == dtypes.INT16)
+        return rule._with_best_estimate(real, operands.dtype) if operands.dtype in dtypes.BYTES else rule
+
+    def _with_best_estimate(self, real: float, dtype: np.dtype) -> Self:
+        """Try all 65,536 pairs of bytes. An estimate may need no check, or be in doubt too often to save time."""
+
+        def on_all_pairs(method: Callable[..., Value], rule: Self) -> np.ndarray:
+            results = evaluate_on_host(Partial(method, rule), all_values(dtype)[:, None], all_values(dtype))
+            return results.clip(*dtypes.limits(dtype))
+
+        expected = on_all_pairs(NewtonQuotient._exact, self)
+        for estimate in EstimatedQuotient.unchecked_near(real):
+            rule = dataclasses.replace(self, estimate=estimate)
+            if np.array_equal(on_all_pairs(NewtonQuotient._estimated, rule), expected):
+                return rule
+        doubts = on_all_pairs(lambda rule, a, b: rule._guess(a, b)[1], self)
+        return self if doubts.mean() < _MOST_DOUBTS else dataclasses.replace(self, estimate=None)
 
     def __call__(self, a: Value, b: Value) -> Value:
+        return self._estimated(a, b) if a.skips_rare_work and self.estimate else self._exact(a, b)
+
+    def _guess(self, a: Value, b: Value) -> tuple[Value, Value | None]:
+        """Return the estimate, and where it is in doubt. Only results that should be zero can wrap."""
+        assert self.estimate is not None
+        steps, is_doubtful = self.estimate(
+            *((a, b) if self.is_symmetric else (a - self.a.zero_point, b - self.b.zero_point))
+        )
+        is_doubtful = is_doubtful | steps.equals(0) if self.wraps and is_doubtful is not None else is_doubtful
+        return steps if self.is_symmetric else steps + self.zero_point, is_doubtful
+
+    def _estimated(self, a: Value, b: Value) -> Value:
+        guess, is_doubtful = self._guess(a, b)
+        if is_doubtful is None:
+            return guess
+        # The other lanes all read one reciprocal, as a table for int16 is mostly out of the cache.
+        return is_doubtful.select_rarely(lambda: self._exact(a, is_doubtful.select(b, 0)), guess)
+
+    def _exact(self, a: Value, b: Value) -> Value:
         divisor, steps = b - self.b.zero_point, a - self.a.zero_point
         dividend = (divisor < 0).select(-steps, steps)
         headroom = 31 - _bit_length(dividend ^ (dividend >> 31))

@@ -3,13 +3,16 @@
 import dataclasses
 import math
 import operator
+from collections.abc import Iterator
 
 import numpy as np
 
 from jacl.arithmetic.host_values import all_values, evaluate_on_host
 from jacl.arithmetic.parameters import Parameter, Rule, Table, shapes_of, vector_or_tail
 from jacl.arithmetic.rules.output_stage import Clamped, Stored
-from jacl.arithmetic.values import Value
+from jacl.arithmetic.rules.tables import Tabulation
+from jacl.arithmetic.steps.segments import segments_of
+from jacl.arithmetic.values import AWAY, ExactFunction, Value
 from jacl.core import dtypes
 from jacl.core.pytree import pytree, static
 
@@ -22,6 +25,7 @@ _OPERATIONS: dict[str, Rule] = {
     "minimum": lambda a, b: a.minimum(b),
     "maximum": lambda a, b: a.maximum(b),
 }
+_ROUNDINGS: dict[str, ExactFunction] = {"floor": "floor", "ceil": "ceil", "round": "roundeven"}
 
 
 @pytree
@@ -68,13 +72,34 @@ def as_table(rule: Stored, x: np.dtype) -> LookUp | None:
     return LookUp(Table.of_stored_values(evaluate_on_host(rule, all_values(x)).astype(rule.dtype).ravel(), x))
 
 
-def cheapest_form(table: Table) -> Stored:
+@pytree
+class WholeNumber:
+    """Rounds the real value of a symmetric integer to a whole number, and quantizes that with ties away from zero."""
+
+    scale: Parameter
+    reciprocal: Parameter
+    function: ExactFunction = static()
+
+    def __call__(self, x: Value) -> Value:
+        return ((x.small_to_float32() * self.scale).apply(self.function) * self.reciprocal).to_integers(AWAY)
+
+
+def cheapest_form(table: Table, job: Tabulation) -> Stored:
     """Return a rule for a table of int16 values, which is too large for registers: arithmetic, if some equals it."""
     entries, x = table.entries, all_values(table.entries.dtype)
-    bounds = (np.asarray(bound, np.int32) for bound in (entries.min(), entries.max()))
-    clamp = Clamped(Plain(), x.dtype, *bounds)
-    forms = (dataclasses.replace(clamp, rule=Plain(name)) for name in ("identity", "abs", "negative"))
-    return next((form for form in forms if np.array_equal(evaluate_on_host(form, x), entries)), LookUp(table))
+    bounds = [np.asarray(bound, np.int32) for bound in (entries.min(), entries.max())]
+    forms = (Clamped(rule, x.dtype, *bounds) for rule in _candidates(job))
+    found = next((form for form in forms if np.array_equal(evaluate_on_host(form, x), entries)), None)
+    return found or LookUp(dataclasses.replace(table, segments=segments_of(entries)))
+
+
+def _candidates(job: Tabulation) -> Iterator[Rule]:
+    """A table may divide by the output's scale, which a neighbour of the reciprocal then often matches."""
+    yield from map(Plain, ("identity", "abs", "negative"))
+    if function := _ROUNDINGS.get(job.function.name):
+        scale, reciprocal = job.scales[0], np.float32(1 / max(job.target.scale, 2.0**-126))
+        for factor in (reciprocal, *np.nextafter(reciprocal, np.array([np.inf, 0], np.float32))):
+            yield WholeNumber(np.asarray(scale), np.asarray(factor), function)
 
 
 @pytree

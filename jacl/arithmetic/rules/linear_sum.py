@@ -1,4 +1,4 @@
-"""Replaces LiteRT's 8-bit sum, which rounds six times, by two products and a shift where that changes no byte.
+"""Replaces an 8-bit sum that rounds many times by two products and a shift, where that changes no byte.
 
 There are only 65,536 pairs of operands, and all are compared.
 """
@@ -10,6 +10,7 @@ import numpy as np
 
 from jacl.arithmetic.arrays import as_int32
 from jacl.arithmetic.host_values import evaluate_on_host
+from jacl.arithmetic.rules.batch_norm import AddMulAdd
 from jacl.arithmetic.rules.binary import FixedPointSum, Operands, ShiftedSum
 from jacl.arithmetic.rules.output_stage import Clamped, Stored
 from jacl.core import dtypes
@@ -20,7 +21,10 @@ _REACH = 3  # How far from the nearest integers the multipliers are sought.
 def with_linear_sum(stored: Clamped, operands: Operands) -> Clamped:
     """Return a rule that gives the same results, and is cheaper if it can be."""
     rule = stored.rule
-    if not isinstance(rule, ShiftedSum) or rule.operation == "squared_difference" or stored.dtype not in dtypes.BYTES:
+    is_sum = (isinstance(rule, AddMulAdd) and rule.scale is None) or (
+        isinstance(rule, ShiftedSum) and rule.operation != "squared_difference"
+    )
+    if not is_sum or stored.dtype not in dtypes.BYTES:
         return stored
     a_scale, b_scale, output_scale = map(float, operands.scales)
     reals = a_scale / output_scale, operands.factor * b_scale / output_scale

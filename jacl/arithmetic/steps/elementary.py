@@ -107,7 +107,7 @@ def sqrt(x: Value) -> Value:
 
 def rsqrt(x: Value) -> Value:
     """Return `x**-0.5`, within 1.5 ulp."""
-    return 1 / sqrt(x)
+    return x.reciprocal_root()
 
 
 def _split(x: Value) -> tuple[Value, Value]:
@@ -159,12 +159,15 @@ def _sine(x: Value, quarter_turn: bool) -> Value:
 
     def of_huge() -> Value:
         """Payne and Hanek's reduction: each product with 26 bits of 1 / pi is exact, and sheds its whole turns."""
-        large, small = wide.like(0), wide.like(0)
-        for end in range(26, 209, 26):
-            product = wide * math.ldexp(_OVER_PI_BITS >> (208 - end) & (2**26 - 1), -end)
+
+        def add_product(digit: Value, sums: list[Value]) -> list[Value]:
+            product = wide * digit
             product = product - (product * 0.5).apply("roundeven") * 2
             coarse = (product * 2**40).apply("roundeven") * 2**-40  # Sums of these are exact.
-            large, small = large + coarse, small + (product - coarse)
+            return [sums[0] + coarse, sums[1] + (product - coarse)]
+
+        digits = [math.ldexp(_OVER_PI_BITS >> (208 - end) & (2**26 - 1), -end) for end in range(26, 209, 26)]
+        large, small = wide.fold(digits, add_product, [wide.like(0)] * 2)
         return of_half_turns(large, 1, small, 1)
 
     return (abs(x) > 2**40).select_rarely(of_huge, of_half_turns(wide, _OVER_PI[0], wide, _OVER_PI[1]))

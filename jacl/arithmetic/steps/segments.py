@@ -41,6 +41,15 @@ def interpolate(samples: np.ndarray, values: np.ndarray) -> np.ndarray:
     return (samples[index] + ((slopes * (values & 127) + 64) >> 7)).astype(np.int16).astype(np.int64)
 
 
+def segments_of(entries: np.ndarray) -> np.ndarray | None:
+    """Return the 512 knots and the 512 slopes from which `interpolate` gives a table of int16 entries, if any do."""
+    rows = entries.reshape(512, 128)
+    rises = rows - rows[:, :1]
+    slopes = (np.rint(rises[:, -1] * (128 / 127)) + np.array([[0], [1], [-1]])).clip(-32768, 32767).astype(np.int32)
+    fits = np.all((slopes[..., None] * np.arange(128) + 64) >> 7 == rises, -1)
+    return np.array([rows[:, 0], np.choose(fits.argmax(0), slopes)], np.int16) if fits.any(0).all() else None
+
+
 def _sigmoid(argument: np.ndarray, fraction_bits: int, beyond: int) -> np.ndarray:
     """Interpolate the logistic function of `abs(argument)` between 256 knots, which are 1/24 apart."""
 

@@ -78,6 +78,7 @@ class Vector(Value):
     name: str
     dtype: np.dtype
     lanes: int | None
+    skips_rare_work = True
 
     def __str__(self) -> str:
         return f"{type_name(self.dtype, self.lanes)} {self.name}"
@@ -184,9 +185,23 @@ class Vector(Value):
         return self.function.call(f"llvm.ctlz.{self.suffix}", arguments, self.dtype, self.lanes)
 
     def look_up(self, table: Table) -> Any:
+        if table.segments is not None and self.lanes and self.function.isa.permutes_shorts:
+            return self._interpolate(table.segments.pointer)
         dtype = table.entries.dtype
         origin = table.entries.pointer + -table.first * dtype.itemsize
         return origin.gather(dtype, self).astype(lane_dtype(dtype))
+
+    def _interpolate(self, segments: Pointer) -> Vector:
+        """Do as `steps.segments.interpolate`, with tables of 512 knots and of 512 slopes."""
+        isa, shorts = self.function.isa, self.astype(np.int16)
+
+        def on_register(values: Vector) -> Vector:
+            indices = (values.astype(np.uint16) ^ 0x8000) >> 7
+            knots, slopes = (isa.look_up_shorts(segments + start, indices) for start in (0, 2 * 512))
+            return knots + isa.high_multiply_shorts(slopes, (values & 127) << 8)
+
+        registers = [on_register(shorts.part(at, 2 * isa.lanes)) for at in range(0, self.size, 2 * isa.lanes)]
+        return concatenate(registers).part(0, self.size).astype(np.int32)
 
     def minimum(self, other: Any) -> Any:
         return Value.minimum(self, other) if self.is_float else self._on_integers("min", other)

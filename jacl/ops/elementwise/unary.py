@@ -146,7 +146,7 @@ def _plan(x: Spec, function: Function, config: ActivationConfig | UnaryConfig) -
     if isinstance(formula, ByPosition) and (is_vector := InVectors.of(x.shape, formula.lanes)):
         tail = Table.of_stored_values(tabulate(formula.scalar, job), x.dtype)
         return map_plan(output, Clamped(LookUpByPosition(table, tail, is_vector), x.dtype), [x])
-    return map_plan(output, LookUp(table) if x.dtype in dtypes.BYTES else cheapest_form(table), [x])
+    return map_plan(output, LookUp(table) if x.dtype in dtypes.BYTES else cheapest_form(table, job), [x])
 
 
 def _evaluate(x: jax.Array, *, function: Function) -> jax.Array:

@@ -10,6 +10,8 @@ from jax import lax
 
 from jacl.arithmetic.rules.affine import Affine
 from jacl.arithmetic.rules.batch_norm import AddMulAdd, ChannelNormalization
+from jacl.arithmetic.rules.binary import Operands
+from jacl.arithmetic.rules.linear_sum import with_linear_sum
 from jacl.arithmetic.rules.output_stage import Clamped, activate
 from jacl.core import dtypes, types
 from jacl.core.annotations import LikeInput
@@ -250,7 +252,8 @@ def add_mul_add(a: Spec, b: Spec, scale: Spec, offset: Spec, *, config: AddMulAd
     else:
         of_a, of_b, of_scale, of_offset, of_sum, of_result = map(Affine.for_array, (a, b, scale, offset, *outputs))
         rule = Clamped.to(outputs[1], AddMulAdd(of_a, of_b, of_result, of_scale, of_offset), config.activation)
-        total = map_plan(outputs[0], Clamped.to(outputs[0], AddMulAdd(of_a, of_b, of_sum)), [a, b])
+        sum_rule = Clamped.to(outputs[0], AddMulAdd(of_a, of_b, of_sum))
+        total = map_plan(outputs[0], with_linear_sum(sum_rule, Operands.of(a, b, outputs[0])), [a, b])
         result = map_plan(outputs[1], rule, [a, b, scale, offset])
     compute = compiled(_sum_and_result, total=total.compute, result=result.compute)
     return Plan(outputs, compute, (total.operands, result.operands))

@@ -65,6 +65,7 @@ class InstructionSet:
         vector_type: The class of its values, which may replace compound steps.
         masks_memory: Whether a load can leave out lanes at no cost.
         permutes_bytes: Whether `look_up` takes only a few instructions.
+        permutes_shorts: Whether it has `look_up_shorts`.
         has_saturating_words: Whether it adds int32 values with saturation in one instruction.
         has_tiles: Whether it has AMX's tile registers.
         requantizes_in_floats: Whether `SplitMultiplier` is cheaper than a high word. It then has `rounding_down`.
@@ -84,6 +85,7 @@ class InstructionSet:
     vector_type: ClassVar[type[Vector]] = Vector
     masks_memory: ClassVar[bool] = False
     permutes_bytes: ClassVar[bool] = False
+    permutes_shorts: ClassVar[bool] = False
     has_saturating_words: ClassVar[bool] = False
     has_tiles: ClassVar[bool] = False
     requantizes_in_floats: ClassVar[bool] = False
@@ -134,6 +136,10 @@ class InstructionSet:
     def look_up(self, table: Pointer, indices: Vector) -> Vector:
         """Read a table of 256 bytes at each of a full register of uint8 indices."""
         return table.gather(np.uint8, indices)
+
+    def look_up_shorts(self, table: Pointer, indices: Vector) -> Vector:
+        """Read a table of 512 int16 values at each of a full register of uint16 indices."""
+        raise NotImplementedError
 
     def interleave(self, vectors: Sequence[Vector]) -> list[Vector]:
         """Turn one, two or four full registers into vectors of words, each of which has a lane of every register.

@@ -5,7 +5,7 @@ is a nibble.
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -29,8 +29,21 @@ def _every_lane_in_current_mode(function: Function) -> list[Vector]:
     return [function.constant(-1, np.int16), function.constant(4, np.int32)]
 
 
+def _select_by_bits(candidates: Sequence[Vector], indices: Vector, bits: Sequence[int]) -> Vector:
+    """Take in each lane the candidate whose number is in some bits of an index, from the lowest up."""
+    for bit in bits:
+        is_set = (indices << (8 * indices.dtype.itemsize - 1 - bit)).bits < 0
+        candidates = [is_set.select(odd, even) for even, odd in zip(candidates[::2], candidates[1::2], strict=True)]
+    return candidates[0]
+
+
 class X86Vector(Vector):
     __slots__ = ()
+
+    @property
+    def _is_wide_register(self) -> bool:
+        """Whether this is one whole register of AVX-512, with 32-bit lanes."""
+        return self.is_register and self.lanes == 16
 
     @by_register
     def high_word(self, other: Any, doublings: int = 0, plus: Any = 0) -> Any:
@@ -44,12 +57,18 @@ class X86Vector(Vector):
             return super().high_word_of_sum(other, addend)
         return self._high_words(other, *(self.like(addend).shuffle(range(first, self.size, 2)) for first in (0, 1)))
 
-    def _high_words(self, other: Any, even_addends: Any = 0, odd_addends: Any = 0) -> Vector:
+    @by_register
+    def high_multiply(self, other: Any) -> Any:
+        if not self.is_register:
+            return super().high_multiply(other)
+        return self._high_words(other, 2**30, 2**30, doublings=1)
+
+    def _high_words(self, other: Any, even_addends: Any = 0, odd_addends: Any = 0, doublings: int = 0) -> Vector:
         """Multiply even and odd lanes apart. From a widened product, LLVM makes code twice as long."""
 
         def even_products(a: Vector, b: Vector, addends: Any) -> Vector:
             a, b = ((vector.view(np.int64) << 32) >> 32 for vector in (a, b))
-            return (a * b + addends).view(np.int32)
+            return ((a * b + addends) << doublings).view(np.int32)
 
         second, odd = self.like(other), [lane | 1 for lane in range(self.size)]
         evens = even_products(self, second, even_addends)
@@ -61,8 +80,26 @@ class X86Vector(Vector):
         return self.function.isa.round_by_mode(self) if self.is_register else super().nearest_integer()
 
     @by_register
+    def clip_size(self, bound: Any) -> Any:
+        if not self._is_wide_register:
+            return super().clip_size(bound)
+        smaller_size = self.function.constant(2, np.int32)
+        arguments = [self, self.like(bound), smaller_size, self, *_every_lane_in_current_mode(self.function)]
+        return self.function.call("llvm.x86.avx512.mask.range.ps.512", arguments, self.dtype, self.lanes)
+
+    @by_register
+    def reciprocal_root(self) -> Any:
+        """Take one Newton step from an estimate of 14 bits. At zero and infinity the estimate is the result."""
+        if not self._is_wide_register:
+            return super().reciprocal_root()
+        arguments = [self, self, self.function.constant(-1, np.int16)]
+        estimate = self.function.call("llvm.x86.avx512.rsqrt14.ps.512", arguments, self.dtype, self.lanes)
+        error = (self * estimate).multiply_add(estimate, -1)
+        return error.equals(error).select(error.multiply_add(estimate * -0.5, estimate), estimate)
+
+    @by_register
     def times_power_of_two(self, exponent: Any) -> Any:
-        if not (self.is_register and self.lanes == 16):
+        if not self._is_wide_register:
             return super().times_power_of_two(exponent)
         arguments = [self, exponent, self, *_every_lane_in_current_mode(self.function)]
         return self.function.call("llvm.x86.avx512.mask.scalef.ps.512", arguments, self.dtype, self.lanes)
@@ -140,10 +177,7 @@ class Avx2(InstructionSet):
 
         upper = indices ^ 0x80
         candidates = [entries(row, indices) | entries(row + 8, upper) for row in range(8)]
-        for bit in (4, 5, 6):
-            is_set = (indices << (7 - bit)).astype(np.int8) < 0
-            candidates = [is_set.select(odd, even) for even, odd in zip(candidates[::2], candidates[1::2], strict=True)]
-        return candidates[0]
+        return _select_by_bits(candidates, indices, (4, 5, 6))
 
 
 class AvxVnni(Avx2):
@@ -160,6 +194,7 @@ class Avx512(Avx2):
     lanes = 16
     registers = 32
     masks_memory = True
+    permutes_shorts = True
 
     def _intrinsic(self, name: str) -> str:
         return f"llvm.x86.avx512.{name}.512"
@@ -168,6 +203,15 @@ class Avx512(Avx2):
         function = floats.function
         arguments = [floats, function.constant(0, np.int32, self.lanes), *_every_lane_in_current_mode(function)]
         return function.call(self._intrinsic("mask.cvtps2dq"), arguments, np.int32, self.lanes)
+
+    def look_up_shorts(self, table: Pointer, indices: Vector) -> Vector:
+        """`vpermi2w` reads 64 entries."""
+
+        def entries(start: int) -> Vector:
+            first, second = ((table + start + offset).load(np.int16, 32) for offset in (0, 64))
+            return table.function.call(self._intrinsic("vpermi2var.hi"), [first, indices, second], np.int16, 32)
+
+        return _select_by_bits([entries(start) for start in range(0, 1024, 128)], indices, (6, 7, 8))
 
 
 class Avx512Vnni(Avx512):
