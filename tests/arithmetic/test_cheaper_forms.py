@@ -1,4 +1,4 @@
-"""The estimate of a quantized quotient, and the forms that replace a table of int16 values, against the exact rules."""
+"""The cheaper forms of quantized quotients, requantizations and int16 tables, against the exact rules."""
 
 import os
 
@@ -8,7 +8,7 @@ import pytest
 import jacl
 from jacl.arithmetic.host_values import all_values, evaluate_on_host
 from jacl.arithmetic.rules.elementwise import WholeNumber
-from jacl.arithmetic.steps import segments
+from jacl.arithmetic.steps import gemmlowp, segments
 from jacl.kernels.cpu.program.network import Input, Network
 from jacl.kernels.cpu.routines.elementwise import Elementwise
 from tests.kernels.cpu.back_ends import NATIVE
@@ -83,3 +83,16 @@ def test_segments_are_found_only_in_interpolated_tables():
     assert_same(segments.segments_of(entries), np.int16([knots[:-1], np.diff(knots).astype(np.int16)]))
     entries[1000] += 1
     assert segments.segments_of(entries) is None
+
+
+@each_width
+@pytest.mark.parametrize("scale", [2, 3, 216.3, 30011])
+@pytest.mark.parametrize(("dtype", "zero_point"), [(np.int16, 0), (np.uint16, 30001)])
+def test_every_requantization_to_bytes(dtype, zero_point, scale, isa):
+    """x86 rounds in floats. The expectation is gemmlowp's rule in int64."""
+    x, config = all_values(dtype), jacl.QuantizeConfig(profile="litert")
+    arguments = jacl.QuantizedArray(x, jacl.Quantization(1, zero_point)), jacl.Quantization(scale, -5), np.int8
+    expected = gemmlowp.scale_by(x.astype(np.int64) - zero_point, 1 / float(np.float32(scale))) - 5
+    assert_same(
+        in_kernel(isa, rule_of(jacl.requantize, arguments, config), x), expected.clip(-128, 127).astype(np.int8)
+    )

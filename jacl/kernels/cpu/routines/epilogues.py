@@ -13,7 +13,8 @@ from jacl.arithmetic.rules import rescale
 from jacl.arithmetic.rules.dynamic_range import ScaleSums
 from jacl.arithmetic.rules.elementwise import LookUp
 from jacl.arithmetic.rules.formula import Formula
-from jacl.arithmetic.rules.output_stage import OutputStage, Stored
+from jacl.arithmetic.rules.output_stage import Clamped, OutputStage, Stored
+from jacl.arithmetic.rules.requantize import RescaledRequantization
 from jacl.core import dtypes
 from jacl.core.pytree import pytree, static
 from jacl.kernels.cpu.function import Function
@@ -29,11 +30,13 @@ SAMPLE_BYTES = 12
 
 @pytree
 class _RoundingDown:
-    """A `SplitMultiplier`, inside `InstructionSet.rounding_down`."""
+    """A `SplitMultiplier`, inside `InstructionSet.rounding_down`. A requantization first subtracts a `zero_point`."""
 
     parts: rescale.SplitMultiplier
+    zero_point: Any
 
     def __call__(self, sums: Any) -> Vector:
+        sums = sums if self.zero_point is None else sums - self.zero_point
         parts, floats = self.parts, sums.astype(np.float32)
         offset = (
             parts.offset if parts.negative_offset is None else (sums < 0).select(parts.negative_offset, parts.offset)
@@ -119,7 +122,9 @@ class Epilogue:
 
     def _split_multiplier(self, rules: list[Stored]) -> bool:
         """Replace the first rule's rounding by the cheaper one in floats, unless another float step is in its way."""
-        stage = rules[0] if rules else None
+        stage, zero_point = rules[0] if rules else None, None
+        if isinstance(stage, Clamped) and isinstance(inner := stage.rule, RescaledRequantization):
+            stage, zero_point = dataclasses.replace(inner.stage, low=stage.low, high=stage.high), inner.zero_point
         if not isinstance(stage, OutputStage) or not isinstance(stage.rescale, rescale.BoundedDoubleRounding):
             return False
         parts, later = stage.rescale.in_floats, jax.tree.leaves(rescale.without_alternatives(rules[1:]))
@@ -127,7 +132,7 @@ class Epilogue:
             return False
         if any(rule.is_float or _has_float64(rule) for rule in rules):
             return False
-        rules[0] = dataclasses.replace(stage, rescale=_RoundingDown(parts))
+        rules[0] = dataclasses.replace(stage, rescale=_RoundingDown(parts, zero_point))
         return True
 
     def _put_off(self, rules: list[Stored]) -> tuple[Any, Any, Any]:
