@@ -54,10 +54,13 @@ class Explanation:
 
 
 def explain(jaxpr: Any, target: Target) -> Explanation:
-    """Explain the first choice of kernel in a traced operator. Reading the trace keeps it truthful."""
-    for equation in _equations(jaxpr):
-        request = equation.params.get("request")
-        if request and (explanation := request.explain([variable.aval for variable in equation.invars], target)):
+    """Explain the first choice of kernel in a traced operator. Reading the trace keeps it truthful.
+
+    Moves and maps often only prepare another kernel's operands, so they come last.
+    """
+    calls = [equation for equation in _equations(jaxpr) if "request" in equation.params]
+    for equation in sorted(calls, key=lambda each: getattr(each.params["request"], "is_move_or_map", False)):
+        if explanation := equation.params["request"].explain([variable.aval for variable in equation.invars], target):
             return explanation
     return Explanation(target.platform, "xla", "plain XLA operations serve this call on every platform")
 

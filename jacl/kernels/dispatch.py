@@ -20,7 +20,7 @@ from jacl.kernels.backend import current_backend
 from jacl.kernels.bundle import Bundle, opened
 from jacl.kernels.call import Call
 from jacl.kernels.conditions import FEW_VALUES
-from jacl.kernels.operations import AlongAxes, Map, Operation
+from jacl.kernels.operations import AlongAxes, Map, Move, Operation
 from jacl.kernels.problems import Contraction, Problem
 
 
@@ -36,6 +36,10 @@ class _KernelRequest:
     @property
     def batched_operands(self) -> tuple[int, ...]:
         return tuple(range(self.input_count)) if isinstance(self.problem, Contraction) else ()
+
+    @property
+    def is_move_or_map(self) -> bool:
+        return isinstance(self.problem, Move | Map)
 
     def implementation(self, target: Target) -> Callable[..., list[jax.Array]]:
         return lambda *operands: [selection.run(self._call(operands, target))]

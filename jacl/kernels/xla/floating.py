@@ -12,6 +12,7 @@ from jacl.core import dtypes
 from jacl.core.primitives import materialize
 from jacl.kernels.call import Call
 from jacl.kernels.epilogue import apply_to_arrays
+from jacl.kernels.layouts import Weights
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Convolution, Matmul
 from jacl.kernels.xla.windows import fold_taps, pad_image, patches, per_channel, repeat_channels
@@ -79,15 +80,23 @@ def im2col(problem: Convolution, x: jax.Array, packed: Parameters) -> jax.Array:
     if not window.visits_each_cell_of(x.shape[1:3]):
         rows = patches(pad_image(rows, window, 0), window, groups)
     depth = window.taps * x.shape[3] // groups
-    weights = packed.weights.hwio.astype(wide)
     if groups == 1:
-        sums = jnp.dot(
-            rows.reshape(*rows.shape[:3], depth), weights.reshape(depth, outputs), precision=_precision(problem)
-        )
+        sums = _dot(rows.reshape(*rows.shape[:3], depth), packed.weights, _precision(problem))
     else:
-        rows, weights = rows.reshape(*rows.shape[:3], groups, depth), weights.reshape(depth, groups, outputs // groups)
+        weights = packed.weights.hwio.astype(wide).reshape(depth, groups, outputs // groups)
+        rows = rows.reshape(*rows.shape[:3], groups, depth)
         sums = jnp.einsum("nhwgk,kgo->nhwgo", rows, weights, precision=_precision(problem))
     return finish(problem, sums.reshape(*rows.shape[:3], outputs), packed)
+
+
+def _dot(rows: jax.Array, weights: Weights, precision: Any) -> jax.Array:
+    """Contract the weights as they lie. On a CPU, XLA would transpose them again in each step of a loop."""
+    outputs, depth = weights.layout.shape[0], weights.layout.depth
+    if getattr(weights.layout, "order", "O").endswith("O"):
+        matrix, axis = weights.hwio.reshape(depth, outputs), 0
+    else:
+        matrix, axis = weights.ohwi.reshape(outputs, depth), 1
+    return lax.dot_general(rows, matrix.astype(rows.dtype), (((3,), (axis,)), ((), ())), precision)
 
 
 def depthwise(problem: Convolution, x: jax.Array, packed: Parameters) -> jax.Array:

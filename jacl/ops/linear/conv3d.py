@@ -25,11 +25,13 @@ from jacl.core.errors import require
 from jacl.core.quantization import with_axis
 from jacl.core.spec import Spec
 from jacl.core.window import ImageLayout, Window
-from jacl.kernels.xla.windows import side_by_side, tap_positions
+from jacl.kernels.layouts import is_known
+from jacl.kernels.xla.windows import tap_positions
 from jacl.ops.linear.as_conv2d import NHWC, channels_last_weights, rearranged_plan, stored_zero
 from jacl.ops.linear.contraction import plan_layer
 from jacl.ops.linear.layer_shape import LayerShape
 from jacl.ops.linear.weighted import WeightedPlan, weighted_operator
+from jacl.ops.movement.moves import Moves
 from jacl.profiles import Profile
 
 
@@ -97,14 +99,15 @@ class _Planes:
     window: Window
 
     def weights(self, w: Operand, bias: Operand | None, zero: Operand) -> tuple[Operand, Operand | None]:
-        w = w.transpose(self.order).transpose(0, 2, 3, 1, 4)
+        order = [self.order[axis] for axis in (0, 2, 3, 1, 4)]
+        w = w.transpose(order) if is_known(w) else Moves.of(Spec(w.shape, w.dtype)).transpose(*order).plan().compute(w)
         return w.reshape(*w.shape[:3], w.shape[3] * w.shape[4]), bias
 
     def input(self, x: jax.Array, zero: jax.Array) -> jax.Array:
         volume, (before, after) = self.layout.to_kernel(x), self.window.padding[0]
         if before + after <= volume.shape[1] + 1:
             padded = jax.lax.pad(volume, zero, [(0, 0, 0), (before, after, 0), *[(0, 0, 0)] * 3])
-            planes = side_by_side(padded, self.window, 0)
+            planes = Moves.of(Spec(padded.shape, padded.dtype)).windows(self.window).plan().compute(padded)
         else:  # One plane of zeros stands for all the padding.
             padded = jax.lax.pad(volume, zero, [(0, 0, 0), (1, 1, 0), *[(0, 0, 0)] * 3])
             planes = jnp.moveaxis(jnp.take(padded, tap_positions(self.window, 0) - before + 1, 1, mode="clip"), 2, -2)

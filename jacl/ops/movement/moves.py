@@ -13,10 +13,11 @@ from jacl.arithmetic.rules.formula import Formula
 from jacl.core import sharding
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec
-from jacl.core.window import ImageLayout
+from jacl.core.window import ImageLayout, Window
 from jacl.kernels import operations as problems
 from jacl.kernels.dispatch import dispatch_plan
 from jacl.kernels.views import Axis, View
+from jacl.kernels.xla.windows import side_by_side
 
 
 class _Step(NamedTuple):
@@ -55,6 +56,16 @@ class Moves:
         indices, axes, stride = indices or range(0), list(self._axes), self._axes[axis].stride
         axes[axis] = Axis(len(indices), indices.step * stride)
         return self._then(_slice, (axis, indices), View(tuple(axes), indices.start * stride))
+
+    def windows(self, window: Window) -> "Moves":
+        """Take the windows along axis 1, which is already padded, and join their taps along the last axis."""
+        batch, (_, stride), *others, last = self._axes
+        outputs, taps = (
+            Axis(window.output[0], stride * window.stride[0]),
+            Axis(window.size[0], stride * window.dilation[0]),
+        )
+        shape = [*(axis.length for axis in (batch, outputs, *others)), taps.length * last.length]
+        return self._then(_side_by_side, window, View((batch, outputs, *others, taps, last)), shape)
 
     def tile(self, *repeats: int) -> "Moves":
         pairs = list(zip(repeats, self._axes, strict=True))
@@ -108,3 +119,7 @@ def _move(x: jax.Array, conversion: Formula | None = None, *, steps: Sequence[tu
 def _slice(x: jax.Array, along: tuple[int, range]) -> jax.Array:
     axis, indices = along
     return lax.slice_in_dim(x, indices.start, min(indices.stop, x.shape[axis]), indices.step, axis)
+
+
+def _side_by_side(x: jax.Array, window: Window) -> jax.Array:
+    return side_by_side(x, window, 0)
