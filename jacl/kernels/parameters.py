@@ -62,6 +62,10 @@ class Parameters:
         """Return these parameters with other weights, and without what was derived from the old ones."""
         return self.replace(weights=weights, sums=None, folded_bias=None, merged_stage=None)
 
+    def unpacked(self) -> Self:
+        """Return parameters that are on the host with plain OHWI weights."""
+        return self.with_weights(Weights.in_order(np.ascontiguousarray(self.ohwi)))
+
     def portable(self, problem: Contraction) -> Self:
         """Return the form that plain XLA and most kernels read.
 

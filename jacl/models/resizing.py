@@ -14,7 +14,6 @@ from jacl.graph.ir import Graph, Stored
 from jacl.graph.pipeline import prepare
 from jacl.graph.source import Network
 from jacl.kernels.bundle import Bundle, opened
-from jacl.kernels.layouts import Weights
 from jacl.kernels.parameters import Parameters
 from jacl.ops.linear.weighted import PreparedWeights
 
@@ -104,7 +103,7 @@ def _content(part: Any) -> Hashable:
     """The best packing depends on the size, but each serves every size. So equal weights count alike in all."""
     if not _is_packed(part):
         return tuple(map(_digest, jax.tree.leaves(part)))
-    leaves, structure = jax.tree.flatten(part.with_weights(Weights.in_order(np.ascontiguousarray(part.ohwi))))
+    leaves, structure = jax.tree.flatten(part.unpacked())
     return structure, *map(_digest, leaves)
 
 

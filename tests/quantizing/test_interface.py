@@ -1,5 +1,7 @@
 """A quantized model keeps what callers know the float one by, and its state."""
 
+import tracemalloc
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -76,3 +78,21 @@ def test_an_output_keeps_its_scale_at_a_length_that_spares_its_transpose():
         model = jacl.quantize_model(floats, [samples(16, 5, 4), samples(16, 1, 4)])
     x = samples(4, 1, 4)
     assert relative_error(predictions(model, x), function(x)) < 0.03
+
+
+def test_memory_does_not_grow_with_the_batches():
+    random, shape = np.random.default_rng(0), (64, 4096)
+    w = random.normal(size=(4096, 8)).astype(np.float32)
+    floats, held = jacl.trace(lambda x: x @ w, np.zeros((1, 4096), np.float32)), []
+
+    def batches():
+        for _ in range(60):
+            held.append(tracemalloc.get_traced_memory()[0])
+            yield random.normal(size=shape).astype(np.float32)
+
+    tracemalloc.start()
+    try:
+        jacl.quantize_model(floats, batches())
+    finally:
+        tracemalloc.stop()
+    assert held[59] - held[19] < 4 * (4 * np.prod(shape))  # These 40 batches leave less than 4 behind.

@@ -6,14 +6,11 @@ import numpy as np
 import pytest
 
 import jacl
+from tests.support.libraries import library
 from tests.weights.support import assert_like_dequantized, normal, quantized_leaves, readers
 
 pytestmark = pytest.mark.usefixtures("usual_promotion")
 IDS = np.array([[1, 5, 2, 70]], np.int32)
-
-
-def library(name):
-    return pytest.importorskip(name, exc_type=(ImportError, AttributeError))
 
 
 def check(function, params, *arguments, count):

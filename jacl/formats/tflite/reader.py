@@ -22,7 +22,7 @@ from jacl.formats.tflite.limits import (
 )
 from jacl.formats.tflite.options import CUSTOM_OPERATORS, enum_names, read_options
 from jacl.formats.tflite.signatures import SignatureDef, choose_signature
-from jacl.formats.tflite.storage import DTYPES, decode, densify
+from jacl.formats.tflite.storage import DTYPES, bits_of, decode, densify, require_size
 from jacl.graph.builder import MOST_ELEMENTS
 from jacl.graph.ir import Deferred
 from jacl.graph.source import Blocks, Tensor
@@ -228,11 +228,10 @@ def _read_values(
         return densify(name, stored, dtype, shape, tensor.Sparsity())
     if not len(stored):
         return None
-    values = decode(name, stored, dtype, shape)
-    is_deferred = _read_blocks(tensor) and values.nbytes > len(stored)
-    return (
-        Deferred(shape, values.dtype, functools.partial(decode, name, stored, dtype, shape)) if is_deferred else values
-    )
+    if bits_of(dtype) >= 8 or not _read_blocks(tensor):
+        return decode(name, stored, dtype, shape)
+    require_size(name, stored, dtype, shape)
+    return Deferred(shape, DTYPES[dtype], functools.partial(decode, name, stored, dtype, shape))
 
 
 def _unsupported_feature(tensor: tflite.Tensor, dtype: str) -> str | None:

@@ -27,17 +27,26 @@ _INDEX_VECTORS = {
 }
 
 
+def bits_of(dtype: str) -> int:
+    """Return the bits that one value of a type takes in a file."""
+    return _NARROW_INTEGERS[dtype][0] if dtype in _NARROW_INTEGERS else 8 * DTYPES[dtype].itemsize
+
+
+def require_size(name: str, stored: np.ndarray, dtype: str, shape: tuple[int, ...]) -> None:
+    """Check that a buffer has the bytes of a tensor."""
+    size = (math.prod(shape) * bits_of(dtype) + 7) // 8
+    if len(stored) != size:
+        raise ModelError(f"tensor {name!r} is {dtype}{list(shape)}, {size} bytes, but its buffer has {len(stored)}")
+
+
 def decode(name: str, stored: np.ndarray, dtype: str, shape: tuple[int, ...]) -> np.ndarray:
     """Return the values in a buffer of bytes. All but narrow integers are a view of it.
 
     >>> decode("w", np.uint8([0xF7, 0x08]), "int4", (3,)).tolist()
     [7, -1, -8]
     """
-    count = math.prod(shape)
-    bits = _NARROW_INTEGERS[dtype][0] if dtype in _NARROW_INTEGERS else 8 * DTYPES[dtype].itemsize
-    size = (count * bits + 7) // 8
-    if len(stored) != size:
-        raise ModelError(f"tensor {name!r} is {dtype}{list(shape)}, {size} bytes, but its buffer has {len(stored)}")
+    require_size(name, stored, dtype, shape)
+    count, bits = math.prod(shape), bits_of(dtype)
     values = np.frombuffer(stored, DTYPES[dtype])
     if bits < 8:  # The first value is in the low bits. Shifting it to the top and back extends its sign.
         values = np.stack([values << (8 - bits - low) >> (8 - bits) for low in range(0, 8, bits)], -1).ravel()[:count]

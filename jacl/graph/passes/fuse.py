@@ -211,7 +211,7 @@ class Fused:
 
 def _has_room_for_rules(call: AnyCall) -> bool:
     """A half float would have to be rounded between two rules."""
-    is_half = call.result.dtype in (dtypes.FLOAT16, dtypes.BFLOAT16)
+    is_half = call.result.dtype in dtypes.HALVES
     if is_half or not isinstance(call.problem, Contraction | operations.Map):
         return False
     return len(call.packed.epilogue if isinstance(call.problem, Contraction) else call.packed) < _MOST_RULES

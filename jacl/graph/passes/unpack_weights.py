@@ -10,7 +10,6 @@ from jacl.core.explanation import Target
 from jacl.graph.ir import Graph
 from jacl.kernels.backend import current_backend
 from jacl.kernels.bundle import Bundle
-from jacl.kernels.layouts import Weights
 
 
 def unpack_weights(graph: Graph, target: Target, samples: int) -> Graph:
@@ -24,7 +23,7 @@ def unpack_weights(graph: Graph, target: Target, samples: int) -> Graph:
         parameters = jax.tree.map(np.asarray, node).open()
         if parameters.layout.platform in (None, own):
             return node
-        return parameters.with_weights(Weights.in_order(np.ascontiguousarray(parameters.ohwi))).bundled()
+        return parameters.unpacked().bundled()
 
     return dataclasses.replace(
         graph, constants=jax.tree.map(unpacked, graph.constants, is_leaf=lambda node: isinstance(node, Bundle))

@@ -36,7 +36,7 @@ def integer_forms(graph: Graph, also: Collection[str] = ()) -> Graph:
             return _without_nan_fill(editor, node) or _select_as_clamp(editor, node, producers)
         if node.operator is binary.power:
             return _power_as_root(editor, node)
-        if node.operator is functions.round_floats and node.keywords["to"] in (dtypes.FLOAT16, dtypes.BFLOAT16):
+        if node.operator is functions.round_floats and node.keywords["to"] in dtypes.HALVES:
             return node.operands[0]
         formula = _ALWAYS.get(name) or (_ON_REQUEST.get(name) if name in also else None)
         return formula(*Expression.operands_of(editor, node)).value if formula else None

@@ -7,20 +7,14 @@ import pytest
 import jacl
 from jacl.saving import tflite_bytes
 from tests.formats.jaxpr.support import IMAGES, assert_close, check, layers
+from tests.support.libraries import library
 from tools.litert import LiteRT
 
 pytestmark = pytest.mark.usefixtures("standard_promotion")
 
 
-def imported(name):
-    try:
-        return __import__(name, fromlist=["_"])
-    except (ImportError, AttributeError, TypeError) as error:
-        pytest.skip(f"{name} does not import with this jax: {error}")
-
-
 def test_flax():
-    nnx = imported("flax.nnx")
+    nnx = library("flax.nnx")
     rngs = nnx.Rngs(0)
     norm = nnx.BatchNorm(8, use_running_average=True, rngs=rngs)
     norm.mean[...], norm.var[...] = np.linspace(-1, 1, 8, dtype=np.float32), np.linspace(1, 2, 8, dtype=np.float32)
@@ -37,7 +31,7 @@ def test_flax():
 
 @pytest.mark.thorough
 def test_equinox():
-    nn, keys = imported("equinox").nn, jax.random.split(jax.random.key(0), 4)
+    nn, keys = library("equinox").nn, jax.random.split(jax.random.key(0), 4)
     first, second = nn.Conv2d(6, 4, 3, padding=1, key=keys[0]), nn.ConvTranspose2d(4, 2, 3, 2, 1, 1, key=keys[1])
     norm, attention = nn.LayerNorm(16), nn.MultiheadAttention(2, 16, key=keys[2])
 
@@ -52,7 +46,7 @@ def test_equinox():
 
 @pytest.mark.thorough
 def test_a_linen_language_model_with_stacked_layers_decodes_with_its_cache():
-    nn = imported("flax.linen")
+    nn = library("flax.linen")
 
     class Block(nn.Module):
         @nn.compact
