@@ -17,6 +17,7 @@ from jacl.kernels.cpu.routines.block_product import (
     records_for,
 )
 from jacl.kernels.cpu.routines.block_records import QuantizeBlocks
+from jacl.kernels.cpu.routines.block_row import BlockRow
 from jacl.kernels.cpu.routines.dynamic_range import RangeOfSamples
 from jacl.kernels.cpu.routines.epilogues import Epilogue
 from jacl.kernels.epilogue import full_epilogue
@@ -36,8 +37,10 @@ def add(network: Network, call: Call[Matmul, Parameters], sources: Sequence[Sour
     values = network.add(QuantizeBlocks(isa, records, call.x.dtype, method), [sources[0], *ranges], private=True)
     weights = BlockWeights(_as_bytes(packed.weights.buffer), packed.scales, packed.layer, packed.sums)
     epilogue = Epilogue(isa, full_epilogue(problem, packed), RowScaling() if method else None)
-    routine = (PlainBlockProduct if is_plain else BlockProduct)(isa, layout, records, weights, epilogue)
-    return network.add(routine, [values, *ranges, *sources[1:]])
+    routine: type[BlockProduct] = BlockProduct
+    if is_plain:
+        routine = BlockRow if method and BlockRow.suits(isa, layout, records.rows) else PlainBlockProduct
+    return network.add(routine(isa, layout, records, weights, epilogue), [values, *ranges, *sources[1:]])
 
 
 def _as_bytes(values: Any) -> Any:

@@ -1,5 +1,7 @@
 """Each back end's products by blockwise weights against NumPy, with every buffer against a guard page."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -78,6 +80,20 @@ def test_rows_with_a_zero_point_on_plain_and_packed_weights(seed, isa):
     for packed in (plain, selection.prepare(Call(problem, (x[None],), plain, Target("cpu"), "auto"))):
         expected = (values - zero_points) * row_scales.astype(np.float64) @ real.T
         np.testing.assert_allclose(run(isa, problem, x, packed), expected, atol=2e-4)
+
+
+@pytest.mark.parametrize(("block", "depth"), [(32, 32), (32, 352), (64, 320), (96, 96), (96, 288), (256, 512)])
+def test_one_row_on_plain_int4_weights(block, depth):
+    make, quantizer = Maker(depth), SampleQuantizer(asymmetric_in_float32, by_cell=True)
+    matrix, real = random_matrix((4, block, make.pick(3, 37), depth), (), make.pick(*FLOATS), depth)
+    (integers, scales), w = matrix.unpack(), formats.Blocks(np.dtype("int4"), block)
+    problem = Matmul(x=formats.DynamicRange(np.dtype(np.float32), quantizer), w=w, outputs=len(real))
+    plain = Parameters(Weights(integers.astype(w.dtype), Plain.of(integers.shape, "OI")), scales=scales)
+    for isa, offset in zip(BACK_ENDS.values(), itertools.cycle((0, 9, -9))):  # The zero point reaches both its ends.
+        x = make.values((1, depth), True) + np.float32(offset)
+        values, row_scale, zero_point = map(np.asarray, quantizer(x))
+        expected = (values - zero_point) * row_scale.astype(np.float64) @ real.T
+        np.testing.assert_allclose(run(isa, problem, x, plain), expected, atol=2e-4)
 
 
 def test_the_extremes_do_not_overflow_and_a_nan_stays_in_its_row():

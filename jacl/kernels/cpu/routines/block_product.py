@@ -178,7 +178,7 @@ class BlockProduct(Dense):
             loaded = [(start + word * _WORD_BYTES).load(np.uint8, isa.vector_bytes) for start in starts]
             for plane in range(8 // words):
                 values = [_word(isa, record + 4 * (word * 8 // words + plane)) for record in records]
-                sums.add(values, loaded if words == 8 else [_half(fields, plane) for fields in loaded], words)
+                sums.add(values, loaded if words == 8 else [half_of_bytes(fields, plane) for fields in loaded], words)
         return sums.result()
 
 
@@ -190,7 +190,7 @@ def _word(isa: InstructionSet, source: Pointer) -> Vector:
     return source.load(np.int32).broadcast(isa.lanes).view(np.int8)
 
 
-def _half(fields: Vector, upper: int) -> Vector:
+def half_of_bytes(fields: Vector, upper: int) -> Vector:
     return ((fields.view(np.uint32) >> 4 * upper) & 0x0F0F0F0F).view(np.uint8)
 
 
@@ -221,7 +221,7 @@ class _NibbleSums:
 
     def add(self, values: list[Vector], weights: list[Vector], bits: int) -> None:
         for upper in range(bits // 4):
-            nibbles = weights if bits == 4 else [_half(fields, upper) for fields in weights]
+            nibbles = weights if bits == 4 else [half_of_bytes(fields, upper) for fields in weights]
             products = [self.isa.dot_nibble_pairs(fields, row) for row in values for fields in nibbles]
             earlier = self.halves.get(upper)
             self.halves[upper] = [a + b for a, b in zip(earlier, products, strict=True)] if earlier else products
