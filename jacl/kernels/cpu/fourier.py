@@ -10,6 +10,7 @@ from jacl.kernels.cpu.routines.fourier import Transform
 
 _LONGEST = 4096  # A register's lines then still fit the second-level cache.
 _FEWEST_LINES = 4
+_MOST_PLANE_VALUES = 2**19
 
 
 def _shapes(call: AnyCall) -> list[tuple[int, int, int]]:
@@ -20,6 +21,8 @@ def _shapes(call: AnyCall) -> list[tuple[int, int, int]]:
 
 
 def refusal(call: AnyCall) -> str | None:
+    if len(call.problem.axes) > 1 and math.prod(_shapes(call)[-1][1:]) > _MOST_PLANE_VALUES:
+        return "a plane would leave the cache between its two passes, which XLA makes in place"
     for outer, length, inner in _shapes(call):
         if length > _LONGEST or radices(length)[-1] not in RADICES:
             return f"it takes lengths from 2 to {_LONGEST} whose prime factors are at most {max(RADICES)}"
