@@ -15,7 +15,7 @@ from jacl.kernels.cpu.instruction_sets.host import INSTRUCTION_SETS, available_i
 from jacl.kernels.cpu.program.linker import link
 from jacl.kernels.cpu.program.runtime import runtime_module
 
-FFI_TARGET = "jacl_cpu_tape_2"  # The number is the version of the tape's format.
+FFI_TARGET = "jacl_cpu_tape_3"  # The number is the version of the tape's format.
 _BASELINES = {"x86_64": ("x86-64", ""), "aarch64": ("generic", ",+reserve-x18")}  # macOS keeps that register.
 _REMEMBERED_KERNELS = 1024
 _LOCK = threading.Lock()

@@ -104,9 +104,10 @@ class Program:
         shapes = [jax.ShapeDtypeStruct((copies, *result.shape), result.dtype) for result in self._results]
         if self._in_place:  # XLA would copy a reshaped input, also in a loop.
             shapes[0] = shapes[0].update(shape=operands[0].shape)
-        shapes.append(jax.ShapeDtypeStruct((scratch_bytes,), np.uint8))
+        if scratch_bytes:  # Even an empty buffer would add 5% to a small call.
+            shapes.append(jax.ShapeDtypeStruct((scratch_bytes,), np.uint8))
         call = jax.ffi.ffi_call(FFI_TARGET, shapes, input_output_aliases={1: 0} if self._in_place else None)
-        first, *others, _ = call(embed(words.view(np.int32)), *operands)
+        first, *others = call(embed(words.view(np.int32)), *operands)[: len(self._results)]
         return [first.reshape(copies, *self._results[0].shape), *others]
 
     def tape(self, samples: int, strides: Sequence[int]) -> tuple[np.ndarray, int]:

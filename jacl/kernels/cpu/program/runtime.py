@@ -93,7 +93,7 @@ def _move(isa: InstructionSet) -> Function:
 
 
 def _handler(features: int, work: Function, helper: Function) -> Function:
-    """The call's first operand is the tape, and its last result is the scratch memory."""
+    """The call's first operand is the tape, and its last result is the scratch memory, if it needs any."""
     function = Function(work.isa, "jacl_handler", "p", "ptr")
     frame = CallFrame(function.pointer_argument(0))
     with function.when(frame.asks_for_metadata):
@@ -122,13 +122,13 @@ def _handler(features: int, work: Function, helper: Function) -> Function:
 
 
 def _describe(job: _Job, tape: _Tape, frame: CallFrame) -> None:
-    function, operands, results = job.address.function, frame.operand_count - 1, frame.result_count - 1
+    function, operands = job.address.function, frame.operand_count - 1
     job.total.store(tape.samples * tape.task_count)
     job.tape.store(frame.operand(0))
-    job.scratch.store(frame.result(results))
+    job.scratch.store(frame.result(frame.result_count - 1))
     for position in function.range(0, operands):
         job.slot(position).store(frame.operand(position + 1))
-    for position in function.range(0, results):
+    for position in function.range(0, tape.buffer_count - operands):
         job.slot(operands + position).store(frame.result(position))
 
 
