@@ -34,8 +34,6 @@ def refusal(call: AnyCall) -> str | None:
 def add(network: Network, call: AnyCall, sources: Sequence[Source]) -> Source:
     (values,), dtype = sources, call.x.dtype
     for shape in _shapes(call):
-        values, dtype = (
-            network.add(Transform(network.isa, shape, dtype, call.problem.inverse), [values]),
-            call.result.dtype,
-        )
+        values = network.add(Transform(network.isa, shape, dtype, call.problem.inverse), [values])
+        dtype = call.result.dtype
     return values

@@ -320,28 +320,29 @@ def _add_dense(network: Network, call: ProductCall, inputs: Sequence[Source], co
 def _add_depthwise(
     network: Network, call: ProductCall, inputs: Sequence[Source], correction: Dequantization | None
 ) -> Stage:
-    isa, packed, images = network.isa, call.packed, _staged_images(network.isa, call)
-    is_raw = call.problem.arithmetic is Arithmetic.BYTES and not is_known(packed.weights) and TapRows.takes(packed)
-    packed, window, from_bias = (
-        packed if is_raw else _depthwise_parameters(call),
-        images.window,
-        _sums_start_from_bias(call),
-    )
-    product = _depthwise_product(isa, packed) if images.dtype in dtypes.BYTES else FLOAT_PRODUCT
-    conversion, phases = Conversion(images.dtype, product.values), window.stride[1] if window.output[1] > 1 else 1
-    bias = packed.folded_bias if product != FLOAT_PRODUCT else packed.bias if from_bias else None
-    arrays, rows = (packed.weights.buffer, bias, packed.sums if conversion.shift else None), []
-    if is_raw:
-        arrays = InputRows(0, window.taps), InputRows(window.taps, 1), None
-        rows = [network.add(TapRows(isa, packed, conversion.shift), [])]
+    isa, images, from_bias = network.isa, _staged_images(network.isa, call), _sums_start_from_bias(call)
+    packed, window = call.packed if _has_raw_taps(call) else _depthwise_parameters(call), images.window
     correction = correction and dataclasses.replace(correction, weight_sums=packed.sums)
     epilogue = Epilogue(isa, full_epilogue(call.problem, packed, adds_bias=not from_bias), correction)
+    product = _depthwise_product(isa, packed) if images.dtype in dtypes.BYTES else FLOAT_PRODUCT
+    bias = packed.folded_bias if product != FLOAT_PRODUCT else packed.bias if from_bias else None
     if StridedDepthwise.suits(isa, images.shape, images.dtype, window):
-        return network.add(StridedDepthwise(isa, images.shape, images.dtype, window, *arrays[:2], epilogue), inputs)
+        strided = StridedDepthwise(isa, images.shape, images.dtype, window, packed.weights.buffer, bias, epilogue)
+        return network.add(strided, inputs)
+    conversion, phases = Conversion(images.dtype, product.values), window.stride[1] if window.output[1] > 1 else 1
+    arrays, rows = (packed.weights.buffer, bias, packed.sums if conversion.shift else None), []
+    if _has_raw_taps(call):
+        arrays = InputRows(0, window.taps), InputRows(window.taps, 1), None
+        rows = [network.add(TapRows(isa, packed, conversion.shift), [])]
     staging = PadImage(isa, images.shape, window, conversion, images.fill, phases)
     routine = Depthwise(isa, product, window, staging, arrays, epilogue)
     tables = [network.add(routine.packer, rows)] if routine.packer else []
     return network.add(routine, [network.add(staging, inputs[:1], private=True), *inputs[1:], *tables])
+
+
+def _has_raw_taps(call: ProductCall) -> bool:
+    packed = call.packed
+    return call.problem.arithmetic is Arithmetic.BYTES and not is_known(packed.weights) and TapRows.takes(packed)
 
 
 def _depthwise_product(isa: InstructionSet, packed: Parameters) -> Product:

@@ -124,9 +124,8 @@ def _plan_moved(boxes: Spec, deltas: Spec, output: Spec, config: BoxTransformCon
     motion = Motion(*options, tuple(last.tolist()), tuple(np.ravel(config.weights).tolist()), config.largest_growth)
     if output.quantization is None:
         return Plan(output, compiled(_move_floats, motion=motion, grid=grid))
-    real = map_plan(
-        Spec(boxes.shape, dtypes.FLOAT32), Clamped(Dequantize(Affine.for_array(boxes)), dtypes.FLOAT32), [boxes]
-    )
+    dequantize = Clamped(Dequantize(Affine.for_array(boxes)), dtypes.FLOAT32)
+    real = map_plan(Spec(boxes.shape, dtypes.FLOAT32), dequantize, [boxes])
     store = map_plan(output, Clamped(quantize_by_division(output), output.dtype), [Spec(output.shape, dtypes.FLOAT32)])
     compute = compiled(_move_quantized, motion=motion, grid=grid, real=real.compute, store=store.compute)
     return Plan(output, compute, (real.operands, split_words(motion.table(deltas)), store.operands))

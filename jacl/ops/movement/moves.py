@@ -60,10 +60,8 @@ class Moves:
     def windows(self, window: Window) -> "Moves":
         """Take the windows along axis 1, which is already padded, and join their taps along the last axis."""
         batch, (_, stride), *others, last = self._axes
-        outputs, taps = (
-            Axis(window.output[0], stride * window.stride[0]),
-            Axis(window.size[0], stride * window.dilation[0]),
-        )
+        outputs = Axis(window.output[0], stride * window.stride[0])
+        taps = Axis(window.size[0], stride * window.dilation[0])
         shape = [*(axis.length for axis in (batch, outputs, *others)), taps.length * last.length]
         return self._then(_side_by_side, window, View((batch, outputs, *others, taps, last)), shape)
 

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Annotated
 
 import jax
@@ -69,18 +69,13 @@ def dynamic_update_slice(x: Spec, update: Spec, starts: Spec, *, config: EmptyCo
     """
     _check_slice(x, starts, "the shape of update", update.shape)
     _require_same_values("update", update, x)
-    return _plan_overwrite(x, _dynamic_update_slice, update.shape, clamps=True)
-
-
-def _plan_overwrite(x: Spec, portable: Callable[..., jax.Array], sizes: tuple[int, ...], clamps: bool) -> Plan:
-    """A model does not fuse this with its neighbours, so that XLA can still update the array in place."""
-    problem = Overwrite(portable, jax.ShapeDtypeStruct(x.shape, x.dtype), sizes, clamps)
+    problem = Overwrite(_dynamic_update_slice, jax.ShapeDtypeStruct(x.shape, x.dtype), update.shape, clamps=True)
     return Plan(x, compiled(_overwrite, problem=problem))
 
 
-def _overwrite(x: jax.Array, second: jax.Array, third: jax.Array, *, problem: Overwrite) -> jax.Array:
-    """A slice's update comes before its coordinates, and a scatter's after them."""
-    return dispatch(problem, [x, second, third] if problem.clamps else [x, third, second], ())
+def _overwrite(x: jax.Array, updates: jax.Array, coordinates: jax.Array, *, problem: Overwrite) -> jax.Array:
+    """Plans do not offer this to a model's fusion, so that the array can still be updated in place."""
+    return dispatch(problem, [x, updates, coordinates], ())
 
 
 def _check_slice(x: Spec, starts: Spec, name: str, sizes: tuple[int, ...]) -> None:
@@ -135,7 +130,13 @@ def scatter_nd(x: Spec, indices: Spec, updates: Spec, *, config: ScatterConfig =
         types.require_type("x", x, (*types.FLOATS, *types.INTEGERS))
     if config.kind != "replace":
         return Plan(x, compiled(_scatter, kind=config.kind))
-    return _plan_overwrite(x, _scatter_blocks, (*[1] * indices.shape[-1], *x.shape[indices.shape[-1] :]), clamps=False)
+    sizes = *[1] * indices.shape[-1], *x.shape[indices.shape[-1] :]
+    problem = Overwrite(_scatter_blocks, jax.ShapeDtypeStruct(x.shape, x.dtype), sizes, clamps=False)
+    return Plan(x, compiled(_overwrite_slices, problem=problem))
+
+
+def _overwrite_slices(x: jax.Array, indices: jax.Array, updates: jax.Array, *, problem: Overwrite) -> jax.Array:
+    return _overwrite(x, updates, indices, problem=problem)
 
 
 def _scatter_blocks(x: jax.Array, updates: jax.Array, indices: jax.Array) -> jax.Array:

@@ -44,9 +44,8 @@ class BlockRow(BlockProduct):
         zeros = function.constant(0, np.float32, isa.lanes)
         for first in function.tiles(0, channels, width):
             add = functools.partial(self._add_span, work, window, work.block.channel + first)
-            for at, total in enumerate(
-                fold_spans(function, self.layout.depth, _WORD_TERMS * isa.lanes, add, [zeros] * width)
-            ):
+            sums = fold_spans(function, self.layout.depth, _WORD_TERMS * isa.lanes, add, [zeros] * width)
+            for at, total in enumerate(sums):
                 (partial + (first + at) * isa.vector_bytes).store(total)
         totals = [(partial + at * isa.vector_bytes).load(np.float32, isa.lanes) for at in range(channels)]
         totals += [zeros] * (-channels % isa.lanes)
@@ -58,11 +57,8 @@ class BlockRow(BlockProduct):
         """Add `count` terms for some outputs. A field holds its weight plus 8, which the first sums take back."""
         size, row_bytes, function = self.isa.vector_bytes, self.layout.depth // 2, records.function
         evens, odds = self._values(records + start // DEPTH_STEP * RECORD_BYTES, count)
-        zero_point, eights = (
-            (work.step.inputs[1] + 8).load(np.int8).broadcast(size),
-            function.constant(8, np.uint8, size),
-        )
-        zeros = function.constant(0, np.int32, self.isa.lanes)
+        zero_point = (work.step.inputs[1] + 8).load(np.int8).broadcast(size)
+        zeros, eights = function.constant(0, np.int32, self.isa.lanes), function.constant(8, np.uint8, size)
 
         def centred(first: Vector, lower: Vector, upper: Vector) -> Vector:
             return self._dot(self._dot(first, lower, evens), upper, odds) - self._dot(zeros, lower + upper, zero_point)
@@ -88,9 +84,7 @@ class BlockRow(BlockProduct):
 
     def _scales_of(self, work: Work, output: Index, start: Index, count: int) -> Vector:
         block, lanes = self.layout.block, self.isa.lanes
-        source = (
-            work.step.constants.weights[0].scales.pointer
-            + (output * self.layout.blocks + start // block) * self.scale_dtype.itemsize
-        )
+        first = output * self.layout.blocks + start // block
+        source = work.step.constants.weights[0].scales.pointer + first * self.scale_dtype.itemsize
         scales = source.load_first(self.scale_dtype, -(-count // block), lanes).astype(dtypes.FLOAT32)
         return scales.shuffle([lane * _WORD_TERMS // block for lane in range(lanes)])

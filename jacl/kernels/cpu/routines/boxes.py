@@ -20,11 +20,8 @@ class MoveBoxes(Routine):
     def __init__(self, isa: InstructionSet, motion: Motion, boxes: Any, deltas: Any, table: Array = None) -> None:
         formula = motion.formula(boxes.dtype, deltas.dtype)
         assert formula is not None
-        self.isa, self.formula, self.constants = (
-            isa,
-            formula,
-            (motion.by_side(deltas.dtype if table is None else dtypes.FLOAT64), table),
-        )
+        self.isa, self.formula = isa, formula
+        self.constants = motion.by_side(deltas.dtype if table is None else dtypes.FLOAT64), table
         self.box_dtype, self.delta_dtype = np.dtype(boxes.dtype), np.dtype(deltas.dtype)
         self.rows, self.columns = deltas.shape
         self.tile_rows = min(self.rows, isa.lanes // _SIDES) if self.columns == _SIDES else 1
@@ -36,15 +33,13 @@ class MoveBoxes(Routine):
         return [scaled(range(start, stop), size) for size in sizes]
 
     def emit(self, step: Step) -> None:
-        function, (by_side, _), lanes = step.function, step.constants, self.isa.lanes
+        function, (by_side, _) = step.function, step.constants
         starts = (by_side.pointer + at * _SIDES * by_side.dtype.itemsize for at in range(by_side.shape[0]))
-        constants = [
-            start.load(by_side.dtype, _SIDES).shuffle([at % _SIDES for at in range(lanes)]) for start in starts
-        ]
+        constants = [self._repeated(start.load(by_side.dtype, _SIDES)) for start in starts]
         for row in function.tiles(step.start, step.stop, self.tile_rows):
             corners = self._halves(self._load(step.inputs[0], self.box_dtype, row * _SIDES, _SIDES * self.tile_rows))
             if self.tile_rows == 1:
-                corners = [corner.shuffle([at % _SIDES for at in range(lanes)]) for corner in corners]
+                corners = [self._repeated(corner) for corner in corners]
             for column in function.tiles(0, self.tile_rows * self.columns, self.width):
                 at = row * self.columns + column
                 deltas = self._deltas(step, self._load(step.inputs[1], self.delta_dtype, at, self.width))
@@ -57,12 +52,14 @@ class MoveBoxes(Routine):
     def _deltas(self, step: Step, stored: Vector) -> list[Vector]:
         if step.constants[1] is None:
             return self._halves(stored)
-        sides = step.function.vector([at % _SIDES for at in range(self.isa.lanes)], np.int32)
+        sides = self._repeated(step.function.vector(range(_SIDES), np.int32))
         entries = stored.view(np.uint8).astype(np.int32) * _SIDES + sides
         return self._halves(step.constants[1].pointer.gather(np.float64, entries))
 
     def _halves(self, values: Vector) -> list[Vector]:
         """Return each box's first pair of values twice, and likewise its second."""
-        return [
-            values.shuffle([at // _SIDES * _SIDES + first + at % 2 for at in range(values.size)]) for first in (0, 2)
-        ]
+        pairs = np.arange(values.size).reshape(-1, 2, 2)
+        return [values.shuffle(np.tile(pairs[:, half], 2).ravel().tolist()) for half in (0, 1)]
+
+    def _repeated(self, box: Vector) -> Vector:
+        return box.shuffle([at % _SIDES for at in range(self.isa.lanes)])

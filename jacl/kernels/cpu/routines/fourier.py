@@ -31,10 +31,8 @@ class Transform(Routine):
         self.stored = np.finfo(dtype).dtype if dtype.kind == "c" else dtype
         self.real = dtypes.accumulator(self.stored)
         self.lanes, self.radices = isa.vector_bytes // self.real.itemsize, radices(self.length)
-        self.lines, self.point_bytes = (
-            min(self.lanes, self.inner if self.inner > 1 else self.outer),
-            2 * isa.vector_bytes,
-        )
+        self.lines = min(self.lanes, self.inner if self.inner > 1 else self.outer)
+        self.point_bytes = 2 * isa.vector_bytes
         self.scratch_bytes, self.tiles = self.length * self.point_bytes, -(-self.inner // self.lines)
         self.rows, self.row_bytes = self.outer * self.tiles, 2 * self.length * self.real.itemsize
         if self.inner == 1:
@@ -51,9 +49,8 @@ class Transform(Routine):
         return [scaled(matrices, self.length * self.inner * self.parts * self.stored.itemsize)]
 
     def emit(self, step: Step) -> None:
-        load, store = (
-            (self._load_rows, self._store_rows) if self.inner == 1 else (self._load_columns, self._store_columns)
-        )
+        load = self._load_rows if self.inner == 1 else self._load_columns
+        store = self._store_rows if self.inner == 1 else self._store_columns
         for row in step.function.tiles(step.start, step.stop, self.tile_rows):
             column = smaller(row % self.tiles * self.lines, self.inner - self.lines) if self.inner > 1 else 0
             first = row // self.tiles * (self.length * self.inner) + column

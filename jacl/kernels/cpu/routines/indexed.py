@@ -20,9 +20,8 @@ class _Block:
 
     def __init__(self, x: Any, sizes: Sequence[int], starts: Any) -> None:
         axes, itemsize, count = View.of(x.shape).axes, x.dtype.itemsize, starts.shape[-1]
-        self.view = View(tuple(Axis(size, axis.stride) for size, axis in zip(sizes, axes, strict=True))).in_bytes(
-            itemsize
-        )
+        own = tuple(Axis(size, axis.stride) for size, axis in zip(sizes, axes, strict=True))
+        self.view = View(own).in_bytes(itemsize)
         self.array_bytes, self.coordinate_bytes = math.prod(x.shape) * itemsize, count * starts.dtype.itemsize
         self._dtype = np.dtype(starts.dtype)
         self._lasts = [axis.length - size for axis, size in zip(axes[:count], sizes, strict=False)]

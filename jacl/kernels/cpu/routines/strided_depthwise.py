@@ -36,9 +36,8 @@ class StridedDepthwise(Routine):
         self.constants = weights, bias, epilogue.parameters, epilogue.late
         self.scratch_bytes = self.pixel_bytes = self.channels * dtype.itemsize
         self.rows, self.row_bytes = window.output[0], window.output[1] * self.channels * epilogue.dtype.itemsize
-        self.row_cost = window.output[1] * (
-            self.channels / isa.lanes * (2 * window.taps + epilogue.cost) + 3 * window.taps
-        )
+        pixel_cost = self.channels / isa.lanes * (2 * window.taps + epilogue.cost) + 3 * window.taps
+        self.row_cost = window.output[1] * pixel_cost
 
     @staticmethod
     def suits(isa: InstructionSet, shape: Sequence[int], dtype: np.dtype, window: Window) -> bool:
@@ -58,19 +57,15 @@ class StridedDepthwise(Routine):
             (step.scratch + at).store(function.constant(0, np.uint8, count))
         for row in function.range(step.start, step.stop):
             for column in function.range(0, self.window.output[1]):
-                cells = {
-                    down * width + across: self._cell(
-                        step, self._position(0, row, down), self._position(1, column, across)
-                    )
-                    for across, down in np.ndindex(width, height)
-                }
-                first = (row * self.window.output[1] + column) * self.channels
+                taps = np.ndindex(width, height)
+                cells = {down * width + across: self._cell(step, row, column, down, across) for across, down in taps}
+                target, size = step.output + row * self.row_bytes, self.epilogue.dtype.itemsize
                 for channel in function.tiles(0, self.channels, self.isa.lanes):
-                    self._emit_register(
-                        step, cells, channel, step.output + (first + channel) * self.epilogue.dtype.itemsize
-                    )
+                    self._emit_register(step, cells, channel, target + (column * self.channels + channel) * size)
 
-    def _cell(self, step: Step, row: Index, column: Index) -> Pointer:
+    def _cell(self, step: Step, row: Index, column: Index, tap_row: int, tap_column: int) -> Pointer:
+        """Return the address of the values that a tap of a result's window reads."""
+        row, column = self._position(0, row, tap_row), self._position(1, column, tap_column)
         down, across = (step.function.index(position).astype(np.uint64) for position in (row, column))
         inside = step.inputs[0] + (row * self.width + column) * self.pixel_bytes
         return step.function.pointer(f"select {(down < self.height) & (across < self.width)}, {inside}, {step.scratch}")

@@ -22,17 +22,10 @@ class TapRows(Routine):
     """
 
     def __init__(self, isa: InstructionSet, packed: Parameters, shift: int) -> None:
-        self.isa, self.shift, self.constants = (
-            isa,
-            shift,
-            (packed.weights.buffer, packed.offset, packed.bias, packed.x_zero_point),
-        )
-        self.channels, self.taps, self.dtype = (
-            packed.layout.shape[0],
-            packed.layout.depth,
-            np.dtype(packed.weights.buffer.dtype),
-        )
         assert isinstance(packed.layout, Plain)
+        self.isa, self.shift, self.dtype = isa, shift, np.dtype(packed.weights.buffer.dtype)
+        self.constants = packed.weights.buffer, packed.offset, packed.bias, packed.x_zero_point
+        self.channels, self.taps = packed.layout.shape[0], packed.layout.depth
         self.by_channel, self.width = packed.layout.order[0] == "O", min(self.channels, isa.lanes)
         self.rows, self.row_bytes = 1, 4 * (self.taps + 1) * self.channels
         self.row_cost = self.row_bytes / 4
@@ -45,16 +38,13 @@ class TapRows(Routine):
         return []
 
     def emit(self, step: Step) -> None:
-        function = step.function
+        function, zeros = step.function, step.function.constant(0, np.int32, self.isa.lanes)
         for channel in function.tiles(0, self.channels, self.width):
-            offset, bias, zero_point = load_parameters(self.isa, step.constants[1:], channel, self.width)
-            zeros = function.constant(0, np.int32, self.isa.lanes)
-            write = functools.partial(self._write_taps, step, channel, zeros if offset is None else offset)
+            loaded = load_parameters(self.isa, step.constants[1:], channel, self.width)
+            offset, bias, zero_point = (zeros if parameter is None else parameter for parameter in loaded)
+            write = functools.partial(self._write_taps, step, channel, offset)
             (sums,) = fold_spans(function, self.taps, self.isa.lanes if self.by_channel else 1, write, [zeros])
-            first = (zeros if bias is None else bias) - sums * (
-                (zeros if zero_point is None else zero_point) + self.shift
-            )
-            self._store(step, self.taps, channel, first)
+            self._store(step, self.taps, channel, bias - sums * (zero_point + self.shift))
 
     def _write_taps(
         self, step: Step, channel: Index, offset: Vector, first: Index, count: int, sums: list[Vector]
@@ -70,9 +60,8 @@ class TapRows(Routine):
         weights = step.constants[0].pointer
         if not self.by_channel:
             return load_lanes(self.isa, weights + (first * self.channels + channel), self.dtype, self.width)
-        starts = (
-            weights + ((channel + min(lane, self.width - 1)) * self.taps + first) for lane in range(self.isa.lanes)
-        )
+        channels = (channel + min(lane, self.width - 1) for lane in range(self.isa.lanes))
+        starts = (weights + (each * self.taps + first) for each in channels)
         return transpose_square([load_lanes(self.isa, start, self.dtype, count)[0] for start in starts])[:count]
 
     def _store(self, step: Step, row: Index, channel: Index, values: Vector) -> None:
