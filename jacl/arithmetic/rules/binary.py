@@ -73,6 +73,12 @@ class Operands:
         return np.float32(self.a.scale), np.float32(self.b.scale), np.float32(self.output.scale)
 
     @property
+    def zero_points(self) -> list[Parameter | None]:
+        """Those of `a`, `b` and the output. In an int16 operator, where nearly all are 0, those are None."""
+        points = (part.zero_point for part in (self.a, self.b, self.output))
+        return [None if self.dtype == dtypes.INT16 and not np.any(point) else point for point in points]
+
+    @property
     def sum_multipliers(self) -> tuple[np.float32, np.float32]:
         """The real multipliers of `a` and of `b` in a sum."""
         a_scale, b_scale, output_scale = self.scales
@@ -88,6 +94,14 @@ class Operands:
     def product_multiplier(self, precision: FloatType) -> float:
         """Return the real multiplier of a product, with each step rounded to `precision`."""
         return float(precision(product_multiplier(precision, *self.scales)) * precision(self.factor))
+
+
+def _centered(values: Value, zero_point: Parameter | None) -> Value:
+    return values if zero_point is None else values - zero_point
+
+
+def _offset(steps: Value, zero_point: Parameter | None) -> Value:
+    return steps if zero_point is None else steps + zero_point
 
 
 @pytree
@@ -239,20 +253,23 @@ class RescaledProduct:
     PReLU also has `upper`, which rescales `a - a_zero_point` alone wherever that is not negative.
     """
 
-    a_zero_point: Parameter
-    b_zero_point: Parameter
+    a_zero_point: Parameter | None
+    b_zero_point: Parameter | None
     rescale: Rescale
     upper: Rescale | None
-    zero_point: Parameter
+    zero_point: Parameter | None
 
     @classmethod
     def of(cls, operands: Operands, rescale: Rescale, upper: Rescale | None = None) -> Self:
-        return cls(operands.a.zero_point, operands.b.zero_point, rescale, upper, operands.output.zero_point)
+        a, b, output = operands.zero_points
+        return cls(a, b, rescale, upper, output)
 
     def __call__(self, a: Value, b: Value) -> Value:
-        first = a - self.a_zero_point
-        result = self.rescale(first * (b - self.b_zero_point))
-        return (result if self.upper is None else (first >= 0).select(self.upper(first), result)) + self.zero_point
+        first = _centered(a, self.a_zero_point)
+        result = self.rescale(first * _centered(b, self.b_zero_point))
+        return _offset(
+            result if self.upper is None else (first >= 0).select(self.upper(first), result), self.zero_point
+        )
 
 
 @pytree
@@ -265,15 +282,14 @@ class NewtonQuotient:
     A back end that can skip rare work takes the `estimate`, and follows this rule only where that is in doubt.
     """
 
-    a: Affine
-    b: Affine
+    a_zero_point: Parameter | None
+    b_zero_point: Parameter | None
     reciprocals: Table
     multiplier: Parameter
     shift: Parameter
-    zero_point: Parameter
+    zero_point: Parameter | None
     estimate: EstimatedQuotient | None
     wraps: bool = static()
-    is_symmetric: bool = static()  # Whether all zero points are 0, as those of int16 are.
 
     @classmethod
     def of(cls, operands: Operands, wraps: bool) -> Self:
@@ -283,9 +299,8 @@ class NewtonQuotient:
         multiplier, shift = split_multiplier(real)
         low, high = dtypes.limits(operands.dtype)
         divisors = np.maximum(abs(np.arange(low, high + 1) - int(operands.b.zero_point)), 1)
-        reciprocals, zero_point = Table(as_int32(gemmlowp.reciprocal(divisors)[0]), low), operands.output.zero_point
-        parameters = as_int32(multiplier), as_int32(shift), zero_point, EstimatedQuotient.of(real)
-        rule = cls(operands.a, operands.b, reciprocals, *parameters, wraps, operands.dtype == dtypes.INT16)
+        reciprocals, (a, b, output) = Table(as_int32(gemmlowp.reciprocal(divisors)[0]), low), operands.zero_points
+        rule = cls(a, b, reciprocals, as_int32(multiplier), as_int32(shift), output, EstimatedQuotient.of(real), wraps)
         return rule._with_best_estimate(real, operands.dtype) if operands.dtype in dtypes.BYTES else rule
 
     def _with_best_estimate(self, real: float, dtype: np.dtype) -> Self:
@@ -309,11 +324,9 @@ class NewtonQuotient:
     def _guess(self, a: Value, b: Value) -> tuple[Value, Value | None]:
         """Return the estimate, and where it is in doubt. Only results that should be zero can wrap."""
         assert self.estimate is not None
-        steps, is_doubtful = self.estimate(
-            *((a, b) if self.is_symmetric else (a - self.a.zero_point, b - self.b.zero_point))
-        )
+        steps, is_doubtful = self.estimate(_centered(a, self.a_zero_point), _centered(b, self.b_zero_point))
         is_doubtful = is_doubtful | steps.equals(0) if self.wraps and is_doubtful is not None else is_doubtful
-        return steps if self.is_symmetric else steps + self.zero_point, is_doubtful
+        return _offset(steps, self.zero_point), is_doubtful
 
     def _estimated(self, a: Value, b: Value) -> Value:
         guess, is_doubtful = self._guess(a, b)
@@ -323,14 +336,14 @@ class NewtonQuotient:
         return is_doubtful.select_rarely(lambda: self._exact(a, is_doubtful.select(b, 0)), guess)
 
     def _exact(self, a: Value, b: Value) -> Value:
-        divisor, steps = b - self.b.zero_point, a - self.a.zero_point
+        divisor, steps = _centered(b, self.b_zero_point), _centered(a, self.a_zero_point)
         dividend = (divisor < 0).select(-steps, steps)
         headroom = 31 - _bit_length(dividend ^ (dividend >> 31))
         quotient = (dividend << headroom).high_multiply(b.look_up(self.reciprocals)).high_multiply(self.multiplier)
         shift = _bit_length(abs(divisor) >> 1) + self.shift + headroom
         beyond = (quotient >> (shift & 31)) + (quotient >= 0).astype(np.int32) if self.wraps else 0
         result = (shift > 31).select(beyond, quotient.rounding_shift(shift.clip(0, 31))).clip(-(2**17), 2**17)
-        return divisor.equals(0).select(dividend.clip(-1, 1) * 2**17, result) + self.zero_point
+        return _offset(divisor.equals(0).select(dividend.clip(-1, 1) * 2**17, result), self.zero_point)
 
 
 def _bit_length(x: Value) -> Value:

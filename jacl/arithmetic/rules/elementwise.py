@@ -12,7 +12,7 @@ from jacl.arithmetic.parameters import Parameter, Rule, Table, shapes_of, vector
 from jacl.arithmetic.rules.output_stage import Clamped, Stored
 from jacl.arithmetic.rules.tables import Tabulation
 from jacl.arithmetic.steps.segments import segments_of
-from jacl.arithmetic.values import AWAY, ExactFunction, Value
+from jacl.arithmetic.values import ExactFunction, Value
 from jacl.core import dtypes
 from jacl.core.pytree import pytree, static
 
@@ -74,32 +74,33 @@ def as_table(rule: Stored, x: np.dtype) -> LookUp | None:
 
 @pytree
 class WholeNumber:
-    """Rounds the real value of a symmetric integer to a whole number, and quantizes that with ties away from zero."""
+    """Rounds the real value of a symmetric integer to a whole number, and quantizes that with ties to even."""
 
     scale: Parameter
     reciprocal: Parameter
     function: ExactFunction = static()
 
     def __call__(self, x: Value) -> Value:
-        return ((x.small_to_float32() * self.scale).apply(self.function) * self.reciprocal).to_integers(AWAY)
+        whole = (x.small_to_float32() * self.scale).apply(self.function)
+        return (whole * self.reciprocal).clip_size(2**16).nearest_small_integer()
 
 
 def cheapest_form(table: Table, job: Tabulation) -> Stored:
     """Return a rule for a table of int16 values, which is too large for registers: arithmetic, if some equals it."""
     entries, x = table.entries, all_values(table.entries.dtype)
-    bounds = [np.asarray(bound, np.int32) for bound in (entries.min(), entries.max())]
-    forms = (Clamped(rule, x.dtype, *bounds) for rule in _candidates(job))
+    forms = _candidates(entries, job)
     found = next((form for form in forms if np.array_equal(evaluate_on_host(form, x), entries)), None)
     return found or LookUp(dataclasses.replace(table, segments=segments_of(entries)))
 
 
-def _candidates(job: Tabulation) -> Iterator[Rule]:
-    """A table may divide by the output's scale, which a neighbour of the reciprocal then often matches."""
-    yield from map(Plain, ("identity", "abs", "negative"))
+def _candidates(entries: np.ndarray, job: Tabulation) -> Iterator[Stored]:
+    """A table may divide by the output's scale, or round ties away from zero, as a neighbour of the reciprocal does."""
+    bounds = [np.asarray(bound, np.int32) for bound in (entries.min(), entries.max())]
+    yield from (Clamped(Plain(name), entries.dtype, *bounds) for name in ("identity", "abs", "negative"))
     if function := _ROUNDINGS.get(job.function.name):
         scale, reciprocal = job.scales[0], np.float32(1 / max(job.target.scale, 2.0**-126))
         for factor in (reciprocal, *np.nextafter(reciprocal, np.array([np.inf, 0], np.float32))):
-            yield WholeNumber(np.asarray(scale), np.asarray(factor), function)
+            yield Clamped(WholeNumber(np.asarray(scale), np.asarray(factor), function), entries.dtype)
 
 
 @pytree

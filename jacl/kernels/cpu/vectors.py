@@ -218,6 +218,12 @@ class Vector(Value):
     def saturating_add(self, other: Any) -> Any:
         return self._on_integers("add.sat", other)
 
+    def rounding_shift(self, shift: Any) -> Any:
+        """The size with half a step added cannot wrap as an unsigned number."""
+        count = self.like(shift).astype(np.uint32)
+        size = ((abs(self).astype(np.uint32) + ((1 << count) >> 1)) >> count).astype(np.int32)
+        return (self < 0).select(-size, size)
+
     def _on_integers(self, name: str, other: Any) -> Vector:
         return self.like(other).like(self).intrinsic(("s" if self.dtype.kind == "i" else "u") + name, other)
 
