@@ -10,6 +10,7 @@ import jax
 
 from jacl.arithmetic.rules.elementwise import LookUp
 from jacl.arithmetic.rules.output_stage import Stored
+from jacl.core import dtypes
 from jacl.core.batching import over_batch
 from jacl.kernels import operations, selection
 from jacl.kernels.call import AnyCall
@@ -31,7 +32,7 @@ class CpuFuser(Fuser):
     """Threads take whole samples, which keeps those in the cache. But a batch's few-row products become one GEMM."""
 
     def takes(self, call: AnyCall) -> bool:
-        if type(call.problem) not in LOWERINGS or kernel.refusal(call):
+        if type(call.problem) not in LOWERINGS or kernel.refusal(call) or call.x.dtype == dtypes.INT4:
             return False
         if products.takes_one_image(call) and call.x.shape[0] > 1:
             return False

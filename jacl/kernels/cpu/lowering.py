@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Sequence
 
+import jax
 import numpy as np
 
 from jacl.arithmetic.parameters import varies_only_along
@@ -89,16 +90,22 @@ def _scalar_rule(call: AnyCall) -> str | None:
 _NUMBERS = _takes(*_IN_LANES)
 
 
-def _fills_bytes(call: AnyCall) -> str | None:
-    return "it takes no int4" if any(x.dtype == dtypes.INT4 for x in (*call.inputs, call.result)) else None
+def _reads_nibbles_in_pairs(call: AnyCall) -> str | None:
+    others = (*call.inputs[call.x.size % 2 == 0 :], call.result)
+    return (
+        "it takes int4 only as a first input of an even size" if any(x.dtype == dtypes.INT4 for x in others) else None
+    )
 
 
-@_one_routine(operations.Map, _fills_bytes)
-def _map(isa: InstructionSet, call: AnyCall) -> Routine:
-    rule, *later = call.packed
+@_routines(operations.Map, _reads_nibbles_in_pairs)
+def _map(network: Network, call: AnyCall, sources: Sequence[Source]) -> Source:
+    isa, (rule, *later), inputs = network.isa, call.packed, call.inputs
     if isinstance(rule, LookUp) and not later and {call.x.dtype, rule.dtype} <= set(dtypes.BYTES):
-        return elementwise.LookUpBytes(isa, math.prod(call.x.shape), rule.table)
-    return elementwise.Elementwise(isa, call.inputs, call.packed)
+        return network.add(elementwise.LookUpBytes(isa, math.prod(call.x.shape), rule.table), sources)
+    if call.x.dtype == dtypes.INT4:
+        sources = [network.add(elementwise.UnpackNibbles(isa, call.x.size), sources[:1]), *sources[1:]]
+        inputs = (jax.ShapeDtypeStruct(call.x.shape, dtypes.INT8), *inputs[1:])
+    return network.add(elementwise.Elementwise(isa, inputs, call.packed), sources)
 
 
 @_one_routine(Padding, _whole_bytes)

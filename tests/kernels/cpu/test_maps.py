@@ -105,6 +105,24 @@ def test_complex_values_are_converted_and_filled_by_parts(name, source, target):
         arrays.assert_same(jax.vmap(call)(x), expected)
 
 
+@pytest.mark.parametrize("shape", [(2,), (5, 6), (3, 5), (7, 22), (310, 223)], ids=str)
+def test_int4_values_are_dequantized_in_pairs(shape):
+    random = np.random.default_rng(0)
+    stored, scales = random.integers(-8, 8, (3, *shape)), random.uniform(1, 2, shape[-1]).astype(np.float32)
+    expected = stored.astype(np.float32) * scales
+
+    def dequantize(values):
+        return jacl.dequantize(jacl.QuantizedArray(values, jacl.Quantization(scales, axis=-1)))
+
+    with jax.default_device(jax.devices("cpu")[0]):
+        x = jnp.asarray(stored.astype(jnp.int4))
+        assert ("jacl_cpu" in jax.jit(dequantize).lower(x[0]).as_text()) == (x[0].size % 2 == 0)
+        arrays.assert_same(dequantize(x[0]), expected[0])
+        arrays.assert_same(jax.vmap(dequantize)(x), expected)
+        arrays.assert_same(jax.jit(lambda x: dequantize(x.astype(jnp.int4)))(stored[1].astype(np.int8)), expected[1])
+        arrays.assert_same(jax.jit(lambda: dequantize(x[2]))(), expected[2])
+
+
 def test_few_plain_values_stay_in_xla():
     assert [jacl.exp.explain(np.ones(size, np.float32), platform="cpu").kernel for size in (3, 3000)] == [
         "xla",

@@ -179,3 +179,22 @@ class LookUpBytes(Routine):
         for at in step.function.tiles(step.start, step.stop, self.tile_rows):
             stored = (step.inputs[0] + at).load(np.uint8, self.tile_rows)
             (step.output + at).store(look_up_bytes(self.isa, step.constants, stored))
+
+
+class UnpackNibbles(Routine):
+    """Widens int4 values to int8. A row is one byte of the input, whose low half comes first."""
+
+    def __init__(self, isa: InstructionSet, size: int) -> None:
+        self.isa, self.rows, self.row_bytes = isa, size // 2, 2
+        self.tile_rows, self.row_cost = min(self.rows, isa.vector_bytes // 2), 16 / isa.vector_bytes
+
+    def reads(self, start: int, stop: int) -> Sequence[range]:
+        return [range(start, stop)]
+
+    def emit(self, step: Step) -> None:
+        for at in step.function.tiles(step.start, step.stop, self.tile_rows):
+            pairs = (
+                (step.inputs[0] + at).load_first(np.uint8, self.tile_rows, self.isa.vector_bytes // 2).astype(np.uint16)
+            )
+            nibbles = ((pairs | pairs << 4) & 0x0F0F).view(np.int8)
+            (step.output + 2 * at).store(((nibbles ^ 8) - 8).part(0, 2 * self.tile_rows))
