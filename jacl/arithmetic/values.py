@@ -201,10 +201,6 @@ class Value(abc.ABC):
         first, second = ((part << 23).view(np.float32) for part in (total >> 1, total - (total >> 1)))
         return self * first * second
 
-    def reciprocal_root(self) -> Self:
-        """Return `self**-0.5`, within 1.5 units in the last place. Back ends may differ, so no integer rule uses it."""
-        return 1 / self.apply("sqrt")
-
     def select_rarely(self, chosen: Callable[[], Self], otherwise: Self) -> Self:
         """Do as `select`. A back end may skip the work of `chosen` if the condition holds in no lane."""
         return self.select(chosen(), otherwise)

@@ -267,9 +267,8 @@ class RescaledProduct:
     def __call__(self, a: Value, b: Value) -> Value:
         first = _centered(a, self.a_zero_point)
         result = self.rescale(first * _centered(b, self.b_zero_point))
-        return _offset(
-            result if self.upper is None else (first >= 0).select(self.upper(first), result), self.zero_point
-        )
+        result = result if self.upper is None else (first >= 0).select(self.upper(first), result)
+        return _offset(result, self.zero_point)
 
 
 @pytree

@@ -106,8 +106,8 @@ def sqrt(x: Value) -> Value:
 
 
 def rsqrt(x: Value) -> Value:
-    """Return `x**-0.5`, within 1.5 ulp."""
-    return x.reciprocal_root()
+    """Return `x**-0.5`, within 1.5 ulp. These two roundings are LiteRT's, and the same on every CPU."""
+    return 1 / sqrt(x)
 
 
 def _split(x: Value) -> tuple[Value, Value]:

@@ -160,3 +160,9 @@ def test_a_donated_array_is_updated_in_place(operator):
     in_place, plain = (jax.jit(operator, donate_argnums=donated).lower(x, vector) for donated in (0, ()))
     assert in_place.compile().memory_analysis().temp_size_in_bytes == 0
     assert "jacl_cpu" in plain.as_text()
+
+
+def test_rsqrt_has_the_bits_of_a_root_and_a_division():
+    x = np.exp(np.random.default_rng(0).uniform(-60, 60, 4096)).astype(np.float32)
+    with jax.default_device(jax.devices("cpu")[0]):
+        np.testing.assert_array_equal(jacl.rsqrt(x), 1 / np.sqrt(x))

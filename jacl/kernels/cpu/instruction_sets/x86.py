@@ -88,16 +88,6 @@ class X86Vector(Vector):
         return self.function.call("llvm.x86.avx512.mask.range.ps.512", arguments, self.dtype, self.lanes)
 
     @by_register
-    def reciprocal_root(self) -> Any:
-        """Take one Newton step from an estimate of 14 bits. At zero and infinity the estimate is the result."""
-        if not self._is_wide_register:
-            return super().reciprocal_root()
-        arguments = [self, self, self.function.constant(-1, np.int16)]
-        estimate = self.function.call("llvm.x86.avx512.rsqrt14.ps.512", arguments, self.dtype, self.lanes)
-        error = (self * estimate).multiply_add(estimate, -1)
-        return error.equals(error).select(error.multiply_add(estimate * -0.5, estimate), estimate)
-
-    @by_register
     def times_power_of_two(self, exponent: Any) -> Any:
         if not self._is_wide_register:
             return super().times_power_of_two(exponent)

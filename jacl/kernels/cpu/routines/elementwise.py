@@ -60,10 +60,8 @@ class Elementwise(Routine):
         self.width = min(length, (4 if length >= 8 * isa.lanes or length % (4 * isa.lanes) == 0 else 2) * isa.lanes)
         self.lanes = max(isa.lanes, 1 << (self.width - 1).bit_length())
         self.row_values = 1 if self.is_flat else self.columns
-        self.rows, self.row_bytes = (
-            self.size // self.row_values,
-            self.row_values * part_dtype(self.epilogue.dtype).itemsize,
-        )
+        self.rows = self.size // self.row_values
+        self.row_bytes = self.row_values * part_dtype(self.epilogue.dtype).itemsize
         self.tile_rows = self.width if self.is_flat else 1
         self.row_cost = self.row_values * (self.epilogue.cost + len(inputs)) / isa.lanes
 
@@ -193,8 +191,7 @@ class UnpackNibbles(Routine):
 
     def emit(self, step: Step) -> None:
         for at in step.function.tiles(step.start, step.stop, self.tile_rows):
-            pairs = (
-                (step.inputs[0] + at).load_first(np.uint8, self.tile_rows, self.isa.vector_bytes // 2).astype(np.uint16)
-            )
+            stored = (step.inputs[0] + at).load_first(np.uint8, self.tile_rows, self.isa.vector_bytes // 2)
+            pairs = stored.astype(np.uint16)
             nibbles = ((pairs | pairs << 4) & 0x0F0F).view(np.int8)
             (step.output + 2 * at).store(((nibbles ^ 8) - 8).part(0, 2 * self.tile_rows))
