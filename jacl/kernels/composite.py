@@ -5,23 +5,19 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.tree_util import Partial
 
-from jacl.arithmetic.rules.dynamic_range import ScaleSums, less_zero_sums
-from jacl.arithmetic.rules.output_stage import Clamped
 from jacl.core import dtypes
 from jacl.kernels.call import AnyCall, Call
-from jacl.kernels.epilogue import WithOperand, apply_to_arrays, full_epilogue
-from jacl.kernels.formats import DynamicRange, Integers
+from jacl.kernels.epilogue import apply_to_arrays
+from jacl.kernels.formats import Integers
 from jacl.kernels.layouts import Weights
 from jacl.kernels.offsets import signed_zero_point
 from jacl.kernels.parameters import Parameters, offset_of
 from jacl.kernels.problems import Convolution
 from jacl.kernels.xla import dynamic_range
-from jacl.kernels.xla.windows import pad_image, per_channel
+from jacl.kernels.xla.windows import per_channel
 
 Run = Callable[[AnyCall], jax.Array]
 
@@ -81,23 +77,3 @@ def around_integers(run: Run, call: Call[Convolution, Parameters]) -> jax.Array:
         return run(_byte_call(call.replace(packed=packed), x, window=call.problem.window.unpadded))
 
     return dynamic_range.convolution(integer_sums, call.problem, call.x, packed)
-
-
-def scaled_in_epilogue(run: Run, call: Call[Convolution, Parameters]) -> jax.Array:
-    """Compute a dynamic-range layer as an 8-bit one, whose epilogue reads a zero point and a scale for each pixel."""
-    problem, packed = call.problem, call.packed.portable(call.problem)
-    assert isinstance(problem.x, DynamicRange)
-    values, scales, zero_points = problem.x.quantizer(pad_image(call.x, problem.window, 0))
-    by_pixel = (jnp.broadcast_to(array, (*call.result.shape[:3], 1)) for array in (zero_points, scales))
-    steps = {
-        dtypes.INT32: Partial(less_zero_sums, packed.sums),
-        dtypes.FLOAT32: Partial(ScaleSums.scaled, ScaleSums(packed.scales)),
-    }
-    rules = (
-        *(WithOperand(Clamped(step, dtype), dtype) for dtype, step in steps.items()),
-        *full_epilogue(problem, packed),
-    )
-    narrow = _byte_call(call.replace(packed=packed), values, window=problem.window.unpadded)
-    return run(
-        narrow.replace(inputs=(values, *by_pixel, *call.inputs[1:]), packed=narrow.packed.replace(epilogue=rules))
-    )

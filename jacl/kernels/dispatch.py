@@ -42,7 +42,7 @@ class _KernelRequest:
         return isinstance(self.problem, Move | Map)
 
     def implementation(self, target: Target) -> Callable[..., list[jax.Array]]:
-        return lambda *operands: [selection.run(self._call(operands, target))]
+        return lambda *operands: jax.tree.leaves(selection.run(self._call(operands, target)))
 
     def result_types(self, operands: Sequence[Any]) -> list[jax.core.ShapedArray] | None:
         """Tracing the portable form of a large window takes seconds, and only a sharded result needs it."""
@@ -50,7 +50,7 @@ class _KernelRequest:
             return None
         call = self._call(operands, Target())
         result = call.problem.result_for(call.x, call.packed)
-        return None if result is None else [jax.core.ShapedArray(result.shape, result.dtype)]
+        return None if result is None else [jax.core.ShapedArray(y.shape, y.dtype) for y in jax.tree.leaves(result)]
 
     def explain(self, operands: Sequence[Any], target: Target) -> Explanation:
         return selection.explain(self._call(operands, target))
@@ -66,11 +66,16 @@ def dispatch(problem: Problem, inputs: Sequence[jax.Array], packed: object) -> j
 
     `inputs` are the arrays that change from call to call. `packed` is a pytree or a `Bundle` of its parameters.
     """
+    return dispatch_all(problem, inputs, packed)[0]
+
+
+def dispatch_all(problem: Problem, inputs: Sequence[jax.Array], packed: object) -> list[jax.Array]:
+    """Do as `dispatch`, for a problem whose result is a pytree. Return its leaves."""
     leaves, packing = jax.tree.flatten(packed)
     request = _KernelRequest(problem, len(inputs), packing, current_backend())
     if is_recording() and not isinstance(problem, Contraction):  # The operator's own steps are being saved as layers.
-        return request.implementation(Target())(*inputs, *leaves)[0]
-    return dispatch_at_lowering(request, *inputs, *leaves)[0]
+        return request.implementation(Target())(*inputs, *leaves)
+    return dispatch_at_lowering(request, *inputs, *leaves)
 
 
 def describe_plan(

@@ -25,7 +25,7 @@ from jacl.kernels.problems import Contraction
 class WithOperand(StoredAsInner):
     """A rule of two values. The second is an array of the result's shape and of `operand_dtype`, or a `constant`.
 
-    A GPU also takes an array with one value for each pixel. With `swapped`, that operand is the rule's first argument.
+    A GPU also takes an array with one value for each sample. With `swapped`, that operand is the rule's first argument.
     """
 
     rule: Stored

@@ -16,12 +16,12 @@ from jacl.kernels.conditions import method, on
 from jacl.kernels.cpu import kernel as cpu
 from jacl.kernels.cpu import products as cpu_products
 from jacl.kernels.epilogue import apply_to_arrays
-from jacl.kernels.gpu import conditions as gpu_conditions
 from jacl.kernels.gpu import table as gpu
 from jacl.kernels.kernel import Kernel
 from jacl.kernels.padding import Padding
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Arithmetic, Contraction, Convolution, Matmul
+from jacl.kernels.recurrence import Recurrence
 from jacl.kernels.xla import blocks, fixed_point, floating, fourier, integer, padding, spectral, top_k
 
 FLOAT, BYTES, WIDE, FIXED_POINT, DYNAMIC_RANGE, BLOCKS = Arithmetic
@@ -56,10 +56,6 @@ def _composite(name: str, description: str, arithmetic: Arithmetic, build: Calla
     function = functools.partial(build, lambda call: run(call))
     kernel = Kernel(name, description, on_nhwc(function), (), (arithmetic,))
     return dataclasses.replace(kernel, pack=_pack_for_bytes) if arithmetic is WIDE else kernel
-
-
-def _gpu_dynamic_range(call: AnyCall) -> jax.Array:
-    return composite.scaled_in_epilogue(run, call.replace(packed=whole(call.packed)))
 
 
 def _pack_for_bytes(call: Call[Contraction, Parameters]) -> Parameters:
@@ -98,14 +94,6 @@ _OTHER_FORMATS = (
     _xla("fixed_point", FIXED_POINT.value, FIXED_POINT, fixed_point.convolution),
     _cpu_product(
         "cpu_dynamic_range", "generated code that quantizes each sample, multiplies and scales", (DYNAMIC_RANGE,)
-    ),
-    Kernel(
-        "gpu_dynamic_range",
-        "an 8-bit product whose epilogue scales the sums",
-        on_nhwc(_gpu_dynamic_range),
-        (on("cuda"), gpu_conditions.usable, gpu_conditions.one_device),
-        (DYNAMIC_RANGE,),
-        "cuda",
     ),
     _composite(
         "dynamic_range", "an 8-bit product between XLA's own conversions", DYNAMIC_RANGE, composite.around_integers
@@ -160,13 +148,14 @@ TABLE: Mapping[type, tuple[Kernel, ...]] = {
     ),
     Matmul: (
         gpu.STRIDED,
+        gpu.ROWS,
         *gpu.MATRIX_PRODUCTS,
         _HALF_LIBRARIES,
         _cpu_product("cpu_matmul", "a generated GEMM", (BYTES, FLOAT)),
         _xla("dot", "one int8 dot, padded to a safe depth", BYTES, integer.im2col),
         _xla("dot", "XLA's own dot", FLOAT, floating.im2col),
         *_OTHER_FORMATS,
-        dataclasses.replace(gpu.BLOCKS, pack=_in_panels),
+        *(dataclasses.replace(kernel, pack=_in_panels) for kernel in gpu.BLOCKS),
         dataclasses.replace(
             _cpu("cpu_blocks", "generated int8 products that are scaled block by block"),
             arithmetic=(BLOCKS,),
@@ -185,6 +174,7 @@ TABLE: Mapping[type, tuple[Kernel, ...]] = {
         _cpu("cpu_pad", "a generated copy"),
         Kernel("xla", "XLA's own padding", _plain(padding.by_values)),
     ),
+    Recurrence: (gpu.RECURRENCE, _PORTABLE_OPERATION),
     fourier.Fourier: (
         _cpu("cpu_fft", "generated butterflies, with a line in each lane"),
         Kernel(
@@ -195,7 +185,12 @@ TABLE: Mapping[type, tuple[Kernel, ...]] = {
         ),
         Kernel("xla", "XLA's own transform", _plain(fourier.by_xla)),
     ),
-    operations.Map: (gpu.MAP, _cpu("cpu_map", "a generated loop", conditions.may_copy), _PORTABLE_OPERATION),
+    operations.Map: (
+        gpu.MAP,
+        gpu.HALF_TABLE,
+        _cpu("cpu_map", "a generated loop", conditions.may_copy),
+        _PORTABLE_OPERATION,
+    ),
     operations.Move: (_cpu("cpu_move", "a generated strided copy or transposition"), _PORTABLE_OPERATION),
     operations.Join: (gpu.JOIN, _cpu("cpu_join", "a generated copy of each array's rows"), _PORTABLE_OPERATION),
     operations.Gather: (_cpu("cpu_gather", "a generated copy of each slice"), _PORTABLE_OPERATION),
@@ -204,13 +199,13 @@ TABLE: Mapping[type, tuple[Kernel, ...]] = {
     operations.Boxes: (_cpu("cpu_boxes", "a generated loop over whole boxes"), _PORTABLE_OPERATION),
     operations.Regions: (gpu.REGIONS, _cpu("cpu_regions", "a generated loop over each bin"), _PORTABLE_OPERATION),
     operations.Suppression: (
-        gpu.SUPPRESSION,
+        *gpu.SUPPRESSIONS,
         _cpu("cpu_suppression", "a generated search that compares each box with those kept so far"),
         _PORTABLE_OPERATION,
     ),
-    operations.Pool: (_cpu("cpu_pool", "two generated passes for each row of windows"), _PORTABLE_OPERATION),
+    operations.Pool: (gpu.POOL, _cpu("cpu_pool", "two generated passes for each row of windows"), _PORTABLE_OPERATION),
     operations.Unpool: (_cpu("cpu_unpool", "a generated scatter"), _PORTABLE_OPERATION),
-    operations.Reduce: (_cpu("cpu_reduce", "a generated reduction"), _PORTABLE_OPERATION),
+    operations.Reduce: (gpu.EXTREMES, _cpu("cpu_reduce", "a generated reduction"), _PORTABLE_OPERATION),
     operations.RunningSum: (_cpu("cpu_cumsum", "a generated prefix sum"), _PORTABLE_OPERATION),
     operations.Standardize: (_CPU_NORM, _PORTABLE_OPERATION),
     operations.L2Normalize: (_CPU_NORM, _PORTABLE_OPERATION),

@@ -73,16 +73,16 @@ def _with_denormals():
     library.fesetenv(saved)
 
 
-def run(program, result, *operands):
+def run(program, results, *operands):
     """Return what `jacl.kernels.gpu.custom_call.call` would."""
-    output = np.zeros(result.shape, result.dtype)
-    machine = _Machine(
-        program, [np.ascontiguousarray(array).reshape(-1).view(np.uint8) for array in (*operands, output)]
-    )
+    outputs = [np.zeros(result.shape, result.dtype) for result in results]
+    arrays = [np.ascontiguousarray(array).reshape(-1).view(np.uint8) for array in (*operands, *outputs)]
+    machine = _Machine(program, arrays, len(operands))
     with np.errstate(all="ignore"), _with_denormals():
         machine.run()
-    assert (machine.writes == 1).all(), "a byte of the result is not written exactly once"
-    return machine.arrays[-1][: output.nbytes].view(result.dtype).reshape(result.shape)
+    assert all((own == 1).all() for own in machine.writes.values()), "a byte of a result is not written exactly once"
+    written = zip(machine.arrays[len(operands) :], outputs, strict=True)
+    return tuple(array[: output.nbytes].view(output.dtype).reshape(output.shape) for array, output in written)
 
 
 class _SharedMemory:
@@ -115,15 +115,17 @@ class _SharedMemory:
 
 
 class _Machine:
-    def __init__(self, program, arrays):
+    def __init__(self, program, arrays, operand_count):
         self.program, self.count = program, program.blocks * program.block_threads
         # An aligned word that holds an array's last bytes can always be read.
         self.arrays = [np.pad(array, (0, -array.size % 4), constant_values=_POISON) for array in arrays]
-        self.writes = np.zeros(arrays[-1].size, np.int32)
+        self.writes = {at: np.zeros(arrays[at].size, np.int32) for at in range(operand_count, len(arrays))}
         self.block, thread = np.divmod(np.arange(self.count, dtype=np.int32), program.block_threads)
         self.registers = {"%tid.x": thread, "%ctaid.x": self.block, "%ctaid.y": 0 * thread, "scratch": 0 * thread}
         shared = re.search(r"scratch\[(\d+)\]", program.source)
         self.shared = _SharedMemory(program.blocks, int(shared[1]) if shared else program.shared_bytes)
+        cluster = re.search(r"reqnctapercluster (\d+)", program.source)
+        self.cluster = int(cluster[1]) if cluster else 1
         self.active, self.running, self.parked = None, np.ones(self.count, bool), {}
 
     def run(self):
@@ -180,12 +182,12 @@ class _Machine:
         assert (starts % size == 0).all(), "misaligned"
         return number, starts[:, None] + np.arange(size)
 
-    def shared_bytes(self, operand, size):
+    def shared_bytes(self, operand, size, blocks=1):
         base, displacement = operand[1:-1].split("+")
         starts = self.get(base)[self.active] + int(displacement)
-        assert ((starts >= 0) & (starts + size <= self.shared.size)).all(), "out of bounds"
+        assert ((starts >= 0) & (starts + size <= blocks * self.shared.size)).all(), "out of bounds"
         assert (starts % size == 0).all(), "misaligned"
-        return (self.block[self.active] * self.shared.size + starts)[:, None] + np.arange(size)
+        return (self.block[self.active] // blocks * blocks * self.shared.size + starts)[:, None] + np.arange(size)
 
     def do_ld(self, kinds, targets, address):
         if kinds[0] == "param":
@@ -195,7 +197,7 @@ class _Machine:
             loaded = self.shared.load(self.shared_bytes(address, dtype.itemsize * len(targets)))
         else:
             number, positions = self.global_bytes(address, dtype.itemsize * len(targets))
-            assert number < len(self.arrays) - 1, "the result is read"
+            assert number not in self.writes, "a result is read"
             loaded = self.arrays[number][positions]
         for target, column in zip(targets, loaded.view(dtype).T, strict=True):
             values = np.zeros(self.count, dtype if dtype.itemsize == 4 else np.int32)
@@ -205,12 +207,13 @@ class _Machine:
     def do_st(self, kinds, address, words):
         size = np.dtype(_DTYPES[kinds[-1]]).itemsize * len(words)
         values = self.get_bytes(*words, kind="u8")[self.active, :size]
-        if kinds[0] == "shared":
-            return self.shared.store(self.shared_bytes(address, size), values)
+        if blocks := {"shared": 1, "shared::cluster": self.cluster}.get(kinds[0]):
+            return self.shared.store(self.shared_bytes(address, size, blocks), values)
         number, positions = self.global_bytes(address, size)
-        assert number == len(self.arrays) - 1 or not positions.size, "an operand is written"
-        self.arrays[-1][positions] = values
-        np.add.at(self.writes, positions, np.int32(1))
+        if positions.size:
+            assert number in self.writes, "an operand is written"
+            self.arrays[number][positions] = values
+            np.add.at(self.writes[number], positions, np.int32(1))
 
     def do_cp(self, kinds, *operands):
         if kinds[1] == "commit_group":
@@ -218,12 +221,24 @@ class _Machine:
         elif kinds[1] == "wait_group":
             self.shared.wait(int(operands[0]))
         else:
-            number, positions = self.global_bytes(operands[1], 16)
-            self.shared.store(self.shared_bytes(operands[0], 16), self.arrays[number][positions], is_asynchronous=True)
+            number, positions = self.global_bytes(operands[1], size := int(operands[2]))
+            self.shared.store(
+                self.shared_bytes(operands[0], size), self.arrays[number][positions], is_asynchronous=True
+            )
 
     def do_bar(self, kinds, number, count=None):
-        assert self.running.all(), "a barrier diverges"
+        by_block = self.running.reshape(self.program.blocks, -1)
+        assert (by_block == by_block[:, :1]).all(), "a barrier diverges"
         self.shared.barrier()
+
+    def do_barrier(self, kinds):
+        if kinds[1] == "wait":
+            self.do_bar(kinds, 0)
+
+    def do_mapa(self, kinds, target, address, rank):
+        """An address in a cluster counts from the start of its first block's shared memory."""
+        assert int(rank) < self.cluster
+        self.set(target, self.get(address) + int(rank) * self.shared.size)
 
     def do_ldmatrix(self, kinds, targets, address):
         matrices = self.shared.load(self.shared_bytes(address, 16)).view(np.int32).reshape(-1, 4, _WARP)
@@ -321,15 +336,23 @@ class _Machine:
         sources = {"bfly": lanes ^ operand, "down": lanes + operand, "idx": operand % _WARP}[kinds[1]]
         self.set(target, self.get(value)[np.arange(self.count) + np.where(sources < _WARP, sources - lanes, 0)])
 
+    def do_vote(self, kinds, target, where, members):
+        words = np.packbits(self.registers[where], bitorder="little").view(np.int32)
+        self.set(target, words.repeat(_WARP))
+
+    def do_popc(self, kinds, target, value):
+        self.set(target, np.bitwise_count(self.get(value, "u32")).astype(np.int32))
+
     def do_redux(self, kinds, target, value, members):
         self.set(target, getattr(np, kinds[1])(self.get(value).reshape(-1, _WARP), 1).repeat(_WARP))
 
     def do_mma(self, kinds, targets, a, b, sums):
-        def matrices(words):
+        def matrices(words, kind):
             """Each warp's 8 rows or columns, whose depth is spread over four lanes."""
-            return self.get_bytes(*words, kind=kinds[-2]).reshape(self.count // _WARP, 8, -1).astype(np.float32)
+            return self.get_bytes(*words, kind=kind).reshape(self.count // _WARP, 8, -1).astype(np.float32)
 
-        products = np.hstack([(matrices(a[half::2]) @ matrices(b).mT).reshape(-1, 2) for half in (0, 1)])
+        columns = matrices(b, kinds[-2]).mT
+        products = np.hstack([(matrices(a[half::2], kinds[-3]) @ columns).reshape(-1, 2) for half in (0, 1)])
         for target, total, product in zip(targets, sums, products.astype(_DTYPES[kinds[-1]]).T, strict=True):
             self.set(target, self.get(total, kinds[-1]) + product)
 

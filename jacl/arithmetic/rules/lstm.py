@@ -3,16 +3,15 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Self
+from typing import Self, TypeVar
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from jacl.arithmetic.array_values import ArrayValue, evaluate
+from jacl.arithmetic.array_values import evaluate
 from jacl.arithmetic.arrays import FloatType, Reals
-from jacl.arithmetic.parameters import Parameter, Table
+from jacl.arithmetic.parameters import Table
 from jacl.arithmetic.rules.norms import layer_norm
 from jacl.arithmetic.rules.rescale import Float32Rounding, Rescale, Unscaled, double_rounding_by
 from jacl.arithmetic.steps import gemmlowp, neon, segments
@@ -22,16 +21,17 @@ from jacl.core import dtypes
 from jacl.core.pytree import pytree, static
 
 GATE_SCALE = 2.0**-12
+_Values = TypeVar("_Values", Value, jax.Array)
 
 
-def saturate16(values: jax.Array) -> jax.Array:
-    return jnp.clip(values, -(2**15), 2**15 - 1)
+def saturate16(values: _Values) -> _Values:
+    return values.clip(-(2**15), 2**15 - 1)
 
 
-def clip_stored(values: jax.Array, limit: float | None, scale: float, dtype: np.dtype) -> jax.Array:
+def clip_stored(values: Value, limit: float | None, scale: float, dtype: np.dtype) -> Value:
     """Clip to a real `limit` as the runtimes do: they truncate it, and apply it whatever the zero point."""
     steps = int(min(float(np.float32(limit or 0) / np.float32(scale)), dtypes.limits(dtype)[1]))
-    return jnp.clip(values, -steps, steps) if steps else values
+    return values.clip(-steps, steps) if steps else values
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,11 +82,12 @@ def _by_neon(values: np.ndarray, exponent: int, is_tanh: bool) -> np.ndarray:
 
 
 @functools.cache
-def _table(activation: _Activation, exponent: int, is_tanh: bool) -> np.ndarray:
-    return gemmlowp.saturate(activation(np.arange(-(2**15), 2**15), exponent, is_tanh), 16).astype(np.int16)
+def _table(activation: _Activation, exponent: int, is_tanh: bool) -> Table:
+    entries = gemmlowp.saturate(activation(np.arange(-(2**15), 2**15), exponent, is_tanh), 16)
+    return Table.of_stored_values(entries.astype(np.int16), dtypes.INT16)
 
 
-def _tables(activation: _Activation, cell: CellFormat) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _tables(activation: _Activation, cell: CellFormat) -> tuple[Table, Table, Table]:
     """Return the tables of the gates' logistic function, of the candidate's tanh and of the cell's tanh."""
     return _table(activation, -12, False), _table(activation, -12, True), _table(activation, cell.cell_exponent, True)
 
@@ -129,9 +130,9 @@ class Cell:
         norm_ties_up: Whether a layer norm rounds ties up, and not away from zero.
     """
 
-    logistic: Parameter
-    tanh: Parameter
-    cell_tanh: Parameter
+    logistic: Table
+    tanh: Table
+    cell_tanh: Table
     keep: Rescale
     write: Rescale
     join: Rescale
@@ -170,14 +171,9 @@ class Cell:
         emit = ChainedRescale(to_q15, Float32Rounding.of(2.0**-15 / cell.hidden_scale))
         return cls(*_tables(_by_neon, cell), to_q15, write, Unscaled(), emit)
 
-    def rescale(self, first_scale: Reals, second_scale: Reals, output_scale: Reals) -> Callable[..., jax.Array]:
-        """Return the function that rescales a product of two arrays, such as a gate's weights and the input."""
-        real = product_multiplier(self.precision, first_scale, second_scale, output_scale)
-        return functools.partial(evaluate, double_rounding_by(real))
-
-    def term(self, values: jax.Array) -> jax.Array:
-        """Return a recurrent or peephole term as it joins a gate's sum."""
-        return saturate16(values) if self.saturates_terms else values
+    def rescale(self, first_scale: Reals, second_scale: Reals, output_scale: Reals) -> Rescale:
+        """Return the rule that rescales a product of two arrays, such as a gate's weights and the input."""
+        return double_rounding_by(product_multiplier(self.precision, first_scale, second_scale, output_scale))
 
     def normalize(self, gate: jax.Array, weights: jax.Array, bias: ArrayLike, scale: float) -> jax.Array:
         """Apply a layer norm whose `weights` have this `scale`, and return the gate in Q3.12."""
@@ -185,19 +181,35 @@ class Cell:
         normalized = layer_norm(gate, weights, bias, smallest_variance, ties_up=self.norm_ties_up)
         return saturate16(evaluate(double_rounding_by(scale / GATE_SCALE), normalized))
 
-    def activate(self, gate: jax.Array, is_candidate: bool) -> jax.Array:
-        """Return the logistic function of a gate, or the tanh of the candidate."""
-        return _look_up(gate, self.tanh if is_candidate else self.logistic)
+    def update(self, cell: Value, *gates: Value) -> Value:
+        """Return the next cell state, from the input gate if there is one, the forget gate and the candidate."""
+        forget = gates[-2].look_up(self.logistic)
+        admit = gates[0].look_up(self.logistic) if len(gates) == 3 else 32767 - forget
+        written = saturate16(self.write(admit * gates[-1].look_up(self.tanh)))
+        return saturate16(self.join(self.keep(forget * cell) + (written << self.finer_bits)))
 
-    def update(self, cell: jax.Array, forget: jax.Array, admit: jax.Array, candidate: jax.Array) -> jax.Array:
-        """Return the next cell state. `admit` is the input gate."""
-        written = saturate16(evaluate(self.write, admit * candidate))
-        return saturate16(evaluate(self.join, evaluate(self.keep, forget * cell) + (written << self.finer_bits)))
-
-    def hidden(self, cell: jax.Array, output: jax.Array) -> jax.Array:
-        """Return the hidden values without their zero point. `output` is the output gate."""
-        return evaluate(self.emit, output * _look_up(cell, self.cell_tanh))
+    def hidden(self, cell: Value, output_gate: Value) -> Value:
+        """Return the hidden values without their zero point."""
+        return self.emit(output_gate.look_up(self.logistic) * cell.look_up(self.cell_tanh))
 
 
-def _look_up(values: jax.Array, entries: Parameter) -> jax.Array:
-    return ArrayValue.of(values.astype(np.int16)).look_up(Table.of_stored_values(entries, dtypes.INT16)).array
+@pytree
+class AddProduct:
+    """Adds a product to a gate: the recurrent one, or a peephole's. With `saturates`, it is first cut to int16."""
+
+    rescale: Rescale
+    saturates: bool = static()
+
+    def __call__(self, product: Value, gate: Value) -> Value:
+        term = self.rescale(product)
+        return saturate16(gate + (saturate16(term) if self.saturates else term))
+
+
+@pytree
+class RescaleTogether:
+    """The uint8 cell adds a gate's two products, and rescales their sum."""
+
+    rescale: Rescale
+
+    def __call__(self, product: Value, other: Value) -> Value:
+        return saturate16(self.rescale(product + other))

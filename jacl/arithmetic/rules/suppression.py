@@ -39,8 +39,9 @@ class Overlap:
         return (width >= self.least_side) & (height >= self.least_side)
 
     def suppresses(self, best: Box, box: Box) -> Any:
+        """Boxes that meet have an area. The others stay out of the division, as a GPU is slow to divide a zero."""
         shared = self._intersection(best, box)
-        return (box.area > 0) & (best.area > 0) & (shared / (best.area + box.area - shared) > self.threshold)
+        return (shared > 0) & ((shared > 0).select(shared, 1) / (best.area + box.area - shared) > self.threshold)
 
     def _intersection(self, best: Box, box: Box) -> Value:
         width = self._length(box.left.maximum(best.left), box.right.minimum(best.right))

@@ -21,8 +21,8 @@ from jacl.kernels.gpu.epilogue import PixelSums, finish
 from jacl.kernels.gpu.launch import Grid
 from jacl.kernels.gpu.operands import Operands
 from jacl.kernels.gpu.registers import Buffer, Pointer, Register, Where, Word
+from jacl.kernels.gpu.sizes import MULTIPROCESSORS
 from jacl.kernels.gpu.threads import WARP, Threads
-from jacl.kernels.gpu.tiles import MULTIPROCESSORS
 from jacl.kernels.shares import even_share
 
 _WARP_OUTPUTS = 2 * PANEL

@@ -1,19 +1,22 @@
 """Products by blockwise weights. Few rows unpack the weights in registers. For many, it pays to do that only once."""
 
-import dataclasses
+import operator
 
 import jax
 import jax.numpy as jnp
+from jax.tree_util import Partial
 
+from jacl.arithmetic.rules.output_stage import Clamped, Stored
 from jacl.core import dtypes
 from jacl.kernels.blocks import BlockPanels
 from jacl.kernels.call import AnyCall, Call
-from jacl.kernels.epilogue import apply_to_arrays, full_epilogue
-from jacl.kernels.formats import DynamicRange, Floats
+from jacl.kernels.epilogue import WithOperand, apply_to_arrays, full_epilogue
+from jacl.kernels.formats import DynamicRange
 from jacl.kernels.gpu import support
 from jacl.kernels.gpu.block_product import BlockProduct, Dequantize, Stack
 from jacl.kernels.gpu.launch import launch
 from jacl.kernels.gpu.operands import Operands
+from jacl.kernels.gpu.quantizer import quantize
 from jacl.kernels.gpu.warpgroup_block_product import WarpgroupBlockProduct
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Matmul, rows_of
@@ -32,10 +35,9 @@ def block_product(call: Call[Matmul, Parameters]) -> jax.Array:
         may_round = call.x.dtype != dtypes.FLOAT16 and packed.scales.dtype == dtypes.BFLOAT16
         is_fused = rows_of(problem, call.x) <= _MOST_ROWS or _suits_warpgroups(call, may_round)
         return _fused(call, may_round) if is_fused else _by_dot(call)
-    floats = dataclasses.replace(problem, x=Floats(dtypes.FLOAT32), activation=None)
-    steps, row_scales = blocks.quantized_rows(problem.x, call.x)
-    sums = _fused(call.replace(problem=floats, inputs=(steps,), packed=packed.replace(bias=None, epilogue=())))
-    return apply_to_arrays(packed.epilogue, blocks.finish(problem, sums * row_scales, packed.bias), call.inputs[1:])
+    steps = quantize(problem.x.quantizer, call.x, dtypes.BFLOAT16)
+    by_row = WithOperand(Clamped(Partial(operator.mul), dtypes.FLOAT32), dtypes.FLOAT32)
+    return _fused(call.replace(inputs=(steps.values, steps.scales, *call.inputs[1:]), packed=packed), first=(by_row,))
 
 
 def _suits_warpgroups(call: AnyCall, may_round: bool) -> bool:
@@ -49,11 +51,11 @@ def _halves(x: jax.Array, layout: BlockPanels) -> jax.Array:
     return jnp.pad(x, [(0, 0), (0, 0), (0, layout.padded_depth - layout.depth)])
 
 
-def _fused(call: Call[Matmul, Parameters], may_round: bool = False) -> jax.Array:
+def _fused(call: Call[Matmul, Parameters], may_round: bool = False, first: tuple[Stored, ...] = ()) -> jax.Array:
+    """The `first` rules come before the layer's own epilogue."""
     problem, packed, layout = call.problem, call.packed, call.packed.layout
     assert isinstance(layout, BlockPanels)
-    rules = tuple(rule.without_idle_bounds() for rule in full_epilogue(problem, packed))
-    layer = Operands(None, None, None, None, rules, problem.outputs, dtypes.FLOAT32, call.result.dtype)
+    layer = Operands.for_floats((*first, *full_epilogue(problem, packed)), problem.outputs)
     kind = WarpgroupBlockProduct if _suits_warpgroups(call, may_round) else BlockProduct
     routine = kind.choose(layout, rows_of(problem, call.x), packed.scales.dtype.itemsize, may_round)
     stack = Stack(packed.weights.buffer, packed.scales, packed.layer)

@@ -8,15 +8,33 @@ from jacl.core import dtypes
 from jacl.core.explanation import Target
 from jacl.core.sharding import batch_split
 from jacl.kernels.backend import current_backend
+from jacl.kernels.blocks import DEPTH_STEP
 from jacl.kernels.call import AnyCall
 from jacl.kernels.conditions import few_patches, suits_half_libraries
-from jacl.kernels.gpu import argmax, depthwise, elementwise, float_depthwise, joining, softmax, support, suppression
-from jacl.kernels.gpu.copier import PIECE
-from jacl.kernels.gpu.resident_convolution import ResidentGemm, patches_of
+from jacl.kernels.formats import DynamicRange
+from jacl.kernels.gpu import (
+    argmax,
+    depthwise,
+    elementwise,
+    grouped,
+    joining,
+    pooling,
+    recurrence,
+    row_product,
+    softmax,
+    sorted_suppression,
+    support,
+    suppression,
+    wide_depthwise,
+)
+from jacl.kernels.gpu.copier import LEAST_PIECE, PIECE
+from jacl.kernels.gpu.patches import Patches
+from jacl.kernels.gpu.resident_convolution import ResidentGemm
 from jacl.kernels.gpu.scalar_convolution import LEAST_CHANNELS
+from jacl.kernels.gpu.sizes import is_small
 from jacl.kernels.gpu.strided_product import views_of
 from jacl.kernels.gpu.threads import WARP
-from jacl.kernels.gpu.tiles import is_small
+from jacl.kernels.gpu.tiles import STEP_BYTES
 from jacl.kernels.layouts import Plain, is_known
 from jacl.kernels.problems import Arithmetic, Matmul, rows_of
 
@@ -75,6 +93,19 @@ def fusable_blocks(call: AnyCall) -> str | None:
     return reachable(4 * call.x.size, 4 * call.result.size, 2 * math.prod(call.packed.layout.shape))
 
 
+def few_quantized_rows(call: AnyCall) -> str | None:
+    problem, layout = call.problem, call.packed.layout
+    if not (isinstance(problem.x, DynamicRange) and problem.x.quantizer.by_cell and isinstance(layout, Plain)):
+        return "it is for rows that are quantized one by one, and plain weights"
+    if layout.depth % DEPTH_STEP or layout.depth > row_product.MOST_DEPTH:
+        return f"the depth must be a multiple of {DEPTH_STEP}, up to {row_product.MOST_DEPTH}"
+    if not varies_only_along(call.packed.epilogue, problem.outputs):
+        return "its rounding depends on the position"
+    rows, weights = rows_of(problem, call.x), math.prod(layout.shape)
+    is_few = rows <= row_product.BLOCK_ROWS or rows * weights <= row_product.MOST_PRODUCTS
+    return reachable(4 * call.x.size, weights) if is_few else "so many rows gain from tensor cores"
+
+
 def suits_strides(call: AnyCall) -> str | None:
     """Hold for small products by a caller's own weights, whose sums would otherwise take kernels of their own."""
     packed = call.packed
@@ -84,9 +115,13 @@ def suits_strides(call: AnyCall) -> str | None:
         return "it takes no bias, and one scale"
     if packed.layout.depth > 1024 or math.prod(packed.layout.shape) > 2**18:
         return "large weights gain from shared memory"
+    if call.x.dtype == dtypes.INT16 and (
+        packed.offset is not None or call.problem.w.dtype.kind == "u" or not packed.epilogue
+    ):
+        return "beside int16 values it takes signed weights without a zero point, and gives no int64 sums"
     if not all(view.has_words for view in views_of(call)[:2]):
         return "its operands' rows must be whole words"
-    return reachable(call.x.size, 4 * call.result.size)
+    return reachable(call.x.size * call.x.dtype.itemsize, 4 * call.result.size)
 
 
 def few_taps(call: AnyCall) -> str | None:
@@ -94,10 +129,28 @@ def few_taps(call: AnyCall) -> str | None:
     return None if call.problem.window.taps <= most else f"registers hold the weights of at most {most} taps"
 
 
-def narrow_float_window(call: AnyCall) -> str | None:
-    widest = float_depthwise.WIDEST_WINDOW
-    fits = call.x.dtype.itemsize <= 4 and call.problem.window.size[1] <= widest
-    return None if fits else f"it takes floats of up to 32 bits, and windows up to {widest} wide"
+def narrow_window(call: AnyCall) -> str | None:
+    """Sums of int16 values over so few taps fit int32."""
+    widest, window = wide_depthwise.WIDEST_WINDOW, call.problem.window
+    fits = (
+        call.x.dtype.itemsize <= 4 and window.size[1] <= widest and (call.x.dtype != dtypes.INT16 or window.taps < 256)
+    )
+    return None if fits else f"it takes values of up to 32 bits, and windows up to {widest} wide"
+
+
+def narrow_weights_and_result(call: AnyCall) -> str | None:
+    fits = call.problem.w.dtype in dtypes.BYTES and call.packed.offset is None and call.packed.epilogue
+    return None if fits else "it takes 8-bit weights without a zero point, and gives no int64 sums"
+
+
+def one_range_for_a_window(call: AnyCall) -> str | None:
+    is_whole = not call.problem.x.quantizer.by_cell or call.problem.window.visits_each_cell_of(call.x.shape[1:3])
+    return reachable(4 * call.x.size) if is_whole else "each cell has its own scale"
+
+
+def few_groups(call: AnyCall) -> str | None:
+    most = grouped.MOST_GROUPS
+    return None if 1 < call.problem.groups <= most and not call.problem.depthwise else f"it takes 2 to {most} groups"
 
 
 def suits_mma(call: AnyCall) -> str | None:
@@ -105,8 +158,8 @@ def suits_mma(call: AnyCall) -> str | None:
 
 
 def long_aligned_sums(call: AnyCall) -> str | None:
-    if call.x.shape[3] * call.x.dtype.itemsize % PIECE:
-        return f"the channels must be a multiple of {PIECE} bytes"
+    if call.x.shape[3] * call.x.dtype.itemsize % LEAST_PIECE:
+        return f"the channels must be a multiple of {LEAST_PIECE} bytes"
     is_long = call.packed.layout.depth * call.x.dtype.itemsize > 192
     return None if is_long else "the sums are too short to gain from shared memory"
 
@@ -119,8 +172,8 @@ def has_warpgroup_operands(call: AnyCall) -> str | None:
     if call.x.dtype == dtypes.FLOAT32 and call.problem.precision != "highest":
         return "XLA's own products are faster at this precision"
     size = call.x.dtype.itemsize
-    if call.x.shape[3] < 16 or (size < 4 and call.x.shape[3] * size % PIECE):
-        return f"it needs 16 channels or more, in pieces of {PIECE} bytes"
+    if call.x.shape[3] < 16 or (size < 4 and call.x.shape[3] * size % LEAST_PIECE):
+        return f"it needs 16 channels or more, in pieces of {LEAST_PIECE} bytes"
     return None
 
 
@@ -137,7 +190,7 @@ def suits_stem(call: AnyCall) -> str | None:
 
 def suits_warpgroups(call: AnyCall) -> str | None:
     depth, outputs = call.packed.layout.depth, call.problem.outputs
-    is_deep = depth * min(outputs, 512) >= 2**17 and outputs >= 128 if call.x.dtype == dtypes.INT8 else depth >= 256
+    is_deep = depth * min(outputs, 512) >= 2**16 and outputs >= 48 if call.x.dtype == dtypes.INT8 else depth >= 256
     is_large = is_deep and outputs >= 32 and not is_small(rows_of(call.problem, call.x), outputs)
     return None if is_large else "the product is too small for its tiles"
 
@@ -145,10 +198,13 @@ def suits_warpgroups(call: AnyCall) -> str | None:
 def suits_resident_weights(call: AnyCall) -> str | None:
     if call.x.dtype.itemsize > 2 or min(call.problem.outputs, call.packed.layout.depth) < 64:
         return "it takes int8 or half floats, with 64 terms and 64 outputs or more"
-    kernel = ResidentGemm.choose(patches_of(call), call.problem.outputs)
+    kernel = ResidentGemm.choose(Patches.of(call, STEP_BYTES), call.problem.outputs)
     if kernel.stages < 2:
         return "shared memory does not hold the weights"
-    return None if kernel.rounds > 1 else "too few pixels meet each weight"
+    if kernel.width == 64 and kernel.channels > 128 and kernel.patches.depth >= 1024:
+        return "several narrow blocks would each copy the long windows"
+    is_large = kernel.rounds > 1 and not is_small(kernel.patches.pixels, kernel.channels)
+    return None if is_large else "too few pixels meet each weight"
 
 
 def beats_the_libraries(call: AnyCall) -> str | None:
@@ -172,11 +228,7 @@ def suits_scalar_tiles(call: AnyCall) -> str | None:
 
 
 def fusable_softmax(call: AnyCall) -> str | None:
-    return (
-        _of_bytes(call)
-        or _rows_up_to(softmax.LONGEST_ROW, call)
-        or reachable(WARP * math.prod(call.x.shape[:-1]), 2 * call.x.size)
-    )
+    return _rows_up_to(softmax.LONGEST_ROW, call) or reachable(WARP * math.prod(call.x.shape[:-1]), 2 * call.x.size)
 
 
 def short_rows_of_bytes(call: AnyCall) -> str | None:
@@ -187,12 +239,32 @@ def _of_bytes(call: AnyCall) -> str | None:
     return None if call.x.dtype in dtypes.BYTES else f"it takes {dtypes.either(dtypes.BYTES)}"
 
 
+def _real_values(call: AnyCall, most_bytes: int) -> str | None:
+    dtype = call.x.dtype
+    fits = dtype.itemsize <= most_bytes and (dtype.kind in "biuf" or dtype == dtypes.BFLOAT16)
+    return None if fits else f"it takes real values of 8 to {8 * most_bytes} bits"
+
+
 def _rows_up_to(longest: int, call: AnyCall) -> str | None:
     if call.problem.axes != (-1,):
         return "it works along the last axis"
     if call.target.devices > 1 and len(call.x.shape) == 1:
         return "one row cannot be split over several devices"
     return reachable(call.x.size) if call.x.shape[-1] <= longest else f"registers hold rows of at most {longest} values"
+
+
+def maxima_of_bytes(call: AnyCall) -> str | None:
+    problem = call.problem
+    if problem.kind != "max" or len(problem.window.size) != 2 or problem.layout.channels_first or not call.packed:
+        return "it takes the maxima of quantized NHWC images"
+    if call.x.shape[-1] % 4 or problem.window.taps > pooling.MOST_TAPS:
+        return f"it needs channels in fours, and windows of up to {pooling.MOST_TAPS} cells"
+    return _of_bytes(call) or reachable(call.x.size, call.result.size)
+
+
+def extremes_of_floats(call: AnyCall) -> str | None:
+    is_extreme = call.problem.kind in ("min", "max") and dtypes.is_float(call.x.dtype)
+    return None if is_extreme else "it takes the smallest or the largest floats"
 
 
 def fusable_resize(call: AnyCall) -> str | None:
@@ -202,9 +274,7 @@ def fusable_resize(call: AnyCall) -> str | None:
 def fusable_padding(call: AnyCall) -> str | None:
     if call.target.devices > 1 and call.result.shape[0] != call.x.shape[0]:
         return "a padded batch cannot be split over several devices"
-    if call.x.dtype.itemsize > 4 or not (call.x.dtype.kind in "biuf" or call.x.dtype == dtypes.BFLOAT16):
-        return "it takes real values of one, two or four bytes"
-    return reachable(call.x.size, call.result.size * call.x.dtype.itemsize)
+    return _real_values(call, 4) or reachable(call.x.size, call.result.size * call.x.dtype.itemsize)
 
 
 def suits_map(call: AnyCall) -> str | None:
@@ -221,15 +291,31 @@ def suits_map(call: AnyCall) -> str | None:
     return reachable(*(x.size * x.dtype.itemsize for x in arrays))
 
 
+def costly_function_of_halves(call: AnyCall) -> str | None:
+    rule, x = call.packed[0], call.x
+    if not (isinstance(rule, Formula) and len(call.inputs) == 1 and x.dtype == call.result.dtype in dtypes.HALVES):
+        return "it takes a function of one half float"
+    if rule.cost < elementwise.LEAST_TABULATED_COST or x.size < elementwise.LEAST_TABULATED_VALUES:
+        return "XLA computes it sooner, and fuses it with its neighbours"
+    return reachable(2 * x.size) if support.has_warpgroups() else "only Hopper's shared memory holds the table"
+
+
 def one_device(call: AnyCall) -> str | None:
     return None if call.target.devices == 1 else "its arrays may be sharded: use shard_map"
 
 
 def fusable_regions(call: AnyCall) -> str | None:
-    if call.x.dtype.itemsize > 4 or not (call.x.dtype.kind in "iuf" or call.x.dtype == dtypes.BFLOAT16):
-        return "it takes values of one, two or four bytes"
     arrays = call.x, call.result, *(taps.cells for taps in call.packed[:2])
-    return reachable(*(array.size * array.dtype.itemsize for array in arrays))
+    return _real_values(call, 4) or reachable(*(array.size * array.dtype.itemsize for array in arrays))
+
+
+def worth_sorting(call: AnyCall) -> str | None:
+    boxes, count = call.x.shape[0], call.result.size
+    if boxes > sorted_suppression.MOST_BOXES or count > sorted_suppression.MOST_KEPT:
+        return f"it keeps up to {sorted_suppression.MOST_KEPT} of {sorted_suppression.MOST_BOXES} boxes"
+    if count <= suppression.FEW_KEPT and boxes <= min(call.problem.limit, suppression.MOST_BOXES):
+        return "so few boxes are picked sooner than all are sorted"
+    return reachable(call.x.size, count)
 
 
 def few_boxes(call: AnyCall) -> str | None:
@@ -242,9 +328,22 @@ def few_boxes(call: AnyCall) -> str | None:
 def narrow_aligned_rows(call: AnyCall) -> str | None:
     if any(call.packed[0]) or len(call.inputs) > joining.MOST_ARRAYS:
         return f"it joins up to {joining.MOST_ARRAYS} arrays of one quantization"
-    if call.x.dtype.itemsize > 2 or not (call.x.dtype.kind in "biuf" or call.x.dtype == dtypes.BFLOAT16):
-        return "it takes values of one or two bytes"
-    if reason := reachable(*(x.size for x in call.inputs), call.result.size * call.x.dtype.itemsize):
+    if reason := _real_values(call, 2) or reachable(
+        *(x.size for x in call.inputs), call.result.size * call.x.dtype.itemsize
+    ):
         return reason
     is_aligned = all(run % joining.PIECE == 0 for run in joining.runs_of(call))
     return None if is_aligned else f"each array must give a row a multiple of {joining.PIECE} bytes"
+
+
+def resident_recurrence(call: AnyCall) -> str | None:
+    if call.packed[0].matrices[0].shape[0] % recurrence.TERMS:
+        return f"the units must be a multiple of {recurrence.TERMS}"
+    if reason := reachable(4 * call.x.size):
+        return reason
+    kernel = recurrence.Recur.of(call)
+    if kernel.grid.block_threads > 1024 or kernel.grid.shared_bytes > support.shared_bytes():
+        return "registers and shared memory do not hold the weights"
+    return (
+        None if kernel.grid.blocks <= recurrence.MOST_BLOCKS else "so many sequences gain from a product in each step"
+    )

@@ -15,8 +15,9 @@ from jacl.kernels.gpu.launch import Grid, launch
 from jacl.kernels.gpu.operands import Operands
 from jacl.kernels.gpu.patches import Patches
 from jacl.kernels.gpu.registers import Buffer, Word
+from jacl.kernels.gpu.sizes import is_small
 from jacl.kernels.gpu.threads import WARP, Threads
-from jacl.kernels.gpu.tiles import Tile, is_small, multiply
+from jacl.kernels.gpu.tiles import Tile, multiply
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Convolution
 
@@ -25,9 +26,8 @@ _MOST_UNROLLED_STEPS = 3
 
 def convolution(call: Call[Convolution, Parameters]) -> jax.Array:
     """Compute an ungrouped layer of 8-bit values or half floats."""
-    (x, *operands), layer = call.inputs, Operands.of(call.problem, call.packed)
-    patches = Patches.over(call.problem.window, x.shape, x.dtype)
-    return launch(DirectGemm.choose(patches, layer.channels), call.result, x, layer, operands)
+    (x, *operands), layer = call.inputs, Operands.for_call(call, may_subtract=True)
+    return launch(DirectGemm.choose(Patches.of(call), layer.channels), call.result, x, layer, operands)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,15 +71,21 @@ class DirectGemm:
         patches, tile, weights = self.patches, self.tile, layer.weights
         warp, lane = threads.index() // WARP, threads.thread % WARP
         pixel, channel = warp // self._channel_tiles * tile.pixels, warp % self._channel_tiles * tile.channels
-        corners = [patches.corner_of(threads, pixel + lane // 4 + row) for row in range(0, tile.pixels, 8)]
-        first_channel, fill = channel + tile.channel_of(lane // 4), padding_word(threads, layer)
+        pixels = [pixel + lane // 4 + row for row in range(0, tile.pixels, 8)]
+        corners, fills = (
+            [patches.corner_of(threads, own) for own in pixels],
+            [padding_word(threads, layer, own) for own in pixels],
+        )
+        first_channel = channel + tile.channel_of(lane // 4)
 
         def add_step(step: Word, sums: list[Word]) -> list[Word]:
             piece = patches.locate(threads, step, lane % 4)
-            rows = [patches.load(threads, x, corner, piece, fill) for corner in corners]
+            rows = [patches.load(threads, x, corner, piece, fill) for corner, fill in zip(corners, fills, strict=True)]
             if patches.steps == 1 and patches.piece > 4 and patches.dtype != dtypes.UINT8:
                 # An `mma` interleaves the words of two loads, which the assembler would move again for each column.
                 rows = [threads.copies(row) for row in rows]
+            if layer.subtracts_zero_point:
+                rows += [patches.signed([fill] * len(rows[0])) for fill in fills]
             columns = [
                 patches.load_weights(threads, weights, first_channel + tile.channel_of(column), piece)
                 for column in range(0, tile.channels, 8)

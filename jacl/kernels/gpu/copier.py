@@ -7,16 +7,20 @@ import dataclasses
 
 import numpy as np
 
-from jacl.core import dtypes
+from jacl.kernels.gpu.epilogue import zero_point_of
 from jacl.kernels.gpu.operands import Operands
 from jacl.kernels.gpu.patches import Corner, Patches
 from jacl.kernels.gpu.registers import Buffer, Pointer, Register, Where, Word
+from jacl.kernels.gpu.sizes import is_small
 from jacl.kernels.gpu.threads import Threads
-from jacl.kernels.gpu.tiles import Tile, is_small
+from jacl.kernels.gpu.tiles import Tile
 
-PIECE = 16
+# The bytes of one copy: where the channels allow it, and otherwise.
+PIECE, LEAST_PIECE = 16, 8
 # All blocks read the same weights. If those are few, they would queue at a few slices of the L2 cache.
 _FEW_WEIGHTS = 64 * 1024
+# Cells that share the cache's sectors gain from the L1 cache, and rows of this many bytes from reading ahead.
+_SECTOR, _LONG_ROW = 32, 1024
 
 
 def with_fills(layer: Operands) -> Operands:
@@ -35,15 +39,15 @@ class StageShape:
 
     @property
     def row_bytes(self) -> int:
-        return PIECE * self.patches.step_pieces
+        return self.patches.piece * self.patches.step_pieces
 
     @property
     def nbytes(self) -> int:
         return (self.pixels + self.channels) * self.row_bytes
 
     def swizzled(self, row: Word, piece: Word) -> Word:
-        """Return the offset of a row's piece. The same piece of 8 rows lies in 8 different banks."""
-        count = self.patches.step_pieces
+        """Return the offset of a row's piece of 16 bytes. The same piece of 8 rows lies in 8 different banks."""
+        count = self.row_bytes // PIECE
         return row * self.row_bytes + (piece ^ (row // (8 // count) % count)) * PIECE
 
 
@@ -54,16 +58,24 @@ class _RowCopier:
         self._shape, self._threads, self._pass_rows = shape, threads, count // shape.patches.step_pieces
         own = threads.thread % count if count < threads.block_threads else threads.thread
         self._row, self._lane = own // shape.patches.step_pieces, own % shape.patches.step_pieces
-        self._offset = shape.swizzled(self._row, self._lane)
 
     def _passes(self, rows: int) -> list[tuple[int, Where]]:
         """Return the first row of each pass over some rows, and whether this thread has a row in it."""
         size = self._pass_rows
         return [(at, at + size <= rows or self._threads.within(self._row, rows - at)) for at in range(0, rows, size)]
 
+    def _target(self, stage: Pointer, first: int) -> Pointer:
+        """Return where this thread copies to, in the pass from the `first` row on."""
+        piece = self._shape.patches.piece
+        whole, part = self._lane // (PIECE // piece), self._lane % (PIECE // piece)
+        return stage + (self._shape.swizzled(self._row, whole) + part * piece) + first * self._shape.row_bytes
+
+    def _copy(self, target: Pointer, source: Pointer, where: Where, through_l1: bool, ahead: bool = False) -> None:
+        self._threads.start_copy(target, source, where, through_l1, self._shape.patches.piece, ahead)
+
     def _fill(self, target: Pointer, source: Pointer, where: Where, unless: Where) -> None:
         if isinstance(unless, Register):
-            self._threads.start_copy(target, source, where & ~unless, through_l1=True)
+            self._copy(target, source, where & ~unless, through_l1=True)
 
 
 class PixelCopier(_RowCopier):
@@ -73,13 +85,12 @@ class PixelCopier(_RowCopier):
         self, shape: StageShape, threads: Threads, x: Buffer, layer: Operands, pixel: Word, count: int
     ) -> None:
         super().__init__(shape, threads, count)
-        self._x, self._padding, self._pixels = x, layer.fills, list[tuple[int, Where, Corner]]()
-        if layer.x_zero_point is not None:
-            self._padding += (threads.load_value(layer.x_zero_point, dtypes.INT32) & 255) * PIECE
+        self._x, self._pixels = x, list[tuple[int, Where, Corner, Pointer]]()
         for first, exists in self._passes(shape.pixels):
             own = pixel + self._row + first
             is_real = exists & threads.within(own, shape.patches.pixels)
-            self._pixels.append((first, is_real, shape.patches.corner_of(threads, own)))
+            padding = layer.fills + (zero_point_of(threads, layer, own) & 255) * PIECE
+            self._pixels.append((first, is_real, shape.patches.corner_of(threads, own), padding))
 
     def start(self, stage: Pointer, step: Word, is_due: Where, plane: int = 0) -> None:
         """Start to copy a step's values. `plane` is a byte offset into them.
@@ -87,12 +98,14 @@ class PixelCopier(_RowCopier):
         Integers past the last piece stay as they are, since they meet weights of zero.
         """
         threads, patches = self._threads, self._shape.patches
-        piece = patches.locate(threads, step, self._lane)
-        for row, exists, corner in self._pixels:
-            target, inside = stage + self._offset + row * self._shape.row_bytes, patches.inside(threads, corner, piece)
+        piece, window = patches.locate(threads, step, self._lane), patches.window
+        shares_sectors = window.taps > 1 and window.stride == (1, 1) and patches.image[3] % _SECTOR > 0
+        is_long = window.taps == 1 and patches.depth >= _LONG_ROW
+        for row, exists, corner, padding in self._pixels:
+            target, inside = self._target(stage, row), patches.inside(threads, corner, piece)
             source = self._x + (patches.offset(corner, piece) + plane)
-            threads.start_copy(target, source, is_due & exists & inside & piece.exists, through_l1=False)
-            self._fill(target, self._padding, is_due & exists, unless=inside)
+            self._copy(target, source, is_due & exists & inside & piece.exists, shares_sectors, is_long)
+            self._fill(target, padding, is_due & exists, unless=inside)
 
 
 class WeightCopier(_RowCopier):
@@ -112,9 +125,9 @@ class WeightCopier(_RowCopier):
     def start(self, stage: Pointer, step: Word, is_due: Where, plane: int = 0) -> None:
         piece = self._shape.patches.locate(self._threads, step, self._lane)
         for row, exists, offset in self._channels:
-            target = stage + self._offset + row * self._shape.row_bytes
+            target = self._target(stage, row)
             source = self._weights + (offset + (piece.term + plane))
-            self._threads.start_copy(target, source, is_due & exists & piece.exists, through_l1=self._are_few)
+            self._copy(target, source, is_due & exists & piece.exists, through_l1=self._are_few)
             self._fill(target, self._zeros, is_due & exists, unless=piece.exists)
 
 

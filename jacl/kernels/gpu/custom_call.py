@@ -5,6 +5,7 @@ process that the call works as it does here.
 """
 
 import dataclasses
+from collections.abc import Sequence
 
 import jax
 import numpy as np
@@ -14,7 +15,7 @@ TARGET = "__gpu$xla.gpu.ptx"
 
 @dataclasses.dataclass(frozen=True)
 class Program:
-    """A PTX module whose entry `name` takes the address of each operand, and then that of the result."""
+    """A PTX module whose entry `name` takes the address of each operand, and then that of each result."""
 
     name: str
     source: str
@@ -23,10 +24,10 @@ class Program:
     shared_bytes: int = 0
 
 
-def call(program: Program, result: jax.ShapeDtypeStruct, *operands: jax.Array) -> jax.Array:
-    """Run a program on the GPU, and return the array that it writes."""
+def call(program: Program, results: Sequence[jax.ShapeDtypeStruct], *operands: jax.Array) -> Sequence[jax.Array]:
+    """Run a program on the GPU, and return the arrays that it writes."""
     grid = {"grid_x": program.blocks, "grid_y": 1, "grid_z": 1}
     block = {"block_x": program.block_threads, "block_y": 1, "block_z": 1, "shared_mem_bytes": program.shared_bytes}
     sizes = {name: np.int32(size) for name, size in (grid | block).items()}
-    run = jax.ffi.ffi_call(TARGET, result)
+    run = jax.ffi.ffi_call(TARGET, results)
     return run(*operands, name=program.name, kernel_type="ptx", kernel_data=program.source, **sizes)

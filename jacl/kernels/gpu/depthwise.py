@@ -8,7 +8,7 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -41,7 +41,7 @@ def depthwise(call: Call[Convolution, Parameters]) -> jax.Array:
 
 def in_fours(call: Call[Convolution, Parameters]) -> tuple[jax.Array, Operands]:
     """Return an image with a channel for each output, and the operands. Both are padded to a multiple of four."""
-    layer = Operands.of(call.problem, call.packed)
+    layer = Operands.for_call(call, may_subtract=True)
     x, missing = repeat_channels(call.x, layer.channels), (0, -layer.channels % 4)
     if layer.channels % 4 == 0:
         return x, layer
@@ -84,10 +84,14 @@ class Depthwise:
         sample, row, column = patch // (down * across), patch // across % down, patch % across
         row, column = row * self.patch[0], column * self.patch[1]
         outputs = list(itertools.product(range(self.patch[0]), range(self.patch[1])))
-        cells = self._cells(threads, x, padding_word(threads, layer), (sample, row, column, channel), outputs)
-        sums = self._sums(threads, cells, self._weight_pairs(threads, layer, channel), outputs, x)
-
         is_real, first = threads.within(threads.index(), self._count), (sample * height + row) * width + column
+        fill, weights = padding_word(threads, layer, first), self._weight_pairs(threads, layer, channel)
+        cells = self._cells(threads, x, fill, (sample, row, column, channel), outputs)
+        starts: list[Any] = [0] * 4
+        if layer.subtracts_zero_point:
+            of_zero = self._sums(threads, dict.fromkeys(cells, fill), weights, outputs[:1], x, starts)[0]
+            starts = [-total for total in of_zero]
+        sums = self._sums(threads, cells, weights, outputs, x, starts)
         pixels = [
             PixelSums(i * width + j, is_real & threads.within(row + i, height) & threads.within(column + j, width), own)
             for (i, j), own in zip(outputs, sums, strict=True)
@@ -141,13 +145,14 @@ class Depthwise:
         weights: dict[tuple[Position, Position], list[Word]],
         outputs: Sequence[Position],
         x: Buffer,
+        starts: Sequence[Word],
     ) -> list[list[Word]]:
         @functools.cache
         def interleaved(first: Position, second: Position) -> list[Word]:
             """Return two words, each half of which holds one channel of both cells."""
             return [threads.permute(cells[first], cells[second], selector) for selector in (0x5140, 0x7362)]
 
-        sums: list[list[Word]] = [[0] * 4 for _ in outputs]
+        sums = [list(starts) for _ in outputs]
         for totals, output in zip(sums, outputs, strict=True):
             for (first, second), factors in weights.items():
                 values = interleaved(self._cell(output, first), self._cell(output, second))

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jacl.arithmetic.parameters import Table, Wide, map_parameters, parameters_of, shapes_of
+from jacl.arithmetic.rules.elementwise import LookUp
 from jacl.arithmetic.rules.formula import Formula
 from jacl.arithmetic.values import smaller
 from jacl.core import dtypes
@@ -17,11 +19,13 @@ from jacl.kernels.call import AnyCall
 from jacl.kernels.gpu import support
 from jacl.kernels.gpu.launch import Grid, launch
 from jacl.kernels.gpu.registers import Buffer, Pointer, Register, Word
+from jacl.kernels.gpu.sizes import MULTIPROCESSORS
 from jacl.kernels.gpu.threads import Threads
-from jacl.kernels.gpu.tiles import MULTIPROCESSORS
 
 # The fewest values that are worth a kernel which XLA cannot fuse: for a quantized rule, and for a plain one.
 LEAST_VALUES, LEAST_PLAIN_VALUES = 2**14, 2**20
+# The fewest half floats that are worth a table, and the fewest instructions in their function.
+LEAST_TABULATED_VALUES, LEAST_TABULATED_COST = 2**22, 40
 _ACCESS = 16
 _SMALL_TABLES, _LARGE_TABLES = 2**12, 2**17  # In bytes. The second fit the shared memory of Hopper alone.
 # A thread loads this many runs before it computes, if that leaves at least this many threads.
@@ -32,6 +36,16 @@ def apply_map(call: AnyCall) -> jax.Array:
     """Compute a map of one rule."""
     rule = with_masks(call.packed[0].without_idle_bounds())
     return as_one_map(lambda whole: launch(Map.of(whole, rule), whole.result, whole.inputs, rule), call)
+
+
+def look_up_halves(call: AnyCall) -> jax.Array:
+    """Compute a function of one half float by a table, which XLA fills with its result for each of the 65,536."""
+    every = jax.lax.bitcast_convert_type(jnp.arange(-(2**15), 2**15, dtype=np.int16), call.x.dtype)
+    entries, bits = (jax.lax.bitcast_convert_type(x, np.int16) for x in (call.packed[0].function(every), call.x))
+    problem = dataclasses.replace(call.problem, result=jax.ShapeDtypeStruct(bits.shape, bits.dtype))
+    rule = LookUp(Table.of_stored_values(entries, dtypes.INT16))
+    results = apply_map(call.replace(problem=problem, inputs=(bits,), packed=(rule,)))
+    return jax.lax.bitcast_convert_type(results, call.result.dtype)
 
 
 def _tables_of(rule: Any) -> list[Table]:

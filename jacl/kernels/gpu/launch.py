@@ -27,6 +27,7 @@ class Grid(NamedTuple):
     """`most_registers` caps a thread's registers, so that more warps fit on a multiprocessor.
 
     `shared_bytes` is the size of a block's dynamic shared memory, and `architecture` the oldest that the code runs on.
+    `cluster` consecutive blocks run at the same time, and can write to each other's shared memory.
     """
 
     blocks: int
@@ -34,6 +35,7 @@ class Grid(NamedTuple):
     most_registers: int | None = None
     shared_bytes: int = 0
     architecture: str = "sm_80"
+    cluster: int = 1
 
     @classmethod
     def of(cls, threads: int, block_threads: int = 128) -> "Grid":
@@ -71,36 +73,37 @@ class _Place(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class _Launch:
-    """`structure` is that of the routine's arguments, and `places` holds their leaves. The result is the first.
+    """`structure` is that of the routine's arguments, and `places` holds their leaves. The `results` come first.
 
-    `strides` are the bytes from one of the `copies` to the next, in each operand and in the result.
+    `strides` are the bytes from one of the `copies` to the next, in each operand and in each result.
     """
 
     routine: Routine
     structure: Any
     places: tuple[_Place, ...]
+    results: tuple[jax.ShapeDtypeStruct, ...]
     copies: int
     strides: tuple[int, ...]
 
 
-def launch(routine: Routine, result: jax.ShapeDtypeStruct, *operands: object) -> jax.Array:
-    """Run a routine on pytrees of arrays, and return its result."""
-    leaves, structure = jax.tree.flatten((result, *operands))
-    arrays, places = _place(leaves[1:])
-    places.insert(0, _Place(len(arrays), 0, result.shape, np.dtype(result.dtype)))
+def launch(routine: Routine, result: Any, *operands: object) -> Any:
+    """Run a routine on pytrees of arrays. `result` is a pytree of the shapes and dtypes of what it writes."""
+    specs = jax.tree.leaves(result)
+    arrays, places = _place(jax.tree.leaves(operands))
+    places[:0] = [_Place(at, 0, spec.shape, np.dtype(spec.dtype)) for at, spec in enumerate(specs, len(arrays))]
+    structure = jax.tree.structure((result, *operands))
 
-    def run(copies: int, mapped: Mapped, *arrays: jax.Array) -> jax.Array:
-        shape = jax.ShapeDtypeStruct((copies, *result.shape), result.dtype)
-        if 0 in shape.shape:
-            return jnp.zeros(shape.shape, shape.dtype)
+    def run(copies: int, mapped: Mapped, *arrays: jax.Array) -> list[jax.Array]:
+        results = tuple(jax.ShapeDtypeStruct((copies, *spec.shape), spec.dtype) for spec in specs)
+        if not any(own.size for own in results):
+            return [jnp.zeros(own.shape, own.dtype) for own in results]
         arrays = tuple(_in_whole_words(array) if own else array for array, own in zip(arrays, mapped, strict=True))
-        strides = tuple(
-            _bytes_of_a_copy(array) * own for array, own in zip((*arrays, shape), (*mapped, True), strict=True)
-        )
+        strides = [_bytes_of_a_copy(array) * own for array, own in zip(arrays, mapped, strict=True)]
+        strides += map(_bytes_of_a_copy, results)
         own = routine.repeated(copies) if copies > 1 and isinstance(routine, Retiled) else routine
-        return _launch_p.bind(*arrays, launch=_Launch(own, structure, tuple(places), copies, strides))
+        return _launch_p.bind(*arrays, launch=_Launch(own, structure, tuple(places), results, copies, tuple(strides)))
 
-    return over_copies(run)(*arrays)
+    return jax.tree.unflatten(jax.tree.structure(result), over_copies(run)(*arrays))
 
 
 def _place(leaves: Sequence[Any]) -> tuple[list[jax.Array], list[_Place]]:
@@ -148,30 +151,31 @@ def _program(launch: _Launch) -> custom_call.Program:
     name = f"jacl_{type(launch.routine).__name__}_{hashlib.sha256(body.encode()).hexdigest()[:12]}"
     parameters = ", ".join(f".param .u64 operand{position}" for position in range(count))
     limit = f".maxnreg {grid.most_registers}" if grid.most_registers else f".maxntid {grid.block_threads}"
+    limit += f" .explicitcluster .reqnctapercluster {grid.cluster}" * (grid.cluster > 1)
     head = (
-        f".version {'7.0' if grid.architecture == 'sm_80' else '8.0'}\n.target {grid.architecture}\n.address_size 64\n"
+        f".version {'7.4' if grid.architecture == 'sm_80' else '8.0'}\n.target {grid.architecture}\n.address_size 64\n"
     )
     shared = ".extern .shared .align 1024 .b8 scratch[];\n" if grid.shared_bytes else ""
     source = f"{head}{shared}.visible .entry {name}({parameters}) {limit}\n{{\n{body}\nret;\n}}\n"
     return custom_call.Program(name, source, grid.blocks * launch.copies, grid.block_threads, grid.shared_bytes)
 
 
-def _result(launch: _Launch) -> jax.ShapeDtypeStruct:
-    return jax.ShapeDtypeStruct((launch.copies, *launch.places[0].shape), launch.places[0].dtype)
+def _lower(*arrays: jax.Array, launch: _Launch) -> Sequence[jax.Array]:
+    return custom_call.call(_program(launch), launch.results, *arrays)
 
 
-def _lower(*arrays: jax.Array, launch: _Launch) -> jax.Array:
-    return custom_call.call(_program(launch), _result(launch), *arrays)
+def _infer(*arrays: jax.core.ShapedArray, launch: _Launch) -> list[jax.core.ShapedArray]:
+    """Inside `shard_map`, the results vary over the same devices as the first operand."""
 
+    def like_first(result: jax.ShapeDtypeStruct) -> jax.core.ShapedArray:
+        sharding = arrays[0].sharding.update(spec=jax.P(*[None] * result.ndim))
+        return arrays[0].update(shape=result.shape, dtype=result.dtype, sharding=sharding, weak_type=False)
 
-def _infer(*arrays: jax.core.ShapedArray, launch: _Launch) -> jax.core.ShapedArray:
-    """Inside `shard_map`, the result varies over the same devices as the first operand."""
-    result = _result(launch)
-    sharding = arrays[0].sharding.update(spec=jax.P(*[None] * result.ndim))
-    return arrays[0].update(shape=result.shape, dtype=result.dtype, sharding=sharding, weak_type=False)
+    return list(map(like_first, launch.results))
 
 
 # `vmap` traces a launch for each of its levels. As a primitive, only the last has its PTX written.
 _launch_p = Primitive("jacl_launch")
+_launch_p.multiple_results = True
 _launch_p.def_abstract_eval(_infer)
-mlir.register_lowering(_launch_p, mlir.lower_fun(_lower, multiple_results=False))
+mlir.register_lowering(_launch_p, mlir.lower_fun(_lower))

@@ -1,8 +1,12 @@
 """A layer's parameters as the GPU's kernels take them. They read portable weights as they are."""
 
+import dataclasses
 import math
+from collections.abc import Sequence
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jacl.arithmetic.rules.merged_stage import MergedStage
@@ -10,10 +14,25 @@ from jacl.arithmetic.rules.output_stage import OutputStage, Stored
 from jacl.arithmetic.rules.rescale import without_alternatives
 from jacl.core import dtypes
 from jacl.core.pytree import pytree, static
+from jacl.kernels.bundle import whole
+from jacl.kernels.call import AnyCall
 from jacl.kernels.epilogue import full_epilogue
+from jacl.kernels.gpu.sizes import is_small
 from jacl.kernels.layouts import CentredTaps, is_known
+from jacl.kernels.offsets import signed_zero_point
 from jacl.kernels.parameters import Parameters, centred
-from jacl.kernels.problems import Arithmetic, Contraction, Convolution
+from jacl.kernels.problems import Arithmetic, Contraction, Convolution, rows_of
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class OverBytePlanes(Convolution):
+    """A 16-bit layer as an int8 one, on the images of the low bytes less 128 and then those of the high bytes.
+
+    The zero point is that of the low bytes. The epilogue gets the int64 sums of the 16-bit values.
+    """
+
+    def result_for(self, x: Any, packed: Any) -> jax.ShapeDtypeStruct:
+        return super().result_for(jax.ShapeDtypeStruct((x.shape[0] // 2, *x.shape[1:]), x.dtype), packed)
 
 
 @pytree
@@ -21,6 +40,7 @@ class Operands:
     """Each array is a `Buffer` inside the kernel, and one that is None has no effect on the result.
 
     Attributes:
+        x_zero_point: One number, or one for each sample, which has `sample_pixels` pixels of the result.
         bias: What is added to integer sums before the epilogue.
         fills: A piece of 16 equal bytes for each value of a byte, in order.
         channels: The number of outputs.
@@ -28,6 +48,7 @@ class Operands:
         dtype: That of the result.
         fit_int8: Whether the weights of a depthwise layer, which are stored as int32, are known to fit int8.
         plane: The number of pixels in an image, if the result is NCHW.
+        subtracts_zero_point: Whether the kernel subtracts the sums that the zero point gives, as the bias lacks them.
     """
 
     weights: Any
@@ -41,6 +62,9 @@ class Operands:
     fit_int8: bool = static(default=False)
     plane: int | None = static(default=None)
     fills: Any = None
+    sample_pixels: int = static(default=1)
+    has_byte_planes: bool = static(default=False)
+    subtracts_zero_point: bool = static(default=False)
 
     @classmethod
     def of(cls, problem: Convolution, parameters: Parameters) -> "Operands":
@@ -53,16 +77,49 @@ class Operands:
         offset, fit_int8 = (None, layout.fit_int8) if isinstance(layout, CentredTaps) else (packed.offset, False)
         arrays = packed.weights.buffer, offset, packed.x_zero_point, bias, epilogue
         plane = math.prod(problem.window.output) if problem.result_channels_first else None
-        return cls(*arrays, problem.outputs, factors, problem.result_dtype(packed), fit_int8, plane)
+        layer = cls(*arrays, problem.outputs, factors, problem.result_dtype(packed), fit_int8, plane)
+        return dataclasses.replace(layer, has_byte_planes=isinstance(problem, OverBytePlanes))
+
+    @classmethod
+    def for_call(cls, call: AnyCall, may_subtract: bool = False) -> "Operands":
+        """Do as `of`, for a kernel that takes a zero point for each sample, and maybe subtracts its sums."""
+        packed, subtracts = call.packed, may_subtract and subtracts_zero_point(call)
+        layer = cls.of(call.problem, packed.replace(x_zero_point=None) if subtracts else packed)
+        samples = 1 if packed.x_zero_point is None else packed.x_zero_point.size
+        return dataclasses.replace(
+            layer,
+            x_zero_point=packed.x_zero_point,
+            sample_pixels=rows_of(call.problem, call.x) // samples,
+            subtracts_zero_point=subtracts,
+        )
+
+    @classmethod
+    def for_floats(cls, rules: Sequence[Stored], channels: int) -> "Operands":
+        """Return only an epilogue, for float32 sums."""
+        epilogue = tuple(rule.without_idle_bounds() for rule in rules)
+        return cls(None, None, None, None, epilogue, channels, dtypes.FLOAT32, rules[-1].dtype)
 
     @property
     def is_merged(self) -> bool:
         return bool(self.epilogue) and isinstance(self.epilogue[0], MergedStage)
 
 
+def subtracts_zero_point(call: AnyCall) -> bool:
+    """Tell whether a layer's kernel multiplies its zero point too. That spares raw weights a pass to sum them."""
+    problem, packed = call.problem, call.packed
+    if problem.arithmetic is not Arithmetic.BYTES or packed.x_zero_point is None:
+        return False
+    is_cheap = problem.depthwise or (is_small(rows_of(problem, call.x), problem.outputs) and not call.target.mapped)
+    return is_cheap and packed.sums is None and not is_known(packed.weights)
+
+
 def pack(problem: Contraction, parameters: Parameters) -> Parameters:
     """Return portable parameters, with a merged stage if their values are known and prove one exact."""
     packed = parameters.portable(problem)
+    if problem.arithmetic is Arithmetic.WIDE:
+        return packed.replace(folded_bias=None)
+    if problem.arithmetic is Arithmetic.BYTES and parameters.sums is None and not is_known(parameters.weights):
+        return packed.replace(folded_bias=_folded_in_one_pass(problem, parameters))
     stage = packed.epilogue[0] if packed.epilogue else None
     if (
         packed.merged_stage
@@ -75,3 +132,15 @@ def pack(problem: Contraction, parameters: Parameters) -> Parameters:
     else:
         reach = 128 * np.abs(centred(packed.weights.buffer, packed.offset)).sum((1, 2, 3), dtype=np.int64)
     return packed.replace(merged_stage=MergedStage.of(stage, packed.folded_bias, reach))
+
+
+def _folded_in_one_pass(problem: Contraction, raw: Parameters) -> Any:
+    """Return the folded bias as a single reduction. XLA would give each step after the sum a kernel of its own."""
+    offset, bias, zero_point = whole((raw.offset, raw.bias, raw.x_zero_point))
+    if zero_point is None:
+        return bias
+    zero_point = zero_point if getattr(problem, "depthwise", False) else signed_zero_point(zero_point, problem.x.dtype)
+    terms = centred(raw.ohwi, offset).reshape(problem.outputs, -1) * -zero_point
+    if bias is not None:
+        terms += jnp.where(jnp.arange(raw.layout.depth)[None] == 0, bias[:, None], 0)
+    return terms.sum(1, dtype=np.int32)

@@ -14,10 +14,12 @@ import numpy as np
 from jacl.arithmetic.values import larger, smaller
 from jacl.core import dtypes
 from jacl.core.window import Window
+from jacl.kernels.call import AnyCall
+from jacl.kernels.gpu.operands import OverBytePlanes
 from jacl.kernels.gpu.registers import Buffer, Where, Word
 from jacl.kernels.gpu.threads import Threads
 
-_SIGN_BITS = 0x80808080 - 2**32
+SIGN_BITS = 0x80808080 - 2**32
 _ONES = 0x01010101
 
 
@@ -44,13 +46,18 @@ class Piece(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Patches:
-    """The windows over an NHWC image whose channels count bytes. A step takes `step_pieces` pieces of `piece` bytes."""
+    """The windows over an NHWC image whose channels count bytes. A step takes `step_pieces` pieces of `piece` bytes.
+
+    With `has_byte_planes`, the first half of the batch has the low bytes of 16-bit images, and the second half their
+    high bytes. The product then has eight rows of each in turn, so that a lane gets both sums of a pixel.
+    """
 
     window: Window
     image: tuple[int, ...]
     dtype: np.dtype
     piece: int
     step_pieces: int
+    has_byte_planes: bool = False
 
     @classmethod
     def over(
@@ -58,6 +65,14 @@ class Patches:
     ) -> "Patches":
         size = shape[3] * dtype.itemsize
         return cls(window, (*shape[:3], size), dtype, piece or cls._piece_for(window, size), step_pieces)
+
+    @classmethod
+    def of(cls, call: AnyCall, step_bytes: int | None = None) -> "Patches":
+        """Return a layer's patches: to be loaded into registers, or else copied `step_bytes` at a time."""
+        x = call.x
+        piece = math.gcd(x.shape[3] * x.dtype.itemsize, 16)
+        patches = cls.over(call.problem.window, x.shape, x.dtype, *((piece, step_bytes // piece) if step_bytes else ()))
+        return dataclasses.replace(patches, has_byte_planes=isinstance(call.problem, OverBytePlanes))
 
     @staticmethod
     def _piece_for(window: Window, channels: int) -> int:
@@ -71,7 +86,11 @@ class Patches:
 
     @property
     def pixels(self) -> int:
-        """The number of windows."""
+        """The number of rows in the product."""
+        return self._windows + -self._windows % 16 * self.has_byte_planes
+
+    @property
+    def _windows(self) -> int:
         return self.image[0] * math.prod(self.window.output)
 
     @property
@@ -107,7 +126,11 @@ class Patches:
 
     def corner_of(self, threads: Threads, pixel: Word) -> Corner:
         """Return the corner of the `pixel`-th window. Pixels past the last repeat it."""
-        pixel, (height, width) = smaller(pixel, self.pixels - 1), self.window.output
+        (height, width), half = self.window.output, self._windows // 2
+        if self.has_byte_planes:
+            pixel = smaller(pixel // 16 * 8 + pixel % 8, half - 1) + pixel // 8 % 2 * half
+        else:
+            pixel = smaller(pixel, self.pixels - 1)
         if self.window.visits_each_cell_of(self.image[1:3]):
             return Corner(pixel * self.image[3], 0, 0)
         row = pixel // width
@@ -146,7 +169,7 @@ class Patches:
 
     def signed(self, words: list[Word]) -> list[Word]:
         """Return int8 values as they are, and uint8 values less 128."""
-        return [word ^ _SIGN_BITS for word in words] if self.dtype == dtypes.UINT8 else words
+        return [word ^ SIGN_BITS for word in words] if self.dtype == dtypes.UINT8 else words
 
     def load(self, threads: Threads, x: Buffer, corner: Corner, piece: Piece, fill: Word) -> list[Word]:
         """Return a window's piece as signed bytes. Bytes past the end of its segment meet weights of zero."""

@@ -11,26 +11,25 @@ import jax
 
 from jacl.kernels.call import Call
 from jacl.kernels.gpu import support
-from jacl.kernels.gpu.copier import PIECE, PixelCopier, StageShape, WeightCopier, with_fills
+from jacl.kernels.gpu.copier import PixelCopier, StageShape, WeightCopier, with_fills
 from jacl.kernels.gpu.launch import Grid, launch
 from jacl.kernels.gpu.operands import Operands
 from jacl.kernels.gpu.patches import Patches
 from jacl.kernels.gpu.registers import Buffer, Pointer, Word
 from jacl.kernels.gpu.shared_parameters import BYTES_FOR_A_CHANNEL, with_shared_parameters
+from jacl.kernels.gpu.sizes import MULTIPROCESSORS
 from jacl.kernels.gpu.threads import WARP, Threads
-from jacl.kernels.gpu.tiles import GROUP_ROWS, GROUP_THREADS, MULTIPROCESSORS, STEP_PIECES, Tile, finish_warpgroup
+from jacl.kernels.gpu.tiles import GROUP_ROWS, GROUP_THREADS, STEP_BYTES, Tile, finish_warpgroup
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Convolution
 
 
 def resident_convolution(call: Call[Convolution, Parameters]) -> jax.Array:
-    """Compute an ungrouped layer whose channels fill pieces of 16 bytes."""
-    (x, *operands), layer = call.inputs, Operands.of(call.problem, call.packed)
-    return launch(ResidentGemm.choose(patches_of(call), layer.channels), call.result, x, with_fills(layer), operands)
-
-
-def patches_of(call: Call[Convolution, Parameters]) -> Patches:
-    return Patches.over(call.problem.window, call.x.shape, call.x.dtype, PIECE, STEP_PIECES)
+    """Compute an ungrouped layer whose channels fill pieces of 8 bytes."""
+    (x, *operands), layer = call.inputs, Operands.for_call(call)
+    return launch(
+        ResidentGemm.choose(Patches.of(call, STEP_BYTES), layer.channels), call.result, x, with_fills(layer), operands
+    )
 
 
 @dataclasses.dataclass(frozen=True)

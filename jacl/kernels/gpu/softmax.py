@@ -1,4 +1,4 @@
-"""An 8-bit softmax along the last axis. A few lanes hold a row in registers, and the table is in shared memory."""
+"""A quantized softmax along the last axis. A few lanes hold a row in registers."""
 
 import dataclasses
 import functools
@@ -28,7 +28,7 @@ _VALUES_PER_LANE = 32
 
 
 def softmax(call: Call[operations.Softmax, tuple[rules.Softmax]]) -> jax.Array:
-    """Compute a softmax of bytes by any rule."""
+    """Compute a softmax by any rule."""
     x, (rule,), length = call.x, call.packed, call.x.shape[-1]
     if rule.order is Order.IN_LANES:
         lanes, piece = LANES, 1
@@ -45,7 +45,7 @@ def softmax(call: Call[operations.Softmax, tuple[rules.Softmax]]) -> jax.Array:
 
 @dataclasses.dataclass(frozen=True)
 class Softmax:
-    """`lanes` neighbouring threads take a row, `piece` bytes each in turn."""
+    """`lanes` neighbouring threads take a row, `piece` values each in turn."""
 
     rows: int
     length: int
@@ -64,13 +64,11 @@ class Softmax:
             start: start + turn <= self.length or threads.within(first, self.length - start)
             for start in range(0, self.length, turn)
         }
-        values, exists = self._load(threads, x + offset, x.dtype, pieces)
-        peak = functools.reduce(Register.maximum, values)
-        for distance in _distances(self.lanes):
-            peak = peak.maximum(threads.exchange(peak, distance))
-        (rule,) = load_parameters(
-            threads, dataclasses.replace(rule, exponentials=_in_shared_memory(threads, rule.exponentials))
-        )
+        values, exists = self._load(threads, x + offset * x.dtype.itemsize, x.dtype, pieces)
+        peak = threads.across_lanes(Register.maximum, functools.reduce(Register.maximum, values), self.lanes)
+        if x.dtype.itemsize == 1:
+            rule = dataclasses.replace(rule, exponentials=_in_shared_memory(threads, rule.exponentials))
+        (rule,) = load_parameters(threads, rule)
         distances = [peak - value for value in values]
         whole = self.length // LANES if rule.order is Order.IN_LANES else len(values)
         exponentials = [rule.exponential(distance, in_tail=at >= whole) for at, distance in enumerate(distances)]
@@ -90,7 +88,7 @@ class Softmax:
         smallest = int(np.full(4, dtypes.limits(dtype)[0], dtype).view(np.int32)[0])
         values, exists = [], []
         for start, where in pieces.items():
-            words = threads.load(source + start, self.piece, where, smallest)
+            words = threads.load(source + start * dtype.itemsize, self.piece * dtype.itemsize, where, smallest)
             values += threads.unpack(words, dtype)[: self.piece]
             exists += [where] * self.piece
         return values, exists
@@ -98,28 +96,20 @@ class Softmax:
     def _total(self, threads: Threads, order: Order, terms: Sequence[Any]) -> Register:
         """Add up a row's terms. Those past its end are zero."""
         if order is Order.ANY:
-            return self._across_lanes(
-                threads, functools.reduce(Register.__add__, terms), _distances(self.lanes)
-            ).astype(np.int64)
+            return threads.across_lanes(Register.__add__, functools.reduce(Register.__add__, terms), self.lanes).astype(
+                np.int64
+            )
         first_lane, total = threads.thread % WARP & -self.lanes, threads.constant(0, np.float32)
         whole = self.length // LANES if order is Order.IN_LANES else 0
         if whole:
-            total = self._across_lanes(threads, functools.reduce(Register.__add__, terms[:whole]), LANE_DISTANCES)
+            total = functools.reduce(Register.__add__, terms[:whole])
+            for distance in LANE_DISTANCES:
+                total += threads.exchange(total, distance).view(total.dtype)
         for start in range(whole, len(terms), self.piece):
             for lane in range(min(self.lanes, -(-(self.length - start * self.lanes) // self.piece))):
                 total = functools.reduce(Register.__add__, terms[start : start + self.piece], total)
                 total = threads.from_lane(total, first_lane + lane).view(np.float32) if self.lanes > 1 else total
         return total
-
-    def _across_lanes(self, threads: Threads, total: Register, distances: Sequence[int]) -> Register:
-        for distance in distances:
-            total += threads.exchange(total, distance).view(total.dtype)
-        return total
-
-
-def _distances(lanes: int) -> list[int]:
-    """Return the steps of a butterfly reduction."""
-    return [1 << bit for bit in range(lanes.bit_length() - 1)]
 
 
 def _in_shared_memory(threads: Threads, table: Table) -> Table:

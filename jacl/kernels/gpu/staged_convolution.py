@@ -1,7 +1,7 @@
 """Convolution as an implicit GEMM whose operands pass through shared memory. It suits long sums.
 
 A block copies 64 bytes of the depth of all its pixels and channels into a stage, asynchronously, while its warps
-multiply an earlier stage. A pixel's channels are a multiple of 16 bytes.
+multiply an earlier stage. A pixel's channels are a multiple of 8 bytes.
 """
 
 import dataclasses
@@ -11,22 +11,24 @@ import jax
 
 from jacl.kernels.call import Call
 from jacl.kernels.gpu.copier import PIECE, Copier, StageShape, with_fills
+from jacl.kernels.gpu.epilogue import padding_word
 from jacl.kernels.gpu.launch import Grid, launch
 from jacl.kernels.gpu.operands import Operands
 from jacl.kernels.gpu.patches import Patches
 from jacl.kernels.gpu.registers import Buffer, Pointer, Word
+from jacl.kernels.gpu.sizes import is_small
 from jacl.kernels.gpu.threads import WARP, Threads
-from jacl.kernels.gpu.tiles import Tile, is_small, multiply
+from jacl.kernels.gpu.tiles import Tile, multiply
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Convolution
 
-_SHARED_BYTES = 48 * 1024
+_SHARED_BYTES, _STEP_BYTES = 48 * 1024, 64
 
 
 def staged_convolution(call: Call[Convolution, Parameters]) -> jax.Array:
     """Compute an ungrouped layer of 8-bit values or half floats."""
-    (x, *operands), layer = call.inputs, Operands.of(call.problem, call.packed)
-    patches = Patches.over(call.problem.window, x.shape, x.dtype, PIECE)
+    (x, *operands), layer = call.inputs, Operands.for_call(call, may_subtract=True)
+    patches = Patches.of(call, _STEP_BYTES)
     return launch(StagedGemm.choose(patches, layer.channels), call.result, x, with_fills(layer), operands)
 
 
@@ -89,6 +91,8 @@ class StagedGemm:
         channel = threads.block % self._channel_blocks * self.block_channels
         own_pixel, own_channel = warp // self.warps[1] * tile.pixels, warp % self.warps[1] * tile.channels
         copier = Copier(self._stage, threads, x, layer, (pixel, channel))
+        first_rows = range(0, tile.pixels, 8) if layer.subtracts_zero_point else ()
+        fills = [padding_word(threads, layer, pixel + own_pixel + threads.thread % WARP // 4 + at) for at in first_rows]
         ahead = steps if stages == steps else stages - 1
 
         def stage_of(step: Word) -> Pointer:
@@ -103,8 +107,8 @@ class StagedGemm:
             rows = self._rows(threads, stage_of(step) + own_pixel * self._stage.row_bytes)
             columns = self._columns(threads, stage_of(step) + (self.block_pixels + own_channel) * self._stage.row_bytes)
             if layer.offset is not None:
-                pieces = [self.patches.locate(threads, step, number) for number in range(self.patches.step_pieces)]
-                columns.append([self.patches.ones(threads, piece)[0] for piece in pieces])
+                columns.append(self._ones(threads, step))
+            rows += [self.patches.signed([fill] * len(rows[0])) for fill in fills]
             return multiply(threads, rows, columns, sums, layer.factors)
 
         for step in range(ahead):
@@ -112,6 +116,12 @@ class StagedGemm:
             threads.commit_copies()
         sums = threads.loop(steps, add_step, tile.zeros(layer))
         tile.finish(threads, layer, y, operands, (pixel + own_pixel, channel + own_channel), sums)
+
+    def _ones(self, threads: Threads, step: Word) -> list[Word]:
+        """Return a lane's words of a column of ones."""
+        starts = (threads.thread % 4 * 4 + first for first in range(0, _STEP_BYTES, PIECE))
+        pieces = (self.patches.locate(threads, step, start // self.patches.piece) for start in starts)
+        return [self.patches.ones(threads, piece)[0] for piece in pieces]
 
     def _rows(self, threads: Threads, first_row: Pointer) -> list[list[Word]]:
         """Return a lane's word of each piece, for each of its pixels."""

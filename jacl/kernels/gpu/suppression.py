@@ -1,4 +1,4 @@
-"""Greedy non-maximum suppression. One block takes all the boxes, and holds their scores in registers."""
+"""Greedy non-maximum suppression that keeps few boxes. One block holds all the scores in its registers."""
 
 import dataclasses
 from typing import Any
@@ -18,6 +18,7 @@ from jacl.kernels.xla.suppression import among_the_best
 
 _MOST_THREADS = 1024
 MOST_BOXES = 24 * _MOST_THREADS
+FEW_KEPT = 12  # For more, it pays to sort the boxes.
 
 
 def suppress(call: Call[operations.Suppression, Any]) -> jax.Array:

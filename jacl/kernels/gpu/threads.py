@@ -16,6 +16,7 @@ from jacl.core import dtypes
 from jacl.kernels.gpu.registers import Listing, Pointer, Register, Where, Word, type_name
 
 WARP = 32
+_AHEAD = ".L2::256B"
 _ACCESS_TYPES = {1: "u8", 2: "u16", 4: "b32", 8: "v2.b32", 16: "v4.b32"}
 
 
@@ -50,14 +51,23 @@ class Threads(Listing):
         """Run `carry = body(step, carry)` for each of `count` steps, and at least once. Return the last carry."""
         if isinstance(count, int) and count == 1:
             return body(0, list(carry))
+        return self.repeat(lambda step, state: (body(step, state), step + 1 < count), carry, isinstance(count, int))
+
+    def repeat(
+        self,
+        body: Callable[[Register, list[Any]], tuple[list[Any], Any]],
+        carry: Sequence[Word],
+        is_uniform: bool = False,
+    ) -> list[Any]:
+        """Run `carry, goes_on = body(step, carry)` until that is false, which `is_uniform` if all threads agree."""
         step, *state = map(self.variable, (0, *carry))
         label = self.new_name("L")
         self.line(f"{label}:")
         self.line('.pragma "nounroll";')
         with self.scope():
-            results, goes_on = body(step, list(state)), step + 1 < count
+            results, goes_on = body(step, list(state))
             self._assign([*state, step], [*results, step + 1])
-            self.instruction("bra.uni" if isinstance(count, int) else "bra", label, where=goes_on)
+            self.instruction("bra.uni" if is_uniform else "bra", label, where=goes_on)
         return list(state)
 
     def branch(
@@ -91,10 +101,15 @@ class Threads(Listing):
 
     # Memory. Every access is aligned to its size.
 
-    def load(self, source: Pointer, size: int, where: Where = True, fill: Word = 0) -> list[Word]:
-        """Read 1, 2, 4, 8 or 16 bytes as words. Threads for which `where` fails get `fill` in each word."""
+    def load(self, source: Pointer, size: int, where: Where = True, fill: Word = 0, ahead: bool = False) -> list[Word]:
+        """Read 1, 2, 4, 8 or 16 bytes as words. Threads for which `where` fails get `fill` in each word.
+
+        With `ahead`, the L2 cache fetches the 256 bytes around a global address.
+        """
         words = [self.new_register() if where is True else self.variable(fill) for _ in range(-(-size // 4))]
-        self.instruction(f"ld.{source.space_for_loads}.{_ACCESS_TYPES[size]}", words, source, where=where)
+        self.instruction(
+            f"ld.{source.space_for_loads}{_AHEAD * ahead}.{_ACCESS_TYPES[size]}", words, source, where=where
+        )
         return list(words)
 
     def load_scalar(self, source: Pointer, size: int) -> list[Word]:
@@ -128,9 +143,12 @@ class Threads(Listing):
         """Wait for all the threads of the block."""
         self.instruction("bar.sync", 0)
 
-    def start_copy(self, target: Pointer, source: Pointer, where: Where, through_l1: bool) -> None:
-        """Start to copy 16 bytes from global to shared memory. `through_l1` also keeps them in the L1 cache."""
-        self.instruction(f"cp.async.{'ca' if through_l1 else 'cg'}.shared.global", target, source, 16, where=where)
+    def start_copy(
+        self, target: Pointer, source: Pointer, where: Where, through_l1: bool, size: int = 16, ahead: bool = False
+    ) -> None:
+        """Start to copy 8 or 16 bytes from global to shared memory. `through_l1` keeps 16 in the L1 cache too."""
+        cache = "ca" if through_l1 or size < 16 else "cg"
+        self.instruction(f"cp.async.{cache}.shared.global{_AHEAD * ahead}", target, source, size, where=where)
 
     def commit_copies(self) -> None:
         """Make one group of the copies that this thread started since the last group."""
@@ -139,6 +157,21 @@ class Threads(Listing):
     def await_copies(self, pending: int) -> None:
         """Wait until only this thread's last `pending` groups of copies may be unfinished."""
         self.instruction("cp.async.wait_group", pending)
+
+    # Clusters of blocks, on Hopper.
+
+    def store_in_cluster(self, target: Pointer, block: int, word: Word, size: int, where: Where) -> None:
+        """Write to a place in the shared memory of the cluster's `block`-th block."""
+        base = self.word("mapa.shared::cluster.u32", target.base, block)
+        remote = Pointer("shared", base, target.displacement)
+        self.instruction(f"st.shared::cluster.{_ACCESS_TYPES[size]}", remote, self._held([word]), where=where)
+
+    @contextlib.contextmanager
+    def cluster_barrier(self) -> Iterator[None]:
+        """Arrive at a barrier of the cluster's threads, do some other work, and then wait."""
+        self.instruction("barrier.cluster.arrive.aligned")
+        yield
+        self.instruction("barrier.cluster.wait.aligned")
 
     # Integers.
 
@@ -164,6 +197,11 @@ class Threads(Listing):
     def byte(self, word: Word, position: int, dtype: np.dtype) -> Word:
         """Return one byte of a word, read as an int8 or a uint8."""
         return self.permute(word, 0, 0x4440 + position if dtype.kind == "u" else 0x8880 + 0x1111 * position)
+
+    def low_and_high_bytes(self, words: Sequence[Word]) -> list[list[Word]]:
+        """Return the words that hold the low bytes of 16-bit values, and those that hold their high bytes."""
+        pairs = list(zip(words[::2], [*words[1::2], 0], strict=False))
+        return [[self.permute(*pair, selector) for pair in pairs] for selector in (0x6420, 0x7531)]
 
     def funnel_shift(self, low: Word, high: Word, shift: Word) -> Word:
         """Return the word that starts at bit `shift % 32` of `low`, and continues in `high`."""
@@ -232,6 +270,19 @@ class Threads(Listing):
         """Return the word of the lane whose number is this lane's XOR `distance`."""
         return self.word("shfl.sync.bfly.b32", word, distance, WARP - 1, -1)
 
+    def across_lanes(self, combine: Callable[[Any, Any], Any], value: Register, lanes: int = WARP) -> Register:
+        """Combine the 32-bit values of each run of `lanes` lanes, a power of two. All of them get the result."""
+        for bit in range(lanes.bit_length() - 1):
+            value = combine(value, self.exchange(value, 1 << bit).view(value.dtype))
+        return value
+
+    def count_bits(self, word: Word) -> Register:
+        return self.word("popc.b32", word)
+
+    def ballot(self, where: Register) -> Register:
+        """Return a word with a bit for each lane in which a condition holds."""
+        return self.word("vote.sync.ballot.b32", where, -1)
+
     def reduce_in_warp(self, operation: str, word: Word) -> Register:
         """Return the "min" or the "max" of all the lanes' int32 words."""
         return self.word(f"redux.sync.{operation}.s32", word, -1)
@@ -250,8 +301,15 @@ class Threads(Listing):
         self.instruction("ldmatrix.sync.aligned.m8n8.x4.shared.b16", words, row)
         return list(words)
 
-    def multiply_tiles(self, a: Sequence[Word], b: Sequence[Word], sums: Sequence[Word], dtype: np.dtype) -> list[Word]:
-        """A warp's `mma` of a 16-row tile by an 8-column tile, added to `sums`.
+    def multiply_tiles(
+        self,
+        a: Sequence[Word],
+        b: Sequence[Word],
+        sums: Sequence[Word],
+        dtype: np.dtype,
+        b_dtype: np.dtype | None = None,
+    ) -> list[Word]:
+        """A warp's `mma` of a 16-row tile by an 8-column tile, added to `sums`. Bytes may differ in their sign.
 
         Lane `4 * g + q` gives the `q`-th quarter of the depth: in `a`, one or two words each of rows `g` and
         `g + 8`, alternating; in `b`, as many of column `g`. It holds the sums of columns `2 * q` and `2 * q + 1`,
@@ -259,7 +317,8 @@ class Threads(Listing):
         """
         results = [self.new_register() for _ in range(4)]
         total, factor = _product_types(dtype)
-        name = f"mma.sync.aligned.m16n8k{16 * len(b) // dtype.itemsize}.row.col.{total}.{factor}.{factor}.{total}"
+        types = f"{total}.{factor}.{type_name(b_dtype or dtype)}.{total}"
+        name = f"mma.sync.aligned.m16n8k{16 * len(b) // dtype.itemsize}.row.col.{types}"
         self.instruction(name, results, self._held(a), self._held(b), self._held(sums))
         return list(results)
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,10 +12,9 @@ from jacl.kernels.gpu.operands import Operands
 from jacl.kernels.gpu.registers import Buffer, Word
 from jacl.kernels.gpu.threads import WARP, Threads
 
-MULTIPROCESSORS = 132  # Those of an H100.
-# A warpgroup's rows and threads, and the pieces of 16 bytes that one of its steps takes.
-GROUP_ROWS, GROUP_THREADS, STEP_PIECES = 64, 4 * WARP, 8
-_SMALL_PRODUCT = 2**18
+# A warpgroup's rows and threads, and the bytes of each row that one of its steps takes.
+GROUP_ROWS, GROUP_THREADS, STEP_BYTES = 64, 4 * WARP, 128
+_Item = TypeVar("_Item")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,8 +32,12 @@ class Tile:
         return column % 8 // 2 * (self.channels // 4) + column // 8 * 2 + column % 2
 
     def zeros(self, layer: Operands) -> list[Word]:
-        """Return a lane's first sums. Weights with a zero point add a last group of columns, for the rows' sums."""
-        return [0] * (self.pixels // 8 * (self.channels // 4 + (0 if layer.offset is None else 2)))
+        """Return a lane's first sums. Weights with a zero point add a last group of columns, for the rows' sums.
+
+        A layer that subtracts its zero point has as many rows again, which hold only that.
+        """
+        rows = self.pixels // 8 * (1 + layer.subtracts_zero_point)
+        return [0] * (rows * (self.channels // 4 + (0 if layer.offset is None else 2)))
 
     def finish(
         self,
@@ -45,13 +49,16 @@ class Tile:
         sums: list[Word],
     ) -> None:
         """Store the tile whose first pixel and first channel are `corner`."""
+        if layer.subtracts_zero_point:
+            sums = [total - of_zero for total, of_zero in zip(*split(sums, 2), strict=True)]
         lane, run, rows = threads.thread % WARP, self.channels // 4, split(sums, self.pixels // 8)
-        pixel, count = corner[0] + lane // 4, y.size // layer.channels
+        planes = 1 + layer.has_byte_planes
+        pixel, count = corner[0] // planes + lane // 4, y.size // layer.channels
         # A tile that starts at a pixel has them all, if the pixels fill whole tiles.
-        steps = [0 if count % self.pixels == 0 else 8 * at for at in range(len(rows))]
+        step = 0 if count % (self.pixels // planes) == 0 else 8
         pixels = [
-            PixelSums(8 * at, threads.within(pixel + steps[at], count), row[:run], row[-1])
-            for at, row in enumerate(rows)
+            PixelSums(8 * at, threads.within(pixel + step * at, count), row[:run], row[-1], *high)
+            for at, (row, *high) in enumerate(split(rows, len(rows) // planes))
         ]
         finish(threads, layer, y, operands, (pixel, corner[1] + lane % 4 * run), pixels)
 
@@ -72,13 +79,13 @@ def finish_warpgroup(
         tile.finish(threads, layer, y, operands, (corner[0], corner[1] + first), by_row)
 
 
-def is_small(pixels: int, channels: int) -> bool:
-    """Return whether a product leaves much of a large GPU idle. The smallest tiles then finish it soonest."""
-    return pixels * channels <= _SMALL_PRODUCT
-
-
 def multiply(
-    threads: Threads, rows: list[list[Word]], columns: list[list[Word]], sums: list[Word], dtype: np.dtype = dtypes.INT8
+    threads: Threads,
+    rows: list[list[Word]],
+    columns: list[list[Word]],
+    sums: list[Word],
+    dtype: np.dtype = dtypes.INT8,
+    column_dtype: np.dtype | None = None,
 ) -> list[Word]:
     """Add `rows @ columns` to `sums`, which lists a lane's two words for each group of 8 columns, row by row.
 
@@ -92,12 +99,12 @@ def multiply(
             for index, column in enumerate(columns):
                 own = slice(2 * index, 2 * index + 2)
                 totals = by_row[upper][own] + by_row[upper + 1][own]
-                totals = threads.multiply_tiles(a, column[start : start + 2], totals, dtype)
+                totals = threads.multiply_tiles(a, column[start : start + 2], totals, dtype, column_dtype)
                 by_row[upper][own], by_row[upper + 1][own] = totals[:2], totals[2:]
     return [word for row in by_row for word in row]
 
 
-def split(words: Sequence[Word], parts: int) -> list[list[Word]]:
+def split(words: Sequence[_Item], parts: int) -> list[list[_Item]]:
     """Cut a list into equal parts."""
     size = len(words) // parts
     return [list(words[start : start + size]) for start in range(0, len(words), size)]

@@ -16,8 +16,8 @@ from jacl.kernels.gpu.block_product import AddStep, BlockProduct, Kinds, scaled_
 from jacl.kernels.gpu.copier import PIECE
 from jacl.kernels.gpu.launch import Grid
 from jacl.kernels.gpu.registers import Pointer, Where, Word
+from jacl.kernels.gpu.sizes import MULTIPROCESSORS
 from jacl.kernels.gpu.threads import Threads
-from jacl.kernels.gpu.tiles import MULTIPROCESSORS
 
 _GROUP_OUTPUTS = 128
 _ROW_BYTES, _ALIGNMENT = 128, 1024  # Of a swizzled tile, which holds two records of each row.

@@ -5,6 +5,7 @@ Six of their nine products are summed: the others are below the last bit of a fl
 """
 
 import dataclasses
+import math
 from typing import Any
 
 import jax
@@ -20,8 +21,9 @@ from jacl.kernels.gpu.patches import Patches
 from jacl.kernels.gpu.planes import planes
 from jacl.kernels.gpu.registers import Buffer, Pointer, Register, Word
 from jacl.kernels.gpu.shared_parameters import BYTES_FOR_A_CHANNEL, with_shared_parameters
+from jacl.kernels.gpu.sizes import MULTIPROCESSORS
 from jacl.kernels.gpu.threads import WARP, Threads
-from jacl.kernels.gpu.tiles import GROUP_ROWS, GROUP_THREADS, MULTIPROCESSORS, STEP_PIECES, Tile, finish_warpgroup
+from jacl.kernels.gpu.tiles import GROUP_ROWS, GROUP_THREADS, STEP_BYTES, Tile, finish_warpgroup
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Convolution
 
@@ -31,22 +33,24 @@ _BAND = 16
 _CORRECTIONS = ((2, 0), (0, 2), (1, 1), (1, 0), (0, 1))
 # A block's warpgroups, channels and stages: for one plane, and for three.
 _BLOCKS = {
-    1: ((2, 256, 4), (2, 128, 3), (2, 64, 3), (1, 64, 4), (2, 32, 4)),
+    1: ((2, 256, 4), (2, 192, 4), (2, 160, 3), (2, 128, 3), (2, 96, 3), (2, 64, 3), (1, 64, 4), (2, 32, 4)),
     3: ((2, 64, 3), (2, 128, 2), (1, 64, 2), (2, 32, 3)),
 }
 
 
 def warpgroup_convolution(call: Call[Convolution, Parameters]) -> jax.Array:
-    """Compute an ungrouped layer of float32, or one whose channels fill pieces of 16 bytes."""
-    (x, *operands), layer, window = call.inputs, Operands.of(call.problem, call.packed), call.problem.window
-    if x.dtype == dtypes.FLOAT32:
-        if window.taps == 1 and not window.is_padded and not window.visits_each_cell_of(x.shape[1:3]):
-            x = x[:, :: window.stride[0], :: window.stride[1]]
-            window = dataclasses.replace(window, stride=(1, 1))
-        x = planes(x, call.problem.result_channels_first)
-        layer = dataclasses.replace(layer, weights=planes(jnp.asarray(layer.weights)), factors=dtypes.BFLOAT16)
-    patches, count = Patches.over(window, x.shape[-4:], x.dtype, PIECE, STEP_PIECES), 3 if x.ndim == 5 else 1
-    return launch(WarpgroupGemm.choose(patches, layer.channels, count), call.result, x, with_fills(layer), operands)
+    """Compute an ungrouped layer of float32, or one whose channels fill pieces of 8 bytes."""
+    (x, *operands), layer, window = call.inputs, Operands.for_call(call), call.problem.window
+    if x.dtype != dtypes.FLOAT32:
+        kernel = WarpgroupGemm.choose(Patches.of(call, STEP_BYTES), layer.channels, 1)
+        return launch(kernel, call.result, x, with_fills(layer), operands)
+    if window.taps == 1 and not window.is_padded and not window.visits_each_cell_of(x.shape[1:3]):
+        x = x[:, :: window.stride[0], :: window.stride[1]]
+        window = dataclasses.replace(window, stride=(1, 1))
+    x = planes(x, call.problem.result_channels_first)
+    layer = dataclasses.replace(layer, weights=planes(jnp.asarray(layer.weights)), factors=dtypes.BFLOAT16)
+    patches = Patches.over(window, x.shape[1:], x.dtype, PIECE, STEP_BYTES // PIECE)
+    return launch(WarpgroupGemm.choose(patches, layer.channels, 3), call.result, x, with_fills(layer), operands)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,7 +75,7 @@ class WarpgroupGemm:
         """Count the waves of blocks. One takes as long as its products or its copies, and then its epilogue."""
         pixels = self.groups * GROUP_ROWS
         step = max(pixels * self.width / (32 if self.planes == 1 else 16), 3.2 * (pixels + self.width))
-        block = self.planes * self.patches.steps * step + pixels * self.width / (4 if self.width == 256 else 10)
+        block = self.planes * self.patches.steps * step + pixels * self.width / (4 if self.width >= 192 else 10)
         return -(-self.grid.blocks * self.copies // MULTIPROCESSORS) * block
 
     def repeated(self, count: int) -> "WarpgroupGemm":
@@ -79,7 +83,7 @@ class WarpgroupGemm:
 
     @property
     def _stage(self) -> StageShape:
-        return StageShape(self.patches, self.groups * GROUP_ROWS, self.width, Tile(16, min(self.width, 64)))
+        return StageShape(self.patches, self.groups * GROUP_ROWS, self.width, Tile(16, math.gcd(self.width, 64)))
 
     @property
     def _blocks(self) -> tuple[int, int]:

@@ -94,19 +94,23 @@ def detection_postprocess(encodings: Spec, scores: Spec, anchors: Spec, *, confi
 def _postprocess(
     encodings: jax.Array, scores: jax.Array, anchors: jax.Array, affines: Affines, *, config: DetectionConfig
 ) -> Detections:
-    pairs = zip((encodings, scores, anchors), affines, strict=True)
-    encodings, scores, anchors = (
+    scores = scores[..., -config.classes :]
+    # The largest stored value is the largest real one, and is found sooner.
+    rivals = scores if config.per_class or affines[1] is None else scores.max(-1, keepdims=True)
+    pairs = zip((encodings, scores, anchors, rivals), (*affines, affines[1]), strict=True)
+    encodings, scores, anchors, rivals = (
         array if affine is None else evaluate(Dequantize(affine), array) for array, affine in pairs
     )
     moves, anchors = encodings[..., :4] / np.array([[config.scales]], np.float32), anchors[None]
     centres = moves[..., :2] * anchors[..., 2:] + anchors[..., :2]
     halves = 0.5 * jnp.exp(moves[..., 2:]) * anchors[..., 2:]
     boxes = jnp.concatenate([centres - halves, centres + halves], -1)
-    return jax.vmap(functools.partial(_detect, config=config))(boxes, scores[..., -config.classes :])
+    return jax.vmap(functools.partial(_detect, config=config))(boxes, scores, rivals)
 
 
-def _detect(boxes: jax.Array, scores: jax.Array, config: DetectionConfig) -> Detections:
-    candidates = jnp.where(scores >= np.float32(config.score_threshold), scores, -np.inf)
+def _detect(boxes: jax.Array, scores: jax.Array, rivals: jax.Array, config: DetectionConfig) -> Detections:
+    """`rivals` are the scores with which boxes compete: those of every class, or already the best."""
+    candidates = jnp.where(rivals >= np.float32(config.score_threshold), rivals, -np.inf)
     indices, classes, is_real, count = (_by_class if config.per_class else _by_box)(boxes, scores, candidates, config)
     columns = boxes[indices], classes.astype(np.float32), scores[indices, classes]
     rows = config.max_detections * config.classes_per_detection

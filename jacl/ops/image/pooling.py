@@ -335,6 +335,7 @@ def _unpool(x: jax.Array, indices: jax.Array, zero: jax.Array, *, shape: tuple[i
     if x.ndim == 4:
         return jax.vmap(functools.partial(_unpool, zero=zero, shape=shape))(x, indices)
     where, size = {"mode": "drop", "wrap_negative_indices": False}, math.prod(shape)
-    largest = jnp.full(size, lowest(x.dtype)).at[indices.ravel()].max(x.ravel(), **where)  # type: ignore[arg-type]
-    is_set = jnp.zeros(size, np.int32).at[indices.ravel()].max(1, **where) > 0  # type: ignore[arg-type]
-    return jnp.where(is_set, largest, zero).reshape(shape)
+    # Equal indices write equal values here, so a GPU needs no atomic stores.
+    places = jnp.full(size, zero, x.dtype).at[indices.ravel()]
+    cleared = places.set(lowest(x.dtype), unique_indices=True, **where)  # type: ignore[arg-type]
+    return cleared.at[indices.ravel()].max(x.ravel(), **where).reshape(shape)  # type: ignore[arg-type]

@@ -154,12 +154,13 @@ def _scatter(x: jax.Array, indices: jax.Array, updates: jax.Array, *, kind: str)
     # XLA writes in any order, so drop all but the last update of each place.
     order = jnp.arange(len(places), dtype=np.int32)
     last = jnp.zeros(len(slices), np.int32).at[places].max(order, mode="drop")
-    places = jnp.where(last.at[places].get(mode="clip") == order, places, len(slices))
+    places = jnp.where(last.at[places].get(mode="clip") == order, places, -1 - order)
     return (_replace_bits if x.dtype == dtypes.BFLOAT16 else _replace)(slices, updates, places).reshape(x.shape)
 
 
 def _replace(slices: jax.Array, updates: jax.Array, places: jax.Array) -> jax.Array:
-    return slices.at[places].set(updates, mode="drop")
+    """No two places are equal, so a GPU needs no atomic stores."""
+    return slices.at[places].set(updates, mode="drop", unique_indices=True, wrap_negative_indices=False)
 
 
 @jax.custom_jvp

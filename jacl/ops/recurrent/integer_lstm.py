@@ -1,24 +1,55 @@
 """The LSTM on quantized values."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.tree_util import Partial
 
-from jacl.arithmetic.rules.lstm import GATE_SCALE, Cell, CellFormat, clip_stored, saturate16
+from jacl.arithmetic.array_values import ArrayValue, evaluate, load
+from jacl.arithmetic.parameters import Rule
+from jacl.arithmetic.rules.lstm import (
+    GATE_SCALE,
+    AddProduct,
+    Cell,
+    CellFormat,
+    RescaleTogether,
+    clip_stored,
+    saturate16,
+)
+from jacl.arithmetic.rules.rescale import Rescale
 from jacl.arithmetic.steps.multipliers import power_of_two_exponent
+from jacl.arithmetic.values import Value
 from jacl.core import dtypes, types
 from jacl.core.errors import invalid, require
 from jacl.core.plan import Plan, compiled
+from jacl.core.pytree import pytree, static
 from jacl.core.quantization import Quantization
 from jacl.core.spec import Spec, abstract, output_spec, per_tensor, require_plain, require_symmetric, values_of
+from jacl.kernels.recurrence import RecurrentLayer
 from jacl.ops.elementwise.unary import ActivationConfig
+from jacl.ops.linear.contraction import plan_layer
+from jacl.ops.linear.layer_shape import LayerShape, RowLayout
 from jacl.ops.linear.matrix import FullyConnectedConfig, fully_connected
-from jacl.ops.recurrent.sequences import over_time
-from jacl.ops.recurrent.weights import GATES, LstmState, LstmWeights, gates_of, stacked, stacked_bias
+from jacl.ops.recurrent.sequences import in_one_kernel, over_time
+from jacl.ops.recurrent.weights import (
+    GATES,
+    LstmState,
+    LstmWeights,
+    gates_of,
+    has_only_gates,
+    recurrent_matrices,
+    stacked,
+    stacked_bias,
+    stacked_spec,
+)
 from jacl.profiles import operations, profile_named
+
+# Only tflite-micro has an int16 LSTM, so its fully connected rule serves every profile.
+_INT16_PRODUCT = FullyConnectedConfig(output=Quantization(GATE_SCALE), profile="tflite-micro")
 
 
 def plan_integer_lstm(
@@ -96,68 +127,121 @@ class _IntegerLstm:
     def gate_scale(self, name: str) -> float:
         return self.config.gate_scales[GATES.index(name)]
 
-    def products(self, values: jax.Array, spec: Spec, weights: LstmWeights, field: str, rule: Cell) -> jax.Array:
-        """Multiply by one field of all gates. Only the uint8 cell leaves the sums unscaled, to add them first."""
-        matrix = stacked(self.weights, weights, field)
-        bias = stacked_bias(weights, np.int32) if field == "input" else None
-        if spec.dtype == dtypes.INT16:
-            # Only tflite-micro has an int16 LSTM, so its fully connected rule serves every profile.
-            options = FullyConnectedConfig(output=Quantization(GATE_SCALE), profile="tflite-micro")
-            return fully_connected(spec.wrap(values), matrix, bias, config=options).values.astype(np.int32)
-        sums = fully_connected(spec.wrap(values), matrix, bias)
-        return sums if spec.dtype == dtypes.UINT8 else self.to_gates(sums, spec, field, rule)
-
-    def to_gates(self, sums: jax.Array, spec: Spec, field: str, rule: Cell) -> jax.Array:
+    def rescale(self, spec: Spec, field: str, rule: Cell) -> Rescale:
+        """Return the rule that brings the products by one field of all gates to the gates' scales."""
         gates, units = gates_of(self.weights), self.state.cell.shape[1]
         scales = np.repeat(
             [(_scale(getattr(gate, field)), self.gate_scale(name)) for name, gate in gates.items()], units, 0
         )
-        rescaled = rule.rescale(scales[:, 0], _scale(spec), scales[:, 1])(sums)
-        return rule.term(rescaled) if field == "recurrent" else saturate16(rescaled)
+        return rule.rescale(scales[:, 0], _scale(spec), scales[:, 1])
 
-    def gate(self, name: str, total: jax.Array, cell: jax.Array, weights: LstmWeights, rule: Cell) -> jax.Array:
+    def input_terms(self, x: jax.Array, weights: LstmWeights, rule: Cell) -> jax.Array:
+        """Only the uint8 cell leaves the sums unscaled, to add the recurrent ones first."""
+        operands = self.x.wrap(x), stacked(self.weights, weights, "input"), stacked_bias(weights, np.int32)
+        if x.dtype == dtypes.INT16:
+            return fully_connected(*operands, config=_INT16_PRODUCT).values.astype(np.int32)
+        sums = fully_connected(*operands)
+        return sums if x.dtype == dtypes.UINT8 else saturate16(evaluate(self.rescale(self.x, "input", rule), sums))
+
+    def gate_rule(self, rule: Cell) -> Rule:
+        """Return the rule that gives the gates from the int32 recurrent products and the input's terms."""
+        if self.x.dtype == dtypes.UINT8:
+            return RescaleTogether(self.rescale(self.x, "input", rule))
+        if self.x.dtype == dtypes.INT8:
+            return AddProduct(self.rescale(self.state.hidden, "recurrent", rule), rule.saturates_terms)
+        matrix, rows = stacked_spec(self.weights, "recurrent"), RowLayout(self.state.hidden.shape[:1])
+        layer = LayerShape("fully_connected", rows, "OI", (self.state.hidden.shape[0], matrix.shape[0]), rows.window)
+        (fields,) = plan_layer(layer, self.state.hidden, matrix, None, _INT16_PRODUCT).operands
+        return AddProduct(fields.open()["epilogue"][0].rescale, saturates=True)
+
+    def gates(self, hidden: jax.Array, terms: jax.Array, weights: LstmWeights, rule: Cell) -> jax.Array:
+        operands = self.state.hidden.wrap(hidden), stacked(self.weights, weights, "recurrent")
+        if hidden.dtype == dtypes.INT16:  # These sums may need more than 32 bits.
+            return saturate16(terms + fully_connected(*operands, config=_INT16_PRODUCT).values.astype(np.int32))
+        return evaluate(self.gate_rule(rule), fully_connected(*operands), terms)
+
+    def with_extras(self, name: str, gate: jax.Array, cell: jax.Array, weights: LstmWeights, rule: Cell) -> jax.Array:
+        """Apply a gate's peephole and its layer norm."""
         specs, values = getattr(self.weights, name), getattr(weights, name)
         if values.peephole is not None:
             rescale = rule.rescale(_scale(self.state.cell), _scale(specs.peephole), self.gate_scale(name))
-            term = rescale(values.peephole[None].astype(np.int32) * cell)
-            total = saturate16(total + rule.term(term))
-        if values.norm is not None:
-            bias = np.int32(0) if values.bias is None else values.bias
-            total = rule.normalize(total, values.norm, bias, _scale(specs.norm))
-        return rule.activate(total, is_candidate=name == "cell")
+            gate = evaluate(
+                AddProduct(rescale, rule.saturates_terms), values.peephole[None].astype(np.int32) * cell, gate
+            )
+        if values.norm is None:
+            return gate
+        return rule.normalize(
+            gate, values.norm, np.int32(0) if values.bias is None else values.bias, _scale(specs.norm)
+        )
 
-    def result(self, steps: jax.Array, weights: LstmWeights, rule: Cell) -> jax.Array:
-        """Store the hidden values, and project them if there is a projection."""
-        hidden, state = _stored(steps, self.hidden), self.state.hidden
-        if weights.projection is None:
-            return hidden
-        matrix = self.weights.projection
+    def next_cell(self, rule: Cell, cell: Value, *gates: Value) -> Value:
+        return clip_stored(rule.update(cell, *gates), self.config.cell_clip, _scale(self.state.cell), dtypes.INT16)
+
+    def next_hidden(self, rule: Cell, cell: Value, output_gate: Value) -> Value:
+        return _stored(rule.hidden(cell, output_gate), self.hidden)
+
+    def projected(self, hidden: jax.Array, weights: LstmWeights, rule: Cell) -> jax.Array:
+        matrix, state = self.weights.projection, self.state.hidden
         sums = fully_connected(self.hidden.wrap(hidden), matrix.wrap(weights.projection), weights.projection_bias)
-        projected = _stored(rule.rescale(_scale(matrix), _scale(self.hidden), _scale(state))(sums), state)
-        return _clipped(projected, self.config.projection_clip, state)
+        steps = load(rule.rescale(_scale(matrix), _scale(self.hidden), _scale(state)))(ArrayValue.of(sums))
+        clipped: Any = clip_stored(_stored(steps, state), self.config.projection_clip, _scale(state), state.dtype)
+        return clipped.array.astype(state.dtype)
 
-    def run(self, x: jax.Array, weights: LstmWeights, state: LstmState, rule: Cell) -> tuple[jax.Array, LstmState]:
+    def scan(self, terms: jax.Array, first: tuple[jax.Array, ...], weights: LstmWeights, rule: Cell) -> Any:
         names = list(gates_of(weights))
 
-        def step(state: LstmState, from_input: jax.Array) -> tuple[LstmState, jax.Array]:
-            sums = from_input + self.products(state.hidden, self.state.hidden, weights, "recurrent", rule)
-            sums = self.to_gates(sums, self.x, "input", rule) if x.dtype == dtypes.UINT8 else saturate16(sums)
-            parts = dict(zip(names, jnp.split(sums, len(names), 1), strict=True))
-            cell = state.cell.astype(np.int32)
-            gates = {name: self.gate(name, parts[name], cell, weights, rule) for name in names[:-1]}
-            cell = rule.update(cell, gates["forget"], gates.get("input", 32767 - gates["forget"]), gates["cell"])
-            cell = _clipped(cell, self.config.cell_clip, self.state.cell)
-            hidden = self.result(
-                rule.hidden(cell, self.gate("output", parts["output"], cell, weights, rule)), weights, rule
+        def step(state: tuple[jax.Array, ...], from_input: jax.Array) -> tuple[tuple[jax.Array, ...], jax.Array]:
+            *parts, output = jnp.split(self.gates(state[0], from_input, weights, rule), len(names), 1)
+            cell = state[1].astype(np.int32)
+            gates = (self.with_extras(*pair, cell, weights, rule) for pair in zip(names, parts, strict=False))
+            cell = evaluate(Partial(self.next_cell, rule), cell, *gates)
+            output = self.with_extras("output", output, cell, weights, rule)
+            hidden = evaluate(Partial(self.next_hidden, rule), cell, output).astype(self.hidden.dtype)
+            hidden = hidden if weights.projection is None else self.projected(hidden, weights, rule)
+            return (hidden, cell.astype(np.int16)), hidden
+
+        return over_time(step, first, terms, self.config.time_major)
+
+    def run(self, x: jax.Array, weights: LstmWeights, state: LstmState, rule: Cell) -> tuple[jax.Array, LstmState]:
+        terms, scan = self.input_terms(x, weights, rule), compiled(_scan, layer=self)
+        fits_int32 = x.dtype != dtypes.INT16 or state.cell.shape[1] * 2**15 * self._weight_reach() < 2**31
+        if has_only_gates(weights) and fits_int32:
+            zero_points = tuple(map(_zero_point, recurrent_matrices(self.weights)))
+            rules = _Step(rule, self), self.gate_rule(rule)
+            layer = RecurrentLayer(
+                recurrent_matrices(weights), tuple(state), *rules, _zero_point(self.state.hidden), zero_points
             )
-            return LstmState(hidden, cell.astype(np.int16)), hidden
+            y, last = in_one_kernel(scan, terms, layer, self.config.time_major, weights, rule)
+        else:
+            y, last = scan(terms, tuple(state), weights, rule)
+        return y, LstmState(*last)
 
-        return over_time(step, state, self.products(x, self.x, weights, "input", rule), self.config.time_major)
+    def _weight_reach(self) -> int:
+        is_symmetric = all(
+            spec.dtype == dtypes.INT8 and not _zero_point(spec) for spec in recurrent_matrices(self.weights)
+        )
+        return 128 if is_symmetric else 255
 
 
-def _stored(steps: jax.Array, spec: Spec) -> jax.Array:
-    return jnp.clip(steps + per_tensor("hidden", spec).zero_point, *dtypes.limits(spec.dtype)).astype(spec.dtype)
+def _scan(*arrays: Any, layer: _IntegerLstm) -> Any:
+    return layer.scan(*arrays)
 
 
-def _clipped(values: jax.Array, limit: float | None, spec: Spec) -> jax.Array:
-    return clip_stored(values, limit, _scale(spec), spec.dtype)
+@pytree
+class _Step:
+    """The next state of a unit that has only its gates."""
+
+    rule: Cell
+    layer: _IntegerLstm = static()
+
+    def __call__(self, gates: Sequence[Value], cell: Value) -> list[Value]:
+        cell = self.layer.next_cell(self.rule, cell, *gates[:-1])
+        return [self.layer.next_hidden(self.rule, cell, gates[-1]), cell]
+
+
+def _zero_point(spec: Spec) -> int:
+    return int(per_tensor("an array of an LSTM", spec).zero_point)
+
+
+def _stored(steps: Value, spec: Spec) -> Value:
+    return (steps + _zero_point(spec)).clip(*dtypes.limits(spec.dtype))

@@ -5,8 +5,11 @@ from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
+from jax.tree_util import Partial
 
+from jacl.arithmetic.rules.formula import Formula
 from jacl.arithmetic.rules.lstm import GATE_SCALE
+from jacl.arithmetic.values import Value
 from jacl.core import dtypes, types
 from jacl.core.annotations import LikeInput
 from jacl.core.config import Config, Flag, Output, config, optional, read_positive, several
@@ -14,13 +17,23 @@ from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, leaves_of, require_like, values_of, wrap
+from jacl.kernels.recurrence import RecurrentLayer
 from jacl.ops.elementwise.unary import activation
 from jacl.ops.linear.matrix import FullyConnectedConfig, fully_connected
 from jacl.ops.normalization.norms import mean_stddev_norm
 from jacl.ops.quantization.conversion import dequantize
 from jacl.ops.recurrent.integer_lstm import plan_integer_lstm
-from jacl.ops.recurrent.sequences import CellActivation, batch_size, over_time
-from jacl.ops.recurrent.weights import LstmState, LstmWeights, check_shapes, gates_of, stacked, stacked_bias
+from jacl.ops.recurrent.sequences import CellActivation, batch_size, float32_formula, in_one_kernel, over_time, widened
+from jacl.ops.recurrent.weights import (
+    LstmState,
+    LstmWeights,
+    check_shapes,
+    gates_of,
+    has_only_gates,
+    recurrent_matrices,
+    stacked,
+    stacked_bias,
+)
 from jacl.profiles import Profile
 
 
@@ -90,25 +103,41 @@ def lstm(x: Spec, weights: LstmWeights, state: LstmState, *, config: LstmConfig 
 def _run_floats(
     x: jax.Array, weights: LstmWeights, state: LstmState, *, specs: LstmWeights, config: LstmConfig
 ) -> tuple[jax.Array, LstmState]:
-    wide = dtypes.accumulator(x.dtype)
-    values, weights, state = jax.tree.map(
-        lambda array: array.astype(wide) if dtypes.is_float(array.dtype) else array, (x, weights, state)
-    )
-    # XNNPACK has no LSTM, so all profiles quantize float values as LiteRT does.
-    options = FullyConnectedConfig(asymmetric_inputs=config.asymmetric_inputs, profile="litert")
+    wide = widened(weights)
+    bias = stacked_bias(wide, dtypes.accumulator(x.dtype))
+    terms = fully_connected(widened(x), stacked(specs, wide, "input"), bias, config=_products(config))
+    scan, matrices = compiled(_scan, specs=specs, config=config), recurrent_matrices(weights)
+    formulas = float32_formula(_next_cell, len(matrices), config=config), float32_formula(_hidden, 2, config=config)
+    if all(formulas) and has_only_gates(specs) and matrices[0].dtype == x.dtype != dtypes.FLOAT64:
+        layer = RecurrentLayer(matrices, tuple(state), Partial(_step, *formulas))
+        y, last = in_one_kernel(scan, terms, layer, config.time_major, weights)
+    else:
+        y, last = scan(terms, tuple(state), weights)
+    return y, LstmState(*last)
+
+
+def _products(config: LstmConfig) -> FullyConnectedConfig:
+    """XNNPACK has no LSTM, so all profiles quantize float values as LiteRT does."""
+    return FullyConnectedConfig(asymmetric_inputs=config.asymmetric_inputs, profile="litert")
+
+
+def _scan(
+    terms: jax.Array, first: tuple[jax.Array, ...], weights: LstmWeights, *, specs: LstmWeights, config: LstmConfig
+) -> Any:
+    weights, options = widened(weights), _products(config)
     recurrent, wrapped = stacked(specs, weights, "recurrent"), wrap(specs, weights)
 
-    def step(state: LstmState, from_input: jax.Array) -> tuple[LstmState, jax.Array]:
+    def step(state: tuple[jax.Array, ...], from_input: jax.Array) -> tuple[tuple[jax.Array, ...], jax.Array]:
         hidden, cell = _cell(
-            from_input + fully_connected(state.hidden, recurrent, config=options), state.cell, wrapped, config
+            from_input + fully_connected(state[0], recurrent, config=options), state[1], wrapped, config
         )
         if wrapped.projection is not None:
             hidden = fully_connected(hidden, wrapped.projection, wrapped.projection_bias, config=options)
             hidden = _clipped(hidden, config.projection_clip)
-        return LstmState(hidden, cell), hidden
+        return (hidden, cell), hidden
 
-    inputs = fully_connected(values, stacked(specs, weights, "input"), stacked_bias(weights, wide), config=options)
-    return jax.tree.map(lambda array: array.astype(x.dtype), over_time(step, state, inputs, config.time_major))
+    results = over_time(step, widened(first), terms, config.time_major)
+    return jax.tree.map(lambda array: array.astype(first[0].dtype), results)
 
 
 def _cell(sums: jax.Array, cell: jax.Array, weights: LstmWeights, config: Any) -> tuple[jax.Array, jax.Array]:
@@ -121,14 +150,28 @@ def _cell(sums: jax.Array, cell: jax.Array, weights: LstmWeights, config: Any) -
     def gate(name: str, cell: jax.Array) -> jax.Array:
         total, own = parts[name], gates[name]
         total = total if own.peephole is None else total + row(own.peephole) * cell
-        if own.norm is not None:
-            total = mean_stddev_norm(total) * row(own.norm) + (0 if own.bias is None else row(own.bias))
-        return activation(total, config=config.activation) if name == "cell" else jax.nn.sigmoid(total)
+        if own.norm is None:
+            return total
+        return mean_stddev_norm(total) * row(own.norm) + (0 if own.bias is None else row(own.bias))
 
-    forget = gate("forget", cell)
-    admit = 1 - forget if weights.input is None else gate("input", cell)
-    cell = _clipped(forget * cell + admit * gate("cell", cell), config.cell_clip)
-    return gate("output", cell) * activation(cell, config=config.activation), cell
+    cell = _next_cell(cell, *(gate(name, cell) for name in gates if name != "output"), config=config)
+    return _hidden(cell, gate("output", cell), config=config), cell
+
+
+def _next_cell(cell: jax.Array, *gates: jax.Array, config: LstmConfig) -> jax.Array:
+    """The `gates` are yet to be activated: the input gate if there is one, the forget gate and the candidate."""
+    forget = jax.nn.sigmoid(gates[-2])
+    admit = jax.nn.sigmoid(gates[0]) if len(gates) == 3 else 1 - forget
+    return _clipped(forget * cell + admit * activation(gates[-1], config=config.activation), config.cell_clip)
+
+
+def _hidden(cell: jax.Array, output_gate: jax.Array, *, config: LstmConfig) -> jax.Array:
+    return jax.nn.sigmoid(output_gate) * activation(cell, config=config.activation)
+
+
+def _step(next_cell: Formula, hidden: Formula, gates: Sequence[Value], cell: Value) -> list[Value]:
+    cell = next_cell(cell, *gates[:-1])
+    return [hidden(cell, gates[-1]), cell]
 
 
 def _clipped(values: jax.Array, limit: float | None) -> jax.Array:

@@ -1,17 +1,24 @@
 """The basic recurrent layer, without gates."""
 
-import jax
+from collections.abc import Sequence
+from typing import Any
 
+import jax
+from jax.tree_util import Partial
+
+from jacl.arithmetic.rules.formula import Formula
+from jacl.arithmetic.values import Value
 from jacl.core import dtypes, types
 from jacl.core.annotations import LikeInput
 from jacl.core.config import Config, Flag, config
 from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
-from jacl.core.spec import Spec, require_plain, require_shape, wrap
+from jacl.core.spec import Spec, require_plain, require_shape
+from jacl.kernels.recurrence import RecurrentLayer
 from jacl.ops.elementwise.unary import activation
 from jacl.ops.linear.matrix import FullyConnectedConfig, fully_connected
-from jacl.ops.recurrent.sequences import CellActivation, batch_size, over_time
+from jacl.ops.recurrent.sequences import CellActivation, batch_size, float32_formula, in_one_kernel, over_time, widened
 
 
 @config
@@ -56,15 +63,35 @@ def rnn(
 
 
 def _rnn(*arrays: jax.Array, specs: tuple[Spec, Spec], config: RnnConfig) -> tuple[jax.Array, jax.Array]:
-    x, w, recurrent, state, bias = jax.tree.map(
-        lambda array: array.astype(dtypes.accumulator(array.dtype)) if dtypes.is_float(array.dtype) else array, arrays
-    )
-    w, recurrent = wrap(specs, (w, recurrent))
-    options = FullyConnectedConfig(asymmetric_inputs=config.asymmetric_inputs, profile="litert")
+    x, w, recurrent, state, bias = arrays
+    terms = fully_connected(widened(x), specs[0].wrap(widened(w)), widened(bias), config=_products(config))
+    scan, formula = compiled(_scan, spec=specs[1], config=config), float32_formula(_activate, 1, config=config)
+    if formula is None or recurrent.dtype != x.dtype or x.dtype == dtypes.FLOAT64:
+        y, (state,) = scan(terms, (state,), recurrent)
+    else:
+        layer = RecurrentLayer((recurrent,), (state,), Partial(_step, formula))
+        y, (state,) = in_one_kernel(scan, terms, layer, config.time_major, recurrent)
+    return y, state
 
-    def step(state: jax.Array, from_input: jax.Array) -> tuple[jax.Array, jax.Array]:
-        state = activation(from_input + fully_connected(state, recurrent, config=options), config=config.activation)
-        return state, state
 
-    results = over_time(step, state, fully_connected(x, w, bias, config=options), config.time_major)
-    return jax.tree.map(lambda array: array.astype(arrays[0].dtype), results)
+def _products(config: RnnConfig) -> FullyConnectedConfig:
+    return FullyConnectedConfig(asymmetric_inputs=config.asymmetric_inputs, profile="litert")
+
+
+def _activate(total: jax.Array, *, config: RnnConfig) -> jax.Array:
+    return activation(total, config=config.activation)
+
+
+def _step(formula: Formula, gates: Sequence[Value]) -> list[Value]:
+    return [formula(*gates)]
+
+
+def _scan(terms: jax.Array, first: tuple[jax.Array], recurrent: jax.Array, *, spec: Spec, config: RnnConfig) -> Any:
+    matrix = spec.wrap(widened(recurrent))
+
+    def step(state: tuple[jax.Array], from_input: jax.Array) -> tuple[tuple[jax.Array], jax.Array]:
+        hidden = _activate(from_input + fully_connected(state[0], matrix, config=_products(config)), config=config)
+        return (hidden,), hidden
+
+    results = over_time(step, widened(first), terms, config.time_major)
+    return jax.tree.map(lambda array: array.astype(first[0].dtype), results)

@@ -58,6 +58,16 @@ def gates_of(weights: LstmWeights) -> dict[str, LstmGate]:
     return {name: gate for name in GATES if (gate := getattr(weights, name)) is not None}
 
 
+def recurrent_matrices(weights: LstmWeights) -> tuple[Any, ...]:
+    return tuple(gate.recurrent for gate in gates_of(weights).values())
+
+
+def has_only_gates(weights: LstmWeights) -> bool:
+    """Tell whether there is no peephole, layer norm or projection."""
+    gates = gates_of(weights).values()
+    return weights.projection is None and all(gate.peephole is None and gate.norm is None for gate in gates)
+
+
 def check_shapes(x: Spec, weights: LstmWeights, state: LstmState, batch: int) -> None:
     """Check the specs of an LSTM's arrays against each other."""
     for name in GATES:
@@ -101,17 +111,24 @@ def _check_projection(weights: LstmWeights, outputs: int, units: int) -> None:
         require_shape("weights.projection_bias", weights.projection_bias, (outputs,), "one for each output")
 
 
-def stacked(specs: LstmWeights, values: LstmWeights, field: str) -> Any:
-    """Return one field of all gates as one matrix, whose rows keep their scales."""
+def stacked_spec(specs: LstmWeights, field: str) -> Spec:
+    """Describe one field of all gates as one matrix, whose rows keep their scales."""
     parts = [getattr(gate, field) for gate in gates_of(specs).values()]
-    matrix = jnp.concatenate([getattr(gate, field) for gate in gates_of(values).values()])
+    units, depth = parts[0].shape
+    matrix = Spec((len(parts) * units, depth), parts[0].dtype)
     if parts[0].quantization is None:
         return matrix
     scales, zero_points = (
-        np.repeat([getattr(part.quantization, name) for part in parts], parts[0].shape[0])
-        for name in ("scale", "zero_point")
+        np.repeat([getattr(part.quantization, name) for part in parts], units) for name in ("scale", "zero_point")
     )
-    return Spec(matrix.shape, matrix.dtype, Quantization(scales, zero_points, -2)).wrap(matrix)
+    return matrix._replace(quantization=Quantization(scales, zero_points, -2))
+
+
+def stacked(specs: LstmWeights, values: LstmWeights, field: str) -> Any:
+    """Return the matrix that `stacked_spec` describes."""
+    return stacked_spec(specs, field).wrap(
+        jnp.concatenate([getattr(gate, field) for gate in gates_of(values).values()])
+    )
 
 
 def stacked_bias(values: LstmWeights, dtype: DTypeLike) -> jax.Array:

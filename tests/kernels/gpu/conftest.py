@@ -9,7 +9,7 @@ import jax
 import pytest
 
 from jacl.core import primitives
-from jacl.kernels.gpu import custom_call, depthwise, expanded_depthwise, support, tiles
+from jacl.kernels.gpu import custom_call, depthwise, expanded_depthwise, sizes, support
 from tests.support import ptx_emulator
 
 ARCHITECTURES = ("sm_80", "sm_86", "sm_89", "sm_90", "sm_120")
@@ -30,17 +30,17 @@ class Gpu:
 def _recording(monkeypatch, call, is_real):
     gpu = Gpu(is_real, [])
 
-    def record(program, result, *operands):
+    def record(program, results, *operands):
         gpu.programs.append(program)
-        return call(program, result, *operands)
+        return call(program, results, *operands)
 
     monkeypatch.setattr(custom_call, "call", record)
     jax.clear_caches()
     return gpu
 
 
-def _emulate(program, result, *operands):
-    return jax.pure_callback(functools.partial(ptx_emulator.run, program, result), result, *operands)
+def _emulate(program, results, *operands):
+    return jax.pure_callback(functools.partial(ptx_emulator.run, program, results), results, *operands)
 
 
 def _assemble(programs, folder):
@@ -73,7 +73,7 @@ def emulator(monkeypatch, tmp_path):
 def hopper(request, monkeypatch):
     """A GPU with `wgmma`, on which even small layers use it."""
     gpu = request.getfixturevalue(request.param)
-    monkeypatch.setattr(tiles, "_SMALL_PRODUCT", 0)
+    monkeypatch.setattr(sizes, "_SMALL_PRODUCT", 0)
     if not gpu.is_real:
         monkeypatch.setattr(support, "capabilities", lambda: ((9, 0),))
     elif not support.has_warpgroups():
@@ -90,7 +90,7 @@ def card(monkeypatch):
 @pytest.fixture
 def large_tiles(monkeypatch):
     """Gives layers that are small enough to emulate the tiles of large ones."""
-    monkeypatch.setattr(tiles, "_SMALL_PRODUCT", 0)
+    monkeypatch.setattr(sizes, "_SMALL_PRODUCT", 0)
     monkeypatch.setattr(depthwise, "_ENOUGH_THREADS", 1)
     monkeypatch.setattr(expanded_depthwise, "_ENOUGH_WARPS", 1)
 

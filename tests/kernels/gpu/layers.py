@@ -98,7 +98,7 @@ def random_layer(kind, seed, scale=1):
     """`kind` is one of `KERNELS`. `scale` multiplies the number of pixels."""
     pick = Chooser(kind, seed)
     outputs = pick(1, 3, 8, 10, 16, 24, 40, 64, 96, 101, 128, 160)
-    channels = pick(208, 256, 400) if "deep" in kind else pick(1, 2, 3, 7, 8, 12, 24, 37, 72)
+    channels = pick(200, 208, 256, 400) if "deep" in kind else pick(1, 2, 3, 7, 8, 12, 20, 37, 68)
     if kind == "large_gemm":
         x = arrays.quantized(pick.random, (8 * pick.between(512, 700), 128 * pick.between(4, 12)), np.int8)
         return pick.layer(x, (8 * pick.between(64, 100), x.shape[1]), symmetric=True)
@@ -106,7 +106,7 @@ def random_layer(kind, seed, scale=1):
         depth = channels if "deep" in kind else pick(channels, channels, 16, 48, 64, 144)
         return pick.layer(pick.image((scale * pick.between(1, 90), depth)), (outputs, depth))
     size, dilation = pick((3, 3), (3, 3), (5, 5), (2, 4), (1, 7), (3, 1)), pick(1, 1, 1, 2)
-    channels = {"deep_convolution": pick(80, 96, 128)}.get(kind, max(channels, 2))
+    channels = {"deep_convolution": pick(80, 88, 128)}.get(kind, max(channels, 2))
     x = pick.image((scale * pick(1, 2), *((k - 1) * dilation + pick.between(1, 11) for k in size), channels))
     w_shape = (channels * pick(1, 1, 2), *size, 1) if kind == "depthwise" else (outputs, *size, channels)
     return pick.layer(

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import jacl
-from jacl.kernels.gpu import block_product, block_products, warpgroup_block_product
+from jacl.kernels.gpu import block_product, block_products, row_product, warpgroup_block_product
 from tests.kernels.gpu.layers import Chooser
 from tests.kernels.gpu.test_formats import SEEDS
 from tests.ops.linear.test_scaled_matrix import random_matrix
@@ -69,12 +69,15 @@ def test_warpgroups_multiply_many_rows(seed, hopper, monkeypatch):
     assert hopper.kernels == ["WarpgroupBlockProduct"]
 
 
+@pytest.mark.parametrize(("rows", "depth"), [(6, 192), (1, 64), (3, 1088), (5, 128)])
 @pytest.mark.parametrize("bits", [4, 8])
-def test_quantized_rows_give_the_portable_result(bits, gpu):
-    integers, scales = random_matrix((bits, 64, 50, 192), (), np.float16)[0].unpack()
-    x = np.random.default_rng(0).normal(size=(2, 3, 192)).astype(np.float32)
-    arguments = x, jnp.asarray(integers, f"int{bits}"), scales, x[0, 0, :50]
+def test_quantized_rows_give_the_portable_result(bits, rows, depth, gpu, monkeypatch):
+    monkeypatch.setattr(row_product, "MOST_PRODUCTS", 2**15)
+    monkeypatch.setattr(row_product, "MULTIPROCESSORS", 1)
+    integers, scales = random_matrix((bits, 64, 51, depth), (), np.float16)[0].unpack()
+    x = np.random.default_rng(0).normal(0.5, size=(1, rows, depth)).astype(np.float32)
+    arguments = x, jnp.asarray(integers, f"int{bits}"), scales, x[0, 0, :51].copy()
     with jacl.use_backend("xla"):
         expected = jacl.blockwise_fully_connected(*arguments)
     np.testing.assert_allclose(jacl.blockwise_fully_connected(*arguments), expected, atol=1e-4)
-    assert gpu.kernels == ["BlockProduct"]
+    assert gpu.kernels == (["RowProduct"] if rows < 6 else ["Quantize", "BlockProduct"])

@@ -51,6 +51,27 @@ def test_suppression(total, gpu):
     assert gpu.kernels == ["Suppress"]
 
 
+@pytest.mark.parametrize(
+    "form", tiered([(600, 70), (1, 20), (70, 90), (2100, 33)], 0, lambda form: form[0] in (600, 70)), ids=str
+)
+def test_suppression_of_sorted_boxes(form, gpu):
+    total, count = form
+    cases = [boxes.suppression_case(at, total) for at in (0, 1)]
+    corners, scores = map(np.stack, zip(*cases, strict=True))
+    indices, _, counts = jacl.non_max_suppression(corners, scores, config=jacl.SuppressionConfig(max_boxes=count))
+    expected = np.array([boxes.greedy(*pair, count, drops_half=True) for pair in cases])
+    assert (indices.tolist(), counts.tolist()) == (expected.clip(0).tolist(), (expected >= 0).sum(1).tolist())
+    assert gpu.kernels == ["SortChunks", "MergeChunks", "SuppressSorted"]
+
+
+def test_a_chain_of_overlaps_keeps_every_other_box(gpu):
+    corners = np.float32([0, 0, 10, 10]) + np.arange(80, dtype=np.float32)[:, None] * np.float32([2, 0, 2, 0])
+    indices, _, count = jacl.non_max_suppression(
+        corners, np.ones(80, np.float32), config=jacl.SuppressionConfig(max_boxes=50)
+    )
+    assert (indices.tolist(), count) == ([*range(0, 80, 2), *[0] * 10], 40)
+
+
 def test_proposals_among_the_best_scores(gpu):
     random, anchors = np.random.default_rng(0), np.float32([[-8, -4, 23, 19], [0, -12, 15, 27]])
     scores = random.integers(0, 9, (1, 8, 9, 2)).astype(np.float32)
@@ -59,7 +80,7 @@ def test_proposals_among_the_best_scores(gpu):
     actual = jacl.generate_proposals(scores, deltas, anchors, config=config)
     assert 5 < actual.count < 30
     jax.tree.map(assert_same, actual, portable(jacl.generate_proposals, scores, deltas, anchors, config=config))
-    assert "Suppress" in gpu.kernels
+    assert "SuppressSorted" in gpu.kernels
 
 
 @pytest.mark.parametrize(("dtype", "lengths"), [(np.int8, (16, 48, 32)), (np.int16, (24, 8))])

@@ -8,20 +8,14 @@ import numpy as np
 import pytest
 
 import jacl
-from jacl.kernels.gpu import (
-    conditions,
-    float_depthwise,
-    resident_convolution,
-    scalar_convolution,
-    warpgroup_convolution,
-)
+from jacl.kernels.gpu import conditions, resident_convolution, scalar_convolution, warpgroup_convolution, wide_depthwise
 from tests.kernels.gpu.layers import Chooser
 from tests.support import arrays, reference
 from tests.support.arrays import assert_same
 from tests.support.tiers import tiered
 
 SEEDS = range(int(os.environ.get("JACL_SEEDS", "16")))
-BLOCKS = [(2, 256, 4), (2, 128, 3), (2, 64, 3), (1, 64, 4), (2, 32, 4)]
+BLOCKS = warpgroup_convolution._BLOCKS[1]
 
 
 def window(pick):
@@ -62,31 +56,14 @@ def test_half_floats_are_summed_in_float32(dtype, seed, gpu):
 @pytest.mark.parametrize("dtype", [np.float16, jnp.bfloat16, np.float32])
 def test_depthwise_floats(dtype, seed, gpu, monkeypatch):
     pick = Chooser(np.dtype(dtype).name, seed)
-    monkeypatch.setattr(float_depthwise, "_ENOUGH_THREADS", pick(1, 1, 40, 2**16))
+    monkeypatch.setattr(wide_depthwise, "_ENOUGH_THREADS", pick(1, 1, 40, 2**16))
     channels = pick(3, 8, 22)
 
     def dilated(pick):
         return pick((3, 3), (5, 7), (2, 1)), window(pick)[1] | {"padding": "same", "dilation": pick(1, 1, 2)}
 
     check_float_layer(pick, dtype, 1, channels * pick(1, 1, 2), groups=channels, windows=dilated)
-    assert gpu.kernels == ["FloatDepthwise"]
-
-
-@pytest.mark.parametrize("seed", tiered(SEEDS[:12], 0, lambda seed: seed < 3))
-def test_dynamic_range_layers_scale_their_sums_in_the_epilogue(seed, hopper):
-    pick = Chooser("dynamic range", seed)
-    (size, fields), random, channels, outputs = window(pick), pick.random, pick(3, 32, 1024), pick(1, 10, 128)
-    x, bias = (random.normal(size=shape).astype(np.float32) for shape in ((2, 5, 7, channels), outputs))
-    fields |= {"profile": pick("litert", "xnnpack")}
-    operator, config = jacl.conv2d, jacl.Conv2dConfig(**fields)
-    if seed % 2 or channels > 32:
-        operator, config, size = jacl.fully_connected, jacl.FullyConnectedConfig(profile=fields["profile"]), ()
-    scales = jacl.Quantization(random.uniform(0.01, 0.02, outputs), axis=0)
-    w = jacl.QuantizedArray(random.integers(-127, 128, (outputs, *size, channels), np.int8), scales)
-    actual = operator(x, w, bias, config=config)
-    assert len(hopper.kernels) == 1
-    with jacl.use_backend("xla"):
-        np.testing.assert_allclose(actual, operator(x, w, bias, config=config), rtol=1e-6, atol=1e-6)
+    assert gpu.kernels == ["WideDepthwise"]
 
 
 @pytest.fixture(params=tiered(BLOCKS, 0, lambda block: block[1] == 128), ids=str)
@@ -156,7 +133,7 @@ def test_three_planes_keep_every_bit_of_a_float32(hopper):
 
 def test_warpgroups_multiply_int8(block, hopper):
     pick = Chooser("int8", block[1] + block[0])
-    x = arrays.quantized(pick.random, (2, 9, 8, pick(128, 144)), np.int8)
+    x = arrays.quantized(pick.random, (2, 9, 8, pick(128, 136, 144)), np.int8)
     layer = pick.layer(x, (pick(128, 150, 300), 3, 3, x.shape[3]), symmetric=True, padding="same", stride=pick(1, 2))
     assert_same(layer(), layer.expected())
     assert hopper.kernels[-1] == "WarpgroupGemm"
@@ -166,7 +143,7 @@ def test_warpgroups_multiply_int8(block, hopper):
 def test_weights_that_stay_in_shared_memory(seed, hopper, monkeypatch):
     pick = Chooser("resident", seed)
     monkeypatch.setattr(resident_convolution, "MULTIPROCESSORS", 2)
-    x, size = arrays.quantized(pick.random, (3, 15, 14, pick(64, 80, 112)), np.int8), pick(1, 3)
+    x, size = arrays.quantized(pick.random, (3, 15, 14, pick(64, 72, 112)), np.int8), pick(1, 3)
     layer = pick.layer(x, (pick(64, 100, 200), size, size, x.shape[3]), symmetric=True, padding="same", stride=1)
     assert_same(layer(), layer.expected())
     assert hopper.kernels == ["ResidentGemm"]

@@ -72,12 +72,12 @@ def test_the_custom_call_is_checked_once(unchecked):
     assert unchecked.kernels == ["Depthwise", "DirectGemm", "DirectGemm"]
 
 
-def missing_call(program, result, *operands):
-    return jax.ffi.ffi_call("no_such_target", result)(*operands)
+def missing_call(program, results, *operands):
+    return jax.ffi.ffi_call("no_such_target", results)(*operands)
 
 
-def idle_call(program, result, *operands):
-    return jax.numpy.zeros(result.shape, result.dtype)
+def idle_call(program, results, *operands):
+    return [jax.numpy.zeros(result.shape, result.dtype) for result in results]
 
 
 @pytest.mark.parametrize(("call", "cause"), [(missing_call, "no_such_target"), (idle_call, "its result differs")])

@@ -1,6 +1,7 @@
 """The map against the portable path, and float functions as rules of a layer's epilogue."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -99,3 +100,14 @@ def test_the_assembler_sees_no_negation_to_merge_into_a_maximum(negate):
     threads = Threads(32)
     negate(threads.thread)
     assert f"sub.s32 %w3, {threads.hidden_zero()}, {threads.thread};" in str(threads)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, jnp.bfloat16])
+def test_a_costly_function_of_half_floats_is_looked_up(dtype, hopper, monkeypatch):
+    monkeypatch.setattr(elementwise, "LEAST_TABULATED_VALUES", 1)
+    x = np.random.default_rng(0).permutation(2**16).astype(np.uint16).view(dtype)
+    config = jacl.ActivationConfig(kind="gelu")
+    with jacl.use_backend("xla"):
+        expected = np.asarray(jacl.activation(x, config=config), np.float32)
+    np.testing.assert_array_equal(np.asarray(jacl.activation(x, config=config), np.float32), expected)
+    assert hopper.kernels == ["Map"]

@@ -107,7 +107,7 @@ def test_dynamic_range_layers_take_an_activation_and_a_sum_into_their_epilogues(
     floats = jacl.trace(lambda x: x + jax.nn.gelu(x @ up) @ down, x[:1])
     model = jacl.quantize_model(floats, activations="dynamic")
     actual = model(x)
-    assert gpu.kernels == ["DirectGemm"] * 2
+    assert gpu.kernels == ["Quantize", "DirectGemm"] * 2
     assert "tanh" not in jax.jit(model).lower(x).as_text()
     with jacl.use_backend("xla"):
         np.testing.assert_allclose(actual, jax.jit(model)(x), rtol=1e-4, atol=1e-4)

@@ -1,10 +1,14 @@
 """Softmax, resize and argmax, against the live runtimes and NumPy."""
 
+import dataclasses
+
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jacl
+from tests.kernels.gpu.layers import Chooser
 from tests.support import arrays
 from tests.support.arrays import assert_same
 from tests.support.tflite import RandomModel
@@ -44,6 +48,19 @@ def test_softmax_equals_the_portable_path(profile, length, gpu):
     assert gpu.kernels == ["Softmax"]
 
 
+@pytest.mark.parametrize("length", tiered(LENGTHS, 0, lambda length: length == 100))
+def test_int16_softmax_equals_the_portable_path(length, gpu):
+    values = (
+        arrays.integers(np.random.default_rng(length), (40, length), np.int16)
+        >> np.arange(40, dtype=np.int16)[:, None] % 16
+    )
+    x = jacl.QuantizedArray(values, jacl.Quantization(2e-4))
+    with jacl.use_backend("xla"):
+        expected = np.asarray(jacl.softmax(x).values)
+    assert_same(jacl.softmax(x), expected)
+    assert gpu.kernels == ["Softmax"]
+
+
 RESIZES = [
     (seed, kind, profile) for seed in range(6) for kind in ("int8", "uint8") for profile in ("litert", "xnnpack")
 ]
@@ -64,3 +81,29 @@ def test_the_first_extreme_value_is_found(name, dtype, length, gpu):
     assert_same(getattr(jacl, name)(x), getattr(x, name)(-1).astype(np.int32))
     assert_same(jax.vmap(getattr(jacl, name))(x), getattr(x, name)(-1).astype(np.int32))
     assert gpu.kernels == ["ArgExtreme"] * 2
+
+
+@pytest.mark.parametrize("seed", tiered(range(8), 0, lambda seed: seed < 2))
+def test_max_pooling(seed, gpu):
+    pick = Chooser("pool", seed)
+    x, size, stride = pick.image((2, 9, 8, pick(4, 24, 32))), pick(2, 3, 5), pick(1, 2, 3)
+    config = jacl.Pool2dConfig(window=size, stride=stride, padding=size // 2)
+    padded = np.pad(np.asarray(x.values, int), [(0, 0), *[(size // 2,) * 2] * 2, (0, 0)], constant_values=-999)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (size, size), (1, 2))[:, ::stride, ::stride]
+    assert_same(jacl.pool2d(x, config=config), windows.max((4, 5)).astype(x.dtype))
+    config = dataclasses.replace(config, output=jacl.Quantization(x.quantization.scale * 0.7, 9), activation="relu")
+    with jacl.use_backend("xla"):
+        expected = np.asarray(jacl.pool2d(x, config=config).values)
+    assert_same(jacl.pool2d(x, config=config), expected)
+    assert gpu.kernels == ["MaxPool"] * 2
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", [np.float16, jnp.bfloat16, np.float32])
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("name", ["min", "max"])
+def test_extremes_keep_a_nan_on_the_card(name, axis, dtype, card):
+    x = np.random.default_rng(0).normal(size=(70, 9000)).astype(dtype)
+    x[[0, 33, 69], [8999, 0, 4100]] = np.nan
+    actual = getattr(jacl, f"reduce_{name}")(x, config=jacl.ReduceConfig(axis=axis))
+    np.testing.assert_array_equal(np.asarray(actual, float), getattr(x.astype(float), name)(axis))

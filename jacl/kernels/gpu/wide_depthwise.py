@@ -1,4 +1,4 @@
-"""Depthwise convolution of floats. A thread takes four channels of a few pixels, one row of taps at a time."""
+"""Depthwise convolution of floats or int16. A thread takes four channels of a few pixels, one row of taps at a time."""
 
 import dataclasses
 import functools
@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
-import numpy as np
 
+from jacl.arithmetic.parameters import lane_dtype
 from jacl.arithmetic.values import smaller
 from jacl.core.window import Window
 from jacl.kernels.call import Call
@@ -25,15 +25,15 @@ WIDEST_WINDOW = 15
 _MOST_PIXELS, _ENOUGH_THREADS = 8, 2**16
 
 
-def float_depthwise(call: Call[Convolution, Parameters]) -> jax.Array:
+def wide_depthwise(call: Call[Convolution, Parameters]) -> jax.Array:
     window, (x, layer) = call.problem.window, in_fours(call)
     most = min(_MOST_PIXELS // window.stride[1], call.result.size // (4 * _ENOUGH_THREADS))
-    kernel = FloatDepthwise(window, x.shape, even_share(window.output[1], max(most, 1)))
+    kernel = WideDepthwise(window, x.shape, even_share(window.output[1], max(most, 1)))
     return launch(kernel, call.result, x, layer, call.inputs[1:])
 
 
 @dataclasses.dataclass(frozen=True)
-class FloatDepthwise:
+class WideDepthwise:
     """Each thread computes this many `pixels` of a row. The image's channels are a multiple of four."""
 
     window: Window
@@ -58,7 +58,9 @@ class FloatDepthwise:
         channel, line, column = index % quads * 4, index // (quads * self._across), index // quads % self._across
         origin = line // height, line % height, column * self.pixels, channel
         add_row = functools.partial(self._add_row, threads, x, layer.weights, origin)
-        sums = threads.loop(self.window.size[0], add_row, [threads.constant(0, np.float32)] * (4 * self.pixels))
+        sums = threads.loop(
+            self.window.size[0], add_row, [threads.constant(0, lane_dtype(x.dtype))] * (4 * self.pixels)
+        )
         is_real = threads.within(threads.index(), self._count)
         pixels = [
             PixelSums(at, is_real & threads.within(origin[2] + at, width), sums[4 * at : 4 * at + 4])
@@ -74,7 +76,8 @@ class FloatDepthwise:
         top = row * window.stride[0] + tap_row * window.dilation[0] - window.padding[0][0]
         left, size = column * window.stride[1] - window.padding[1][0], x.dtype.itemsize
         source = x + (((sample * height + top) * width + left) * channels + channel) * size
-        taps = weights + (tap_row * (window.size[1] * channels) + channel) * size
+        weight_size = weights.dtype.itemsize
+        taps = weights + (tap_row * (window.size[1] * channels) + channel) * weight_size
 
         @functools.cache
         def cell(across: int) -> list[Register]:
@@ -82,8 +85,9 @@ class FloatDepthwise:
             return threads.unpack(threads.load(source + across * channels * size, 4 * size, inside), x.dtype)
 
         for tap in range(window.size[1]):
-            factors = threads.unpack(threads.load(taps + tap * channels * size, 4 * size), x.dtype) * self.pixels
+            words = threads.load(taps + tap * channels * weight_size, 4 * weight_size)
+            factors = threads.unpack(words, weights.dtype) * self.pixels
             cells = (cell(at * window.stride[1] + tap * window.dilation[1]) for at in range(self.pixels))
             terms = zip((value for own in cells for value in own), factors, sums, strict=True)
-            sums = [value.multiply_add(factor, total) for value, factor, total in terms]
+            sums = [value.multiply_add(factor, total, fused=value.is_float) for value, factor, total in terms]
         return sums

@@ -1,0 +1,49 @@
+"""The problem of a recurrent layer's loop over time."""
+
+import dataclasses
+from typing import Any
+
+from jacl.arithmetic.values import Value
+from jacl.core.pytree import pytree, static
+from jacl.kernels.operations import Operation
+
+
+@dataclasses.dataclass(frozen=True)
+class Recurrence(Operation):
+    """The input holds the terms that the layer's own input adds to the gates: `[batch, time, gates * units]`.
+
+    `packed` is a `RecurrentLayer`, and then whatever else the portable kernel reads. `result` is a pair: the hidden
+    state after each step, and the last state.
+    """
+
+    result: Any
+    time_major: bool
+
+
+@pytree
+class Sum:
+    """The `gate_rule` of floats."""
+
+    def __call__(self, product: Value, term: Value) -> Value:
+        return product + term
+
+
+@pytree
+class RecurrentLayer:
+    """A layer whose units meet only in the products of its hidden state.
+
+    Attributes:
+        matrices: The `[units, units]` recurrent weights of each gate: floats of up to 32 bits, or bytes.
+        state: `[batch, units]` arrays. The first is the hidden state.
+        step: The rule that gives a unit's next state, from a list of its gates and the rest of its state.
+        gate_rule: The rule that gives a gate from its product and its term. Parameters run along all gates' units.
+        zero_point: That of the hidden state.
+        weight_zero_points: Those of integer matrices.
+    """
+
+    matrices: tuple[Any, ...]
+    state: tuple[Any, ...]
+    step: Any
+    gate_rule: Any = Sum()
+    zero_point: int = static(default=0)
+    weight_zero_points: tuple[int, ...] = static(default=())
