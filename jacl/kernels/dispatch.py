@@ -10,7 +10,7 @@ import jax
 from jacl.arithmetic.array_values import evaluate
 from jacl.arithmetic.rules.formula import Formula, formula_of
 from jacl.arithmetic.rules.output_stage import Stored
-from jacl.core.explanation import Explanation, Target
+from jacl.core.explanation import Explanation, Target, explain
 from jacl.core.plan import KernelTask, Plan, compiled
 from jacl.core.primitives import dispatch_at_lowering, materialize
 from jacl.core.recording import is_recording
@@ -53,7 +53,10 @@ class _KernelRequest:
         return None if result is None else [jax.core.ShapedArray(y.shape, y.dtype) for y in jax.tree.leaves(result)]
 
     def explain(self, operands: Sequence[Any], target: Target) -> Explanation:
-        return selection.explain(self._call(operands, target))
+        call = self._call(operands, target)
+        if self.problem.is_made_of_others and selection.select(call).generated_for is None:
+            return explain(jax.make_jaxpr(self.implementation(target))(*operands), target)
+        return selection.explain(call)
 
     def _call(self, operands: Sequence[Any], target: Target) -> Call[Any, Any]:
         inputs, leaves = tuple(operands[: self.input_count]), operands[self.input_count :]

@@ -18,6 +18,9 @@ from jacl.kernels.formats import Blocks, DynamicRange, FixedPoint, Floats, Forma
 class Problem:
     """A static, hashable description of what a kernel computes. Its type is the key of the selection table."""
 
+    # Whether its portable kernel goes through the table again, so that an explanation names what that picks.
+    is_made_of_others = False
+
     def result_for(self, x: Any, packed: Any) -> jax.ShapeDtypeStruct | None:
         """Return the result's shape and dtype for the first input `x`, or None if only tracing tells them."""
         return None

@@ -1,8 +1,9 @@
-"""The problem of a recurrent layer's loop over time."""
+"""The problems of recurrent layers: a loop over time, and a step of an SVDF."""
 
 import dataclasses
 from typing import Any
 
+from jacl.arithmetic.rules.output_stage import Stored
 from jacl.arithmetic.values import Value
 from jacl.core.pytree import pytree, static
 from jacl.kernels.operations import Operation
@@ -47,3 +48,28 @@ class RecurrentLayer:
     gate_rule: Any = Sum()
     zero_point: int = static(default=0)
     weight_zero_points: tuple[int, ...] = static(default=())
+
+
+@dataclasses.dataclass(frozen=True)
+class Svdf(Operation):
+    """A step of `svdf`, on its first four arguments. `result` is its pair of results.
+
+    `packed` is its bias, an `SvdfRules`, and then whatever else the portable kernel reads.
+    """
+
+    result: Any
+    rank: int
+    is_made_of_others = True
+
+
+@pytree
+class SvdfRules:
+    """`remember` stores a product in the state, and `emit` gives a result. Floats have no zero points.
+
+    Attributes:
+        zero_points: Those of the input, the feature weights and the state.
+    """
+
+    remember: Stored
+    emit: Stored
+    zero_points: tuple[int, ...] = static(default=(0, 0, 0))

@@ -21,7 +21,7 @@ from jacl.kernels.kernel import Kernel
 from jacl.kernels.padding import Padding
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Arithmetic, Contraction, Convolution, Matmul
-from jacl.kernels.recurrence import Recurrence
+from jacl.kernels.recurrence import Recurrence, Svdf
 from jacl.kernels.xla import blocks, fixed_point, floating, fourier, integer, padding, spectral, top_k
 
 FLOAT, BYTES, WIDE, FIXED_POINT, DYNAMIC_RANGE, BLOCKS = Arithmetic
@@ -175,6 +175,7 @@ TABLE: Mapping[type, tuple[Kernel, ...]] = {
         Kernel("xla", "XLA's own padding", _plain(padding.by_values)),
     ),
     Recurrence: (gpu.RECURRENCE, _PORTABLE_OPERATION),
+    Svdf: (gpu.SVDF, _PORTABLE_OPERATION),
     fourier.Fourier: (
         _cpu("cpu_fft", "generated butterflies, with a line in each lane"),
         Kernel(

@@ -25,6 +25,7 @@ from jacl.kernels.gpu import (
     sorted_suppression,
     support,
     suppression,
+    svdf,
     wide_depthwise,
 )
 from jacl.kernels.gpu.copier import LEAST_PIECE, PIECE
@@ -347,3 +348,14 @@ def resident_recurrence(call: AnyCall) -> str | None:
     return (
         None if kernel.grid.blocks <= recurrence.MOST_BLOCKS else "so many sequences gain from a product in each step"
     )
+
+
+def small_svdf(call: AnyCall) -> str | None:
+    x, feature, _, state = call.inputs
+    if x.dtype != feature.dtype or x.dtype.itemsize > 4:
+        return "it takes values and weights of one dtype, of up to 32 bits"
+    is_few = (
+        x.shape[0] * feature.size <= svdf.MOST_PRODUCTS
+        and max(x.shape[1], state.shape[1] // feature.shape[0]) * call.problem.rank <= svdf.MOST_TERMS
+    )
+    return reachable(x.size, feature.size, 4 * state.size) if is_few else "so many products gain from tensor cores"

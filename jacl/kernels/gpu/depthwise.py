@@ -14,6 +14,7 @@ import jax
 import jax.numpy as jnp
 
 from jacl.arithmetic.values import smaller
+from jacl.core import dtypes
 from jacl.core.window import Window
 from jacl.kernels.call import Call
 from jacl.kernels.gpu.epilogue import PixelSums, finish, padding_word
@@ -21,6 +22,7 @@ from jacl.kernels.gpu.launch import Grid, launch
 from jacl.kernels.gpu.operands import Operands
 from jacl.kernels.gpu.registers import Buffer, Word
 from jacl.kernels.gpu.threads import Threads
+from jacl.kernels.layouts import Plain
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Convolution
 from jacl.kernels.shares import even_share
@@ -36,7 +38,12 @@ Position: TypeAlias = tuple[int, int]
 def depthwise(call: Call[Convolution, Parameters]) -> jax.Array:
     """Compute a depthwise 8-bit layer."""
     x, layer = in_fours(call)
-    return launch(Depthwise.choose(call.problem.window, x.shape), call.result, x, layer, call.inputs[1:])
+    kernel, raw = Depthwise.choose(call.problem.window, x.shape), call.packed.weights
+    is_plain = isinstance(raw.layout, Plain) and raw.buffer.dtype == dtypes.INT8 and call.packed.offset is None
+    if layer.subtracts_zero_point and is_plain and layer.channels % 4 == 0:
+        kernel = dataclasses.replace(kernel, raw_strides=raw.layout.strides[:3])  # type: ignore[attr-defined]
+        layer = dataclasses.replace(layer, weights=raw.buffer)
+    return launch(kernel, call.result, x, layer, call.inputs[1:])
 
 
 def in_fours(call: Call[Convolution, Parameters]) -> tuple[jax.Array, Operands]:
@@ -51,11 +58,15 @@ def in_fours(call: Call[Convolution, Parameters]) -> tuple[jax.Array, Operands]:
 
 @dataclasses.dataclass(frozen=True)
 class Depthwise:
-    """Each thread computes `patch[0]` rows by `patch[1]` columns. The image's channels are whole words."""
+    """Each thread computes `patch[0]` rows by `patch[1]` columns. The image's channels are whole words.
+
+    Weights are int32 HWO, or the caller's own int8 ones, which have `raw_strides` along the channels, rows and columns.
+    """
 
     window: Window
     image: tuple[int, ...]
     patch: Position
+    raw_strides: tuple[int, ...] | None = None
 
     @classmethod
     def choose(cls, window: Window, image: tuple[int, ...]) -> "Depthwise":
@@ -123,10 +134,10 @@ class Depthwise:
 
         Taps are paired along the rows, and those left over down the last column.
         """
-        (height, width), source = self.window.size, layer.weights + channel * 4
+        height, width = self.window.size
         unused = {
-            (row, column): threads.load(source + (row * width + column) * self.image[3] * 4, 16)
-            for row, column in itertools.product(range(height), range(width))
+            tap: self._tap(threads, layer.weights, channel, tap)
+            for tap in itertools.product(range(height), range(width))
         }
         pairs = [((row, column - 1), (row, column)) for row in range(height) for column in range(1, width, 2)]
         if width % 2:
@@ -137,6 +148,16 @@ class Depthwise:
             first, second = (unused.pop(tap, [0] * 4) for tap in pair)
             weights[pair] = [threads.permute(low, high, 0x5410) for low, high in zip(first, second, strict=True)]
         return weights
+
+    def _tap(self, threads: Threads, weights: Buffer, channel: Word, tap: Position) -> list[Word]:
+        """Return the weights of four channels."""
+        if self.raw_strides is None:
+            return threads.load(weights + channel * 4 + (tap[0] * self.window.size[1] + tap[1]) * self.image[3] * 4, 16)
+        step, down, across = self.raw_strides
+        source, offsets = weights + channel * step, [at * step + tap[0] * down + tap[1] * across for at in range(4)]
+        return [
+            threads.byte(threads.word("ld.global.nc.b32", source + (at & -4)), at % 4, dtypes.INT8) for at in offsets
+        ]
 
     def _sums(
         self,

@@ -10,8 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from jacl.arithmetic.rules.merged_stage import MergedStage
-from jacl.arithmetic.rules.output_stage import OutputStage, Stored
-from jacl.arithmetic.rules.rescale import without_alternatives
+from jacl.arithmetic.rules.output_stage import OutputStage, Stored, StoredAsInner
+from jacl.arithmetic.rules.rescale import BoundedDoubleRounding, without_alternatives
+from jacl.arithmetic.values import Value
 from jacl.core import dtypes
 from jacl.core.pytree import pytree, static
 from jacl.kernels.bundle import whole
@@ -72,7 +73,7 @@ class Operands:
         rules, bias, layout = full_epilogue(problem, packed), packed.folded_bias, packed.layout
         if packed.merged_stage is not None:
             rules, bias = (packed.merged_stage, *rules[1:]), None
-        epilogue = tuple(without_alternatives([rule.without_idle_bounds() for rule in rules]))
+        epilogue = tuple(without_alternatives([_in_one_product(rule.without_idle_bounds()) for rule in rules]))
         factors = dtypes.INT8 if problem.arithmetic is Arithmetic.BYTES else problem.x.dtype
         offset, fit_int8 = (None, layout.fit_int8) if isinstance(layout, CentredTaps) else (packed.offset, False)
         arrays = packed.weights.buffer, offset, packed.x_zero_point, bias, epilogue
@@ -102,6 +103,30 @@ class Operands:
     @property
     def is_merged(self) -> bool:
         return bool(self.epilogue) and isinstance(self.epilogue[0], MergedStage)
+
+
+@pytree
+class _RectifiedStage(StoredAsInner):
+    """gemmlowp's rule for unbounded sums before a ReLU, as one 64-bit multiply-add, which needs no clamp before it.
+
+    A rule that `clamps` shifts right, and by so little that the zero point fits the addend too.
+    """
+
+    rule: OutputStage
+
+    def unclamped(self, *values: Value) -> Value:
+        rescale: Any = self.rule.rescale
+        nudge, zero_point, shift = (
+            each.astype(np.int64) for each in (rescale.nudge, self.rule.zero_point, rescale.right_shift)
+        )
+        addend = (nudge + (zero_point << shift)) << 30
+        return values[0].high_word_of_sum(rescale.multiplier, addend) >> (rescale.right_shift - 2)
+
+
+def _in_one_product(rule: Stored) -> Stored:
+    if not (isinstance(rule, OutputStage) and isinstance(rule.rescale, BoundedDoubleRounding)):
+        return rule
+    return _RectifiedStage(rule) if rule.rescale.clamps and rule.rescale.if_negative is None else rule
 
 
 def subtracts_zero_point(call: AnyCall) -> bool:

@@ -34,6 +34,7 @@ from jacl.kernels.gpu.staged_convolution import staged_convolution
 from jacl.kernels.gpu.stem import by_strides
 from jacl.kernels.gpu.strided_product import matrix_product
 from jacl.kernels.gpu.suppression import suppress
+from jacl.kernels.gpu.svdf import svdf
 from jacl.kernels.gpu.warpgroup_convolution import warpgroup_convolution
 from jacl.kernels.gpu.wide_depthwise import wide_depthwise
 from jacl.kernels.kernel import Kernel
@@ -280,6 +281,9 @@ RECURRENCE = _kernel(
     recur,
     conditions.one_device,
     conditions.resident_recurrence,
+)
+SVDF = _kernel(
+    "gpu_svdf", "one kernel with a few lanes for each result", svdf, conditions.one_device, conditions.small_svdf
 )
 ROWS = dataclasses.replace(
     _kernel(

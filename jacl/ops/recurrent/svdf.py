@@ -1,12 +1,13 @@
 """SVDF: a low-rank convolution over time, as in keyword-spotting models."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from jacl.arithmetic.rules.output_stage import AfterBias, OutputStage, activate
+from jacl.arithmetic.rules.elementwise import Plain
+from jacl.arithmetic.rules.output_stage import AfterBias, Clamped, OutputStage, activate
 from jacl.arithmetic.steps.multipliers import product_multiplier
 from jacl.core import dtypes, types
 from jacl.core.annotations import LikeInput
@@ -16,7 +17,9 @@ from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.sharding import reshape
 from jacl.core.spec import Spec, abstract, per_tensor, require_like, require_plain, require_shape, result_like
-from jacl.kernels.dispatch import formula_plan, map_plan
+from jacl.kernels.bundle import Bundle
+from jacl.kernels.dispatch import dispatch_all, formula_plan, map_plan
+from jacl.kernels.recurrence import Svdf, SvdfRules
 from jacl.ops.linear.matrix import FullyConnectedConfig, fully_connected
 from jacl.ops.movement.indexing import SliceConfig, strided_slice
 from jacl.ops.movement.joining import ConcatenateConfig, concatenate
@@ -88,7 +91,27 @@ def svdf(
     weigh = formula_plan(memory._replace(dtype=wide), _weighed, [memory, factors, *[Spec((), wide)] * len(zero_point)])
     steps = remember and remember.compute, weigh.compute, emit.compute
     compute = compiled(_svdf, specs=(x, feature, time), options=options, rank=config.rank, steps=steps)
+    results = tuple(jax.ShapeDtypeStruct(spec.shape, spec.dtype) for spec in (output, state))
+    problem = Svdf(compiled(_by_steps, compute=compute), results, config.rank)
+    compute = compiled(
+        _dispatch, problem=problem, specs=(x, feature, time, state, output), activation=config.activation
+    )
     return Plan((output, state), compute, ((remember and remember.operands, zero_point, emit.operands),))
+
+
+def _dispatch(*arguments: Any, problem: Svdf, specs: tuple[Spec, ...], activation: Activation) -> tuple[jax.Array, ...]:
+    (*inputs, bias, operands), (x, feature, time, state, output) = arguments, specs
+    if x.quantization is None:
+        rules = SvdfRules(Clamped.to(state, Plain()), Clamped.to(output, Plain(), activation))
+    else:
+        zero_points = tuple(int(per_tensor("an array", spec).zero_point) for spec in (x, feature, state))
+        rules = SvdfRules(*_stages(x, feature, time, state, output, activation), zero_points)
+    return tuple(dispatch_all(problem, inputs, Bundle.of((bias, rules, operands))))
+
+
+def _by_steps(*arguments: Any, compute: Callable[..., Any]) -> Any:
+    *arrays, _, operands = arguments
+    return compute(*arrays, operands)
 
 
 def _stages(

@@ -150,3 +150,33 @@ def test_rounding_in_float64_is_merged_and_exact_around_every_threshold(dtype, g
     parameters = opened(jax.tree.map(np.asarray, prepared._packed))
     assert operands.pack(problem, parameters).merged_stage is not None
     assert_same(jacl.fully_connected(x, prepared, config=config), expected)
+
+
+@pytest.mark.parametrize("ratio", tiered([0.49, 0.25, 1e-3, 1e-6], 0, lambda ratio: ratio == 1e-3))
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_any_raw_bias_is_rounded_exactly_before_a_relu(dtype, ratio, gpu):
+    """The biases lie around each tie between two results, and at the ends of int32."""
+    ties = np.round((np.arange(-2, 260) + 0.5) / ratio)[:, None] + np.arange(-2, 3)
+    bias = np.concatenate([ties.ravel(), [-(2**31), 2**31 - 1, 2**29, -(2**29)]]).astype(np.int32)
+    x, w = (jacl.QuantizedArray(np.zeros((rows, 4), np.int8), jacl.Quantization(1.0)) for rows in (1, len(bias)))
+    x = jacl.QuantizedArray(x.values.astype(dtype), x.quantization)
+    output = jacl.Quantization(1 / ratio, np.iinfo(dtype).min + 9)
+    layer = Layer(jacl.fully_connected, x, w, bias, jacl.FullyConnectedConfig(output=output, activation="relu"), False)
+    assert_same(layer(), layer.expected())
+
+
+@pytest.mark.parametrize("size", [(3, 3), (2, 5), (1, 1)], ids=str)
+def test_raw_depthwise_weights_are_read_in_either_order(size, gpu):
+    pick = Chooser("raw taps", 0)
+    layer = pick.layer(pick.image((2, 6, 7, 12)), (12, *size, 1), symmetric=True, padding="same", groups=12)
+    layer = dataclasses.replace(layer, prepared=False)
+    assert_same(layer(), layer.expected())
+    taps = layer.w.values[..., 0].transpose(1, 2, 0)
+    scale, axis = layer.w.quantization.scale, None if layer.w.quantization.axis is None else 2
+    config = jacl.depthwise_conv2d.config_type(
+        padding="same", output=layer.config.output, activation=layer.config.activation, profile=layer.config.profile
+    )
+    arguments = layer.x, jacl.QuantizedArray(taps, jacl.Quantization(scale, 0, axis)), layer.bias
+    with jacl.use_backend("xla"):
+        expected = np.asarray(jacl.depthwise_conv2d(*arguments, config=config).values)
+    assert_same(jacl.depthwise_conv2d(*arguments, config=config), expected)

@@ -1,4 +1,4 @@
-"""The GPU's kernel for recurrent layers: floats against NumPy, and integers against the portable path."""
+"""The GPU's kernels for recurrent layers: floats against NumPy, and integers against the portable path."""
 
 import jax
 import jax.numpy as jnp
@@ -94,3 +94,40 @@ def test_integer_lstm_equals_the_portable_path(dtype, seed, hopper, monkeypatch)
     assert hopper.kernels[-1] == "Recur"
     with jacl.use_backend("xla"):
         jax.tree.map(assert_same, actual, jacl.lstm(*arguments, config=config))
+
+
+def svdf_shapes(pick):
+    """Return the shapes of the five arguments, and the rank."""
+    batch, inputs, units, rank, memory = pick(1, 3), pick(5, 64, 70), pick(1, 5), pick(1, 2), pick(1, 16, 21)
+    filters = units * rank
+    return [(batch, inputs), (filters, inputs), (filters, memory), (batch, filters * memory), (units,)], rank
+
+
+@pytest.mark.parametrize("seed", tiered(SEEDS[:6], 0, lambda seed: seed < 2))
+def test_float_svdf(seed, gpu):
+    pick, dtype = Chooser("svdf", seed), (np.float32, np.float16)[seed % 2]
+    shapes, rank = svdf_shapes(pick)
+    given = [pick.random.uniform(-0.3, 0.3, shape).astype(dtype) for shape in shapes]
+    x, feature, time, state, bias = (array.astype(float) for array in given)
+    memory = np.concatenate([state.reshape(len(x), *time.shape)[..., 1:], (x @ feature.T)[..., None]], -1)
+    y, last = jacl.svdf(*given, config=jacl.SvdfConfig(rank=rank, activation="relu"))
+    assert_near(y, np.maximum((memory * time).reshape(len(x), len(bias), -1).sum(-1) + bias, 0))
+    assert_near(last, memory.reshape(state.shape))
+    assert gpu.kernels == ["SvdfStep"]
+
+
+@pytest.mark.parametrize("seed", tiered(SEEDS[:6], 0, lambda seed: seed < 2))
+def test_quantized_svdf_equals_the_portable_path(seed, gpu):
+    pick, dtype = Chooser("quantized svdf", seed), (np.int16, np.int8)[seed % 2]
+    (shapes, rank), step = svdf_shapes(pick), 2.0 ** (4 - 8 * dtype().itemsize)
+    forms = (np.int8, 0.02, -7), (np.int8, 0.004, pick(0, 5)), (dtype, step / 16, 0), (dtype, step, seed % 2 * 3)
+    given = [
+        jacl.QuantizedArray(arrays.integers(pick.random, shape, stored), jacl.Quantization(*quantization))
+        for shape, (stored, *quantization) in zip(shapes, forms, strict=False)
+    ]
+    bias = pick(None, pick.random.integers(-999, 999, shapes[4], np.int32))
+    config = jacl.SvdfConfig(rank=rank, output=jacl.Quantization(0.2, 4))
+    actual = jacl.svdf(*given, bias, config=config)
+    assert gpu.kernels == ["SvdfStep"]
+    with jacl.use_backend("xla"):
+        jax.tree.map(assert_same, actual, jacl.svdf(*given, bias, config=config))
