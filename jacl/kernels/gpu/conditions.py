@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from jacl.arithmetic.parameters import varies_only_along
 from jacl.arithmetic.rules.formula import Formula
 from jacl.core import dtypes
@@ -17,10 +19,11 @@ from jacl.kernels.gpu import (
     depthwise,
     elementwise,
     grouped,
-    joining,
+    moves,
     pooling,
     recurrence,
     row_product,
+    running_sum,
     softmax,
     sorted_suppression,
     support,
@@ -38,9 +41,11 @@ from jacl.kernels.gpu.threads import WARP
 from jacl.kernels.gpu.tiles import STEP_BYTES
 from jacl.kernels.layouts import Plain, is_known
 from jacl.kernels.problems import Arithmetic, Matmul, rows_of
+from jacl.kernels.views import composed
 
 # Kernels index with int32, and round their grids up.
 _MOST_BYTES = 2**31 - 2**24
+_SHORT_INTEGERS = frozenset({dtypes.BOOL, dtypes.INT8, dtypes.UINT8, dtypes.INT16, dtypes.UINT16})
 
 
 def refuse_target(target: Target) -> str | None:
@@ -232,8 +237,45 @@ def fusable_softmax(call: AnyCall) -> str | None:
     return _rows_up_to(softmax.LONGEST_ROW, call) or reachable(WARP * math.prod(call.x.shape[:-1]), 2 * call.x.size)
 
 
-def short_rows_of_bytes(call: AnyCall) -> str | None:
-    return _of_bytes(call) or _rows_up_to(argmax.LONGEST_ROW, call) or reachable(4 * call.problem.result.size)
+def rows_of_short_integers(call: AnyCall) -> str | None:
+    if call.x.dtype not in _SHORT_INTEGERS:
+        return "it takes bools, and integers of up to 16 bits"
+    return _rows_up_to(argmax.LONGEST_ROW, call) or reachable(2 * call.x.size, WARP * call.problem.result.size)
+
+
+def forward_sums_of_rows(call: AnyCall) -> str | None:
+    if call.problem.exclusive or call.problem.reverse:
+        return "it takes inclusive sums from the first value on"
+    sizes = call.x.size * call.x.dtype.itemsize, WARP * math.prod(call.x.shape[:-1])
+    return _real_values(call, 8) or _rows_up_to(running_sum.LONGEST_ROW, call) or reachable(*sizes)
+
+
+def _moved_one_by_one(call: AnyCall) -> str | None:
+    """XLA moves these dtypes in narrow accesses. Floats stay there all the same, as it fuses them."""
+    if call.x.dtype not in (*_SHORT_INTEGERS, np.complex128):
+        return "it takes bools, integers of up to 16 bits, and complex128"
+    if call.result.size < elementwise.LEAST_VALUES:
+        return "so few values gain more from XLA's fusion"
+    return reachable(*(x.size * x.dtype.itemsize for x in (*call.inputs, call.result)))
+
+
+def long_runs(call: AnyCall) -> str | None:
+    if reason := _moved_one_by_one(call):
+        return reason
+    views = composed(call.problem.views)
+    if call.packed or len(views) != 1 or views[0].is_whole(call.x.size):
+        return "it takes one strided view that moves the values, and changes none"
+    return _in_pieces(moves.Move.of(call).piece)
+
+
+def long_slices(call: AnyCall) -> str | None:
+    if call.inputs[1].dtype.itemsize > 4:
+        return "it takes indices of up to 32 bits"
+    return _moved_one_by_one(call) or _in_pieces(moves.Gather.of(call).piece)
+
+
+def _in_pieces(piece: int) -> str | None:
+    return None if piece >= LEAST_PIECE else f"it copies aligned runs of {LEAST_PIECE} bytes or more"
 
 
 def _of_bytes(call: AnyCall) -> str | None:
@@ -281,13 +323,18 @@ def fusable_padding(call: AnyCall) -> str | None:
 def suits_map(call: AnyCall) -> str | None:
     """XLA moves few bytes with each instruction, and takes float32 steps in float64. But it fuses neighbours."""
     rule, arrays = call.packed[0], (*call.inputs, call.result)
+    least = elementwise.LEAST_VALUES
     if isinstance(rule, Formula):
         is_fill = rule.cost == 0 and call.result.dtype.itemsize <= 2
-        if not is_fill and rule.dtypes != {dtypes.BOOL}:
-            return "of the operators on plain arrays, it takes only logic on bools and narrow fills"
+        are_narrow = all(x.dtype in _SHORT_INTEGERS for x in arrays) and not rule.dtypes & {*dtypes.HALVES}
+        if not (is_fill or are_narrow):
+            return (
+                "of the operators on plain arrays, it takes only those on bools and narrow integers, and narrow fills"
+            )
+        least = elementwise.LEAST_PLAIN_VALUES if is_fill or rule.dtypes == {dtypes.BOOL} else least
     elif any(dtypes.is_float(x.dtype) or x.dtype == dtypes.INT4 for x in arrays):
         return "it takes no floats, which XLA fuses with their neighbours, and no int4"
-    if call.result.size < (elementwise.LEAST_PLAIN_VALUES if isinstance(rule, Formula) else elementwise.LEAST_VALUES):
+    if call.result.size < least:
         return "so few values gain more from XLA's fusion"
     return reachable(*(x.size * x.dtype.itemsize for x in arrays))
 
@@ -307,7 +354,12 @@ def one_device(call: AnyCall) -> str | None:
 
 def fusable_regions(call: AnyCall) -> str | None:
     arrays = call.x, call.result, *(taps.cells for taps in call.packed[:2])
-    return _real_values(call, 4) or reachable(*(array.size * array.dtype.itemsize for array in arrays))
+    most_bytes = 8 if call.packed[0].weights is None else 4
+    return _real_values(call, most_bytes) or reachable(*(array.size * array.dtype.itemsize for array in arrays))
+
+
+def quantized_deltas(call: AnyCall) -> str | None:
+    return reachable(4 * call.result.size, 8 * call.x.size) if call.packed else "floats stay in XLA, which fuses them"
 
 
 def worth_sorting(call: AnyCall) -> str | None:
@@ -327,14 +379,14 @@ def few_boxes(call: AnyCall) -> str | None:
 
 
 def narrow_aligned_rows(call: AnyCall) -> str | None:
-    if any(call.packed[0]) or len(call.inputs) > joining.MOST_ARRAYS:
-        return f"it joins up to {joining.MOST_ARRAYS} arrays of one quantization"
-    if reason := _real_values(call, 2) or reachable(
+    if any(call.packed[0]) or len(call.inputs) > moves.MOST_ARRAYS:
+        return f"it joins up to {moves.MOST_ARRAYS} arrays of one quantization"
+    if reason := (None if call.x.dtype == np.complex128 else _real_values(call, 2)) or reachable(
         *(x.size for x in call.inputs), call.result.size * call.x.dtype.itemsize
     ):
         return reason
-    is_aligned = all(run % joining.PIECE == 0 for run in joining.runs_of(call))
-    return None if is_aligned else f"each array must give a row a multiple of {joining.PIECE} bytes"
+    is_aligned = all(run % moves.PIECE == 0 for run in moves.runs_of(call))
+    return None if is_aligned else f"each array must give a row a multiple of {moves.PIECE} bytes"
 
 
 def resident_recurrence(call: AnyCall) -> str | None:

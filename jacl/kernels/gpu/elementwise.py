@@ -22,7 +22,7 @@ from jacl.kernels.gpu.registers import Buffer, Pointer, Register, Word
 from jacl.kernels.gpu.sizes import MULTIPROCESSORS
 from jacl.kernels.gpu.threads import Threads
 
-# The fewest values that are worth a kernel which XLA cannot fuse: for a quantized rule, and for a plain one.
+# The fewest values that are worth a kernel which XLA cannot fuse: for integers, and for bools and fills.
 LEAST_VALUES, LEAST_PLAIN_VALUES = 2**14, 2**20
 # The fewest half floats that are worth a table, and the fewest instructions in their function.
 LEAST_TABULATED_VALUES, LEAST_TABULATED_COST = 2**22, 40
@@ -95,7 +95,7 @@ class Map:
                 for start in starts
             ]
             for run, start, columns in zip(runs, starts, loaded, strict=True):
-                results = [_apply(rule, values, len(inputs)) for values in zip(*columns, strict=True)]
+                results = [_apply(rule, values, [x.dtype for x in inputs]) for values in zip(*columns, strict=True)]
                 words = threads.pack(results, dtypes.UINT8 if y.dtype == dtypes.BOOL else y.dtype)
                 threads.store(y + start * y.dtype.itemsize, words, self.run * y.dtype.itemsize, run < count)
             return carry
@@ -120,12 +120,19 @@ class Map:
         return values
 
 
-def _apply(rule: Any, values: Sequence[Register], input_count: int) -> Any:
-    """Return one result, which is yet to be saturated. The values of the rule's parameters follow its inputs."""
-    inputs, parameters = values[:input_count], iter(values[input_count:])
+def _apply(rule: Any, values: Sequence[Register], kinds: Sequence[np.dtype]) -> Any:
+    """Return one result, which is yet to be saturated. The values of the rule's parameters follow its inputs.
+
+    `kinds` are the dtypes in which the inputs are stored.
+    """
+    inputs, parameters = values[: len(kinds)], iter(values[len(kinds) :])
     own = map_parameters(lambda each: each if isinstance(each, Table) else next(parameters), rule)
-    result = own.on_stored(*inputs) if isinstance(own, Formula) else own.unclamped(*inputs).clip(own.low, own.high)
-    return result.astype(np.int32) if result.dtype == dtypes.BOOL else result
+    if isinstance(own, Formula):
+        pairs = zip(inputs, kinds, strict=True)
+        result = own.on_stored(*(x.relabelled(kind) if kind in dtypes.NARROW_INTEGERS else x for x, kind in pairs))
+    else:
+        result = own.unclamped(*inputs).clip(own.low, own.high)
+    return result if result.is_float else result.astype(np.int32)
 
 
 def _with_shared_tables(threads: Threads, rule: Any) -> Any:

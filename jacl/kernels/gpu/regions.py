@@ -1,6 +1,7 @@
 """The bins of regions of interest. A thread takes up to four channels of one bin."""
 
 import dataclasses
+import functools
 import math
 from typing import Any
 
@@ -8,7 +9,6 @@ import jax
 import numpy as np
 
 from jacl.arithmetic.rules.regions import BinRule, Taps
-from jacl.arithmetic.values import INT32_MIN
 from jacl.kernels import operations
 from jacl.kernels.call import Call
 from jacl.kernels.gpu.epilogue import load_parameters
@@ -18,7 +18,12 @@ from jacl.kernels.gpu.threads import Threads
 
 
 def region_bins(call: Call[operations.Regions, Any]) -> jax.Array:
-    return launch(Regions(call.result.shape), call.result, *call.inputs, *call.packed)
+    return launch(
+        Regions(call.result.shape, math.gcd(call.result.shape[3], 2 if call.x.dtype.itemsize == 8 else 4)),
+        call.result,
+        *call.inputs,
+        *call.packed,
+    )
 
 
 class _Side:
@@ -43,20 +48,17 @@ class _Side:
 
 @dataclasses.dataclass(frozen=True)
 class Regions:
-    """`shape` is that of the result."""
+    """`shape` is that of the result. A thread takes a `piece` of a bin's channels."""
 
     shape: tuple[int, ...]
-
-    @property
-    def _piece(self) -> int:
-        return math.gcd(self.shape[3], 4)
+    piece: int
 
     @property
     def grid(self) -> Grid:
-        return Grid.of(math.prod(self.shape) // self._piece)
+        return Grid.of(math.prod(self.shape) // self.piece)
 
     def emit(self, threads: Threads, y: Buffer, x: Buffer, images: Buffer, *packed: Any) -> None:
-        (_, height, width, channels), piece, size = self.shape, self._piece, x.dtype.itemsize
+        (_, height, width, channels), piece, size = self.shape, self.piece, x.dtype.itemsize
         rows, columns, rule = packed
         first = threads.index().minimum(y.size // piece - 1) * piece
         row, column = first // (width * channels), first // channels % width
@@ -67,7 +69,7 @@ class Regions:
             offset = ((top + row) * x.shape[2] + column) * channels + first % channels
             return threads.unpack(threads.load(x + offset * size, piece * size), x.dtype)[:piece]
 
-        compute = _largest if rows.weights is None else _weighted
+        compute: Any = functools.partial(_largest, f"i{max(size, 4)}") if rows.weights is None else _weighted
         results = compute(threads, load_parameters(threads, rule)[0], read, down, across, piece)
         is_real = threads.within(threads.index(), y.size // piece)
         threads.store(y + first * y.dtype.itemsize, threads.pack(results, y.dtype), piece * y.dtype.itemsize, is_real)
@@ -89,7 +91,9 @@ def _weighted(threads: Threads, rule: BinRule, read: Any, down: _Side, across: _
     return [rule.of_sum(total) for total in threads.loop(down.count, add_row, zeros)]
 
 
-def _largest(threads: Threads, rule: BinRule, read: Any, down: _Side, across: _Side, piece: int) -> list[Register]:
+def _largest(
+    keys: str, threads: Threads, rule: BinRule, read: Any, down: _Side, across: _Side, piece: int
+) -> list[Register]:
     def of_row(row: Word, best: list[Register]) -> list[Register]:
         def compare(column: Word, best: list[Register]) -> list[Register]:
             values = read(down.cell(row), across.cell(column))
@@ -98,4 +102,5 @@ def _largest(threads: Threads, rule: BinRule, read: Any, down: _Side, across: _S
         return threads.loop(across.count, compare, best)
 
     is_empty = down.count.minimum(across.count) < 1
-    return [rule.of_key(key, is_empty) for key in threads.loop(down.count, of_row, [INT32_MIN] * piece)]
+    lowest = threads.constant(np.iinfo(keys).min, keys)
+    return [rule.of_key(key, is_empty) for key in threads.loop(down.count, of_row, [lowest] * piece)]

@@ -37,8 +37,17 @@ def type_name(dtype: np.dtype) -> str:
     return f"{'s' if dtype.kind == 'i' else dtype.kind}{8 * dtype.itemsize}"
 
 
+def _is_narrow(dtype: np.dtype) -> bool:
+    return dtype.kind in "iu" and dtype.itemsize < 4
+
+
+def _held_as(dtype: np.dtype) -> np.dtype:
+    """Return the dtype of the register that holds a value."""
+    return dtypes.INT32 if _is_narrow(dtype) else dtype
+
+
 def _bits_name(dtype: np.dtype) -> str:
-    return "pred" if dtype == dtypes.BOOL else f"b{8 * dtype.itemsize}"
+    return "pred" if dtype == dtypes.BOOL else f"b{8 * _held_as(dtype).itemsize}"
 
 
 class Listing:
@@ -59,7 +68,8 @@ class Listing:
         return f"{'$' if prefix == 'L' else '%'}{prefix}{self._counts[prefix] - 1}"
 
     def new_register(self, dtype: DTypeLike = np.int32) -> "Register":
-        return Register(self, self.new_name({1: "c", 4: "w", 8: "d"}[np.dtype(dtype).itemsize]), np.dtype(dtype))
+        prefix = {1: "c", 4: "w", 8: "d"}[_held_as(np.dtype(dtype)).itemsize]
+        return Register(self, self.new_name(prefix), np.dtype(dtype))
 
     def line(self, text: str) -> None:
         """Append a label or a declaration."""
@@ -77,7 +87,7 @@ class Listing:
         if key not in self._computed:
             self._computed[key] = self.new_register(dtype)
             self.instruction(name, self._computed[key], *operands)
-        return self._computed[key].view(dtype)
+        return self._computed[key].relabelled(dtype)
 
     def word(self, name: str, *operands: object) -> "Register":
         return self.value(np.int32, name, *operands)
@@ -115,7 +125,7 @@ def _spelled(operand: object) -> str:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Register(Value):
-    """A thread's bool, or number of 32 or 64 bits. An immediate operand also has its `number`.
+    """A thread's bool or number. A narrow integer is held as an int32. An immediate operand also has its `number`.
 
     `//` and `%` by a Python number take no negative values. Shifts by the width or more leave only zeros or the sign.
     """
@@ -129,7 +139,7 @@ class Register(Value):
         return self.name
 
     def _apply(self, name: str, *others: object, dtype: DTypeLike | None = None) -> Any:
-        return self.listing.value(dtype or self.dtype, f"{name}.{type_name(self.dtype)}", self, *others)
+        return self.listing.value(dtype or self.dtype, f"{name}.{type_name(_held_as(self.dtype))}", self, *others)
 
     def constant(self, number: float, dtype: DTypeLike) -> Any:
         return self.listing.constant(number, dtype)
@@ -137,6 +147,12 @@ class Register(Value):
     def combine(self, operation: Arithmetic, other: "Register") -> Any:
         if self.is_float:
             return self._apply(f"{_NAMES.get(operation, operation)}.rn", other)
+        if _is_narrow(self.dtype):
+            wide = self.astype(np.int32).combine(operation, other.astype(np.int32))
+            stays_in_range = operation in ("and", "or", "right") or (operation == "xor" and other.number is None)
+            return (self.constant(wide, np.int32) if isinstance(wide, int) else wide)._narrowed(
+                self.dtype, stays_in_range
+            )
         if self.dtype == dtypes.BOOL and other.number is not None:
             return self._with_known_truth(operation, bool(other.number))
         if other.number is not None and other.number == _IDENTITIES.get(operation):
@@ -181,6 +197,12 @@ class Register(Value):
             return self.constant(self.number, target)  # type: ignore[arg-type]
         if source == dtypes.BOOL:
             return self.choose(self.constant(1, target), self.constant(0, target))
+        if source == target or (_is_narrow(source) and target == dtypes.INT32):
+            return self.relabelled(target)
+        if _is_narrow(source) or _is_narrow(target):
+            return (
+                self.astype(np.int32)._narrowed(target) if _is_narrow(target) else self.astype(np.int32).astype(target)
+            )
         if source.itemsize == target.itemsize and (source.kind == "f") == (target.kind == "f"):
             return self.view(target)
         is_exact = source.kind == target.kind and source.itemsize < target.itemsize
@@ -192,7 +214,18 @@ class Register(Value):
     def view(self, dtype: DTypeLike) -> Any:
         if self.number is not None:
             return self.constant(self.number.view(dtype), dtype)  # type: ignore[arg-type]
+        return self.astype(dtype) if _is_narrow(self.dtype) else self.relabelled(dtype)
+
+    def relabelled(self, dtype: DTypeLike) -> "Register":
+        """Return the same register with another dtype. A narrow one must hold its value."""
         return self if self.dtype == dtype else Register(self.listing, self.name, np.dtype(dtype))
+
+    def _narrowed(self, dtype: np.dtype, is_in_range: bool = False) -> Any:
+        """Wrap an int32 to a narrow dtype."""
+        if self.number is not None:
+            return self.astype(dtype)
+        selector = {"i": (0x8880, 0x9910), "u": (0x4440, 0x4410)}[dtype.kind][dtype.itemsize - 1]
+        return self.relabelled(dtype) if is_in_range else self.listing.value(dtype, "prmt.b32", self, 0, selector)
 
     def fused_multiply_add(self, factor: "Register", term: "Register") -> Any:
         return self._apply("fma.rn", factor, term)

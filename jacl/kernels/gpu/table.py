@@ -13,12 +13,13 @@ from jacl.kernels.call import AnyCall, Condition, as_nhwc, on_nhwc
 from jacl.kernels.gpu import conditions, operands
 from jacl.kernels.gpu.argmax import arg_extreme
 from jacl.kernels.gpu.block_products import block_product
+from jacl.kernels.gpu.boxes import move_boxes
 from jacl.kernels.gpu.convolution import convolution
 from jacl.kernels.gpu.depthwise import depthwise
 from jacl.kernels.gpu.dynamic_range import on_quantized_values
 from jacl.kernels.gpu.elementwise import apply_map, look_up_halves
 from jacl.kernels.gpu.grouped import without_groups
-from jacl.kernels.gpu.joining import join
+from jacl.kernels.gpu.moves import gather, join, move
 from jacl.kernels.gpu.padding import pad
 from jacl.kernels.gpu.pooling import max_pool
 from jacl.kernels.gpu.recurrence import recur
@@ -26,6 +27,7 @@ from jacl.kernels.gpu.regions import region_bins
 from jacl.kernels.gpu.resident_convolution import resident_convolution
 from jacl.kernels.gpu.resize import bilinear
 from jacl.kernels.gpu.row_product import row_product
+from jacl.kernels.gpu.running_sum import running_sum
 from jacl.kernels.gpu.scalar_convolution import scalar_convolution
 from jacl.kernels.gpu.sixteen_bits import over_byte_planes, with_wide_bias
 from jacl.kernels.gpu.softmax import softmax
@@ -228,7 +230,14 @@ _REWRITTEN = (
 )
 MATRIX_PRODUCTS = tuple(layer.row() for layer in (*_DENSE, *_REWRITTEN))
 CONVOLUTIONS = tuple(layer.row() for layer in (*_DEPTHWISE, _INT16_DEPTHWISE, _STEM, *_DENSE, _GROUPED, *_REWRITTEN))
-ARG_EXTREME = _kernel("gpu_argmax", "one thread for each row", arg_extreme, conditions.short_rows_of_bytes)
+ARG_EXTREME = _kernel("gpu_argmax", "a few threads for each row", arg_extreme, conditions.rows_of_short_integers)
+RUNNING_SUM = _kernel("gpu_cumsum", "a warp for each row", running_sum, conditions.forward_sums_of_rows)
+MOVE = _kernel(
+    "gpu_move", "a copy of up to 16 bytes for each thread", move, conditions.one_device, conditions.long_runs
+)
+GATHER = _kernel(
+    "gpu_gather", "a copy of up to 16 bytes for each thread", gather, conditions.one_device, conditions.long_slices
+)
 SOFTMAX = _kernel("gpu_softmax", "one kernel that holds each row in registers", softmax, conditions.fusable_softmax)
 POOL = _kernel(
     "gpu_max_pool", "a thread for 16 channels of a window", max_pool, conditions.one_device, conditions.maxima_of_bytes
@@ -262,6 +271,9 @@ JOIN = _kernel(
 )
 REGIONS = _kernel(
     "gpu_regions", "a thread for four channels of a bin", region_bins, conditions.one_device, conditions.fusable_regions
+)
+BOXES = _kernel(
+    "gpu_boxes", "a thread for each moved box", move_boxes, conditions.one_device, conditions.quantized_deltas
 )
 SUPPRESSIONS = (
     _kernel(

@@ -238,6 +238,8 @@ class Threads(Listing):
         """Return the words that hold some values as `dtype`. Integers saturate, and floats are rounded."""
         if dtype.itemsize == 4:
             return list(values)
+        if dtype.itemsize == 8:
+            return [(value.bits >> shift).astype(np.int32) for value in values for shift in (0, 32)]
         values = self._held([*values, *[0] * (len(values) % 2)])
         pairs = [(values[at + 1], values[at]) for at in range(0, len(values), 2)]
         if dtypes.is_float(dtype):

@@ -160,6 +160,10 @@ def _scatter(x: jax.Array, indices: jax.Array, updates: jax.Array, *, kind: str)
 
 def _replace(slices: jax.Array, updates: jax.Array, places: jax.Array) -> jax.Array:
     """No two places are equal, so a GPU needs no atomic stores."""
+    if slices.dtype == np.complex128:  # XLA would write these one by one, in a loop.
+        sources = _replace(jnp.full(len(slices), -1, np.int32), jnp.arange(len(places), dtype=np.int32), places)
+        is_updated = jax.lax.broadcast_in_dim(sources >= 0, slices.shape, [0])
+        return jnp.where(is_updated, updates.at[sources].get(mode="clip"), slices)
     return slices.at[places].set(updates, mode="drop", unique_indices=True, wrap_negative_indices=False)
 
 

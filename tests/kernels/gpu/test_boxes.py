@@ -30,6 +30,14 @@ def test_roi_align_and_roi_pool(seed, gpu):
         assert_same(actual.values, portable(jacl.roi_align, x, rois, config=config).values)
 
 
+def test_roi_pool_of_float64(gpu):
+    x, rois = np.random.default_rng(0).normal(size=(2, 9, 8, 6)), np.array([[0.0, 1, 1, 6, 7], [1, 0, 2, 3, 8]])
+    with jax.enable_x64(True):
+        actual = jacl.roi_pool(x, rois, config=jacl.RoiPoolConfig(size=(4, 2)))
+    np.testing.assert_array_equal(actual, boxes.by_loops(x, rois, (4, 2), boxes.pooled))
+    assert gpu.kernels == ["Regions"]
+
+
 @pytest.mark.parametrize("dtype", tiered([np.int16, np.uint32], one_in=0))
 def test_crop_resize(dtype, gpu):
     random, config = np.random.default_rng(0), jacl.CropResizeConfig(size=(3, 5), extrapolation=2.5)
@@ -70,6 +78,21 @@ def test_a_chain_of_overlaps_keeps_every_other_box(gpu):
         corners, np.ones(80, np.float32), config=jacl.SuppressionConfig(max_boxes=50)
     )
     assert (indices.tolist(), count) == ([*range(0, 80, 2), *[0] * 10], 40)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_quantized_boxes_move_as_on_the_portable_path(dtype, gpu):
+    random = np.random.default_rng(0)
+    corners = jacl.QuantizedArray(
+        np.sort(random.integers(0, 2000, (70, 2, 2), np.uint16), 1).reshape(-1, 4), jacl.Quantization(0.125)
+    )
+    deltas = jacl.QuantizedArray(
+        arrays.integers(random, (70, 12), dtype), jacl.Quantization(0.01, 100 * (dtype == np.uint8))
+    )
+    config = jacl.BoxTransformConfig(image=(200, 300), scale=1.3, weights=(2, 3, 1, 1), correct_coordinates=True)
+    actual = jacl.bounding_box_transform(corners, deltas, config=config)
+    assert_same(actual, portable(jacl.bounding_box_transform, corners, deltas, config=config).values)
+    assert gpu.kernels == ["MoveBoxes"]
 
 
 def test_proposals_among_the_best_scores(gpu):

@@ -15,7 +15,11 @@ from tests.support.tiers import tiered
 FILLS = ["fill qint8", "fill bool", "fill float16", "fill bfloat16", "fill uint16"]
 # Each other function of one quantized value is one more table.
 OF_ONE = ("exp", "abs", "relu", "hard_swish", "requantize")
-TAKEN = [key for key in KEYS + WRAPPED_KEYS if key.split()[1].startswith(("q", "bool")) and "select" not in key]
+TAKEN = [
+    key
+    for key in KEYS + WRAPPED_KEYS
+    if key.split()[1].startswith(("q", "bool", "int8", "uint8", "int16", "uint16")) and "select" not in key
+]
 TAKEN = [key for key in TAKEN if not key.startswith("fill")] + FILLS
 
 
@@ -35,7 +39,7 @@ def check(function, *arguments):
 
 def is_distinct(key):
     arguments = random_call(key, np.random.default_rng(0))[1]
-    return len(arguments) > 1 or key.startswith((*OF_ONE, "fill")) or key.endswith("bool")
+    return len(arguments) > 1 or key.startswith((*OF_ONE, "fill")) or key.endswith(("bool", " int8", " uint16"))
 
 
 @pytest.mark.parametrize("key", tiered(filter(is_distinct, TAKEN), one_in=4))
@@ -71,7 +75,7 @@ def test_vmap_and_parameters_for_each_channel(gpu, any_size):
 @pytest.mark.parametrize(
     ("call", "reason"),
     [
-        ((jacl.add, np.ones(2**20, np.float32)), "only logic on bools"),
+        ((jacl.add, np.ones(2**20, np.float32)), "only those on bools"),
         ((jacl.add, jacl.QuantizedArray(np.ones(100, np.int8), jacl.Quantization(1))), "so few values"),
     ],
 )
