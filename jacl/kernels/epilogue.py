@@ -8,15 +8,17 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.tree_util import Partial
 
 from jacl.arithmetic.array_values import evaluate
-from jacl.arithmetic.parameters import Parameter
+from jacl.arithmetic.parameters import Parameter, Wide
 from jacl.arithmetic.rules.elementwise import Plain
 from jacl.arithmetic.rules.output_stage import Clamped, Stored, StoredAsInner
 from jacl.arithmetic.values import Value
 from jacl.core import dtypes
 from jacl.core.pytree import pytree, static
 from jacl.core.spec import Spec
+from jacl.kernels.call import AnyCall
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Contraction
 
@@ -57,6 +59,18 @@ def full_epilogue(problem: Contraction, parameters: Parameters, adds_bias: bool 
         Spec((), problem.float_dtype), Plain("identity" if bias is None else "add"), problem.activation
     )
     return (first if bias is None else WithOperand(first, bias.dtype, constant=bias), *parameters.epilogue)
+
+
+def with_wide_bias(call: AnyCall) -> AnyCall:
+    """Return the call whose epilogue first widens the sums to int64, and adds the bias."""
+    packed, bias = call.packed, call.packed.bias
+    bias = Wide(bias, dtypes.INT64) if bias is not None and len(bias.shape) == 2 else bias
+    rules = Clamped(Partial(_add_in_int64, bias), dtypes.INT64), *packed.epilogue
+    return call.replace(packed=packed.replace(bias=None, folded_bias=None, x_zero_point=None, epilogue=rules))
+
+
+def _add_in_int64(bias: Any, sums: Value) -> Value:
+    return sums.astype(np.int64) if bias is None else sums.astype(np.int64) + bias.astype(np.int64)
 
 
 def apply_in_kernel(epilogue: Sequence[Stored], values: Sequence[Value], operands: Sequence[Value]) -> Any:

@@ -118,7 +118,7 @@ TABLE: Mapping[type, tuple[Kernel, ...]] = {
         *gpu.CONVOLUTIONS,
         _HALF_LIBRARIES,
         _cpu_product(
-            "cpu_depthwise", "a generated kernel that runs along the rows", (BYTES, FLOAT), cpu_products.depthwise
+            "cpu_depthwise", "a generated kernel that runs along the rows", (BYTES, FLOAT, WIDE), cpu_products.depthwise
         ),
         _cpu_product("cpu_winograd", "generated products of Winograd's 2x2 tiles", (FLOAT,), cpu_products.winograd),
         _cpu_product("cpu_convolution", "a generated implicit GEMM", (BYTES, FLOAT)),

@@ -5,7 +5,6 @@ from typing import Any
 
 import jax
 
-from jacl.core import dtypes
 from jacl.core.explanation import Target
 from jacl.kernels.broadcasting import as_one_map
 from jacl.kernels.call import Call
@@ -62,9 +61,4 @@ def run(call: Call[Any, Any]) -> jax.Array:
     output = lowering.add(network, call, [Input(at) for at in range(count)])
     if not isinstance(output, Stage):  # No value moves.
         return call.x.reshape(call.result.shape)
-    return Program(network, count, [output], [call.result], lowering.in_place)(*map(_in_whole_bytes, call.inputs))[0]
-
-
-def _in_whole_bytes(x: jax.Array) -> jax.Array:
-    """Pack int4 values in pairs. XLA does not say how it would pass them to a kernel."""
-    return jax.lax.bitcast_convert_type(x.reshape(-1, 2), dtypes.UINT8) if x.dtype == dtypes.INT4 else x
+    return Program(network, count, [output], [call.result], lowering.in_place)(*call.inputs)[0]

@@ -92,9 +92,8 @@ _NUMBERS = _takes(*_IN_LANES)
 
 def _reads_nibbles_in_pairs(call: AnyCall) -> str | None:
     others = (*call.inputs[call.x.size % 2 == 0 :], call.result)
-    return (
-        "it takes int4 only as a first input of an even size" if any(x.dtype == dtypes.INT4 for x in others) else None
-    )
+    has_other_int4 = any(x.dtype == dtypes.INT4 for x in others)
+    return "it takes int4 only as a first input of an even size" if has_other_int4 else None
 
 
 @_routines(operations.Map, _reads_nibbles_in_pairs)

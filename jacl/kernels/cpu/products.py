@@ -34,7 +34,7 @@ from jacl.kernels.cpu.routines.strided_depthwise import StridedDepthwise
 from jacl.kernels.cpu.routines.tap_rows import TapRows
 from jacl.kernels.cpu.routines.transposing import Transpose
 from jacl.kernels.cpu.routines.window_sums import WindowSums
-from jacl.kernels.epilogue import full_epilogue
+from jacl.kernels.epilogue import full_epilogue, with_wide_bias
 from jacl.kernels.formats import DynamicRange, FixedPoint
 from jacl.kernels.layouts import CentredTaps, Plain, Weights, is_known
 from jacl.kernels.padding import PaddedRows, Padding
@@ -45,6 +45,7 @@ ProductCall = Call[Contraction, Parameters]
 # Up to these numbers of rows, packing a caller's weights takes longer than it saves.
 _FEW_ROWS, _FEW_ROWS_WITH_TILES, _FEW_FLOAT_PIXELS = 16, 8, 64
 _TRANSFORM_COST = 8
+_MOST_SHORT_TAPS = 256  # int32 holds so many products of an int16 and a byte less its zero point.
 # Up to this number, a layer is bound by memory bandwidth, so its weights stay narrow and are widened as they are read.
 _PIXELS_BOUND_BY_WEIGHTS = 32
 
@@ -129,9 +130,16 @@ def refusal(call: ProductCall) -> str | None:
         return f"the method is {problem.method!r}"
     if problem.x.dtype == dtypes.FLOAT64:
         return "it takes floats of up to 32 bits"
+    if problem.arithmetic is Arithmetic.WIDE and not _has_narrow_sums(call):
+        return f"of 16-bit layers it takes depthwise ones with 8-bit weights and up to {_MOST_SHORT_TAPS} taps"
     if isinstance(problem.x, DynamicRange) and problem.x.quantizer.by_cell and not is_matrix_product(call):
         return "it quantizes single cells only in matrix products"
     return None if varies_only_along(call.packed.epilogue, problem.outputs) else "its rounding depends on the position"
+
+
+def _has_narrow_sums(call: ProductCall) -> bool:
+    has_few_taps = _is_depthwise(call) and call.packed.layout.depth <= _MOST_SHORT_TAPS
+    return has_few_taps and call.problem.w.dtype in dtypes.BYTES and call.result.dtype.itemsize < 8
 
 
 class _Choice(NamedTuple):
@@ -239,6 +247,7 @@ def add(network: Network, call: ProductCall, sources: Sequence[Source]) -> Stage
     """Append the routines of a product. Images whose channels come first are transposed on both sides."""
     if call.problem.arithmetic is Arithmetic.BLOCKS:
         return block_products.add(network, call, sources)  # type: ignore[arg-type]
+    call = with_wide_bias(call) if call.problem.arithmetic is Arithmetic.WIDE else call
     problem, shape = as_convolution(call.problem, call.x)
     values, pixels = sources[0], math.prod(problem.window.output)
     if problem.channels_first and shape[3] > 1 and shape[1] * shape[2] > 1:
@@ -324,7 +333,7 @@ def _add_depthwise(
     packed, window = call.packed if _has_raw_taps(call) else _depthwise_parameters(call), images.window
     correction = correction and dataclasses.replace(correction, weight_sums=packed.sums)
     epilogue = Epilogue(isa, full_epilogue(call.problem, packed, adds_bias=not from_bias), correction)
-    product = _depthwise_product(isa, packed) if images.dtype in dtypes.BYTES else FLOAT_PRODUCT
+    product = _depthwise_product(isa, images.dtype, packed)
     bias = packed.folded_bias if product != FLOAT_PRODUCT else packed.bias if from_bias else None
     if StridedDepthwise.suits(isa, images.shape, images.dtype, window):
         strided = StridedDepthwise(isa, images.shape, images.dtype, window, packed.weights.buffer, bias, epilogue)
@@ -341,10 +350,12 @@ def _add_depthwise(
 
 
 def _has_raw_taps(call: ProductCall) -> bool:
-    packed = call.packed
-    return call.problem.arithmetic is Arithmetic.BYTES and not is_known(packed.weights) and TapRows.takes(packed)
+    is_integer = call.problem.arithmetic in (Arithmetic.BYTES, Arithmetic.WIDE)
+    return is_integer and not is_known(call.packed.weights) and TapRows.takes(call.packed)
 
 
-def _depthwise_product(isa: InstructionSet, packed: Parameters) -> Product:
+def _depthwise_product(isa: InstructionSet, dtype: np.dtype, packed: Parameters) -> Product:
+    if dtypes.is_float(dtype):
+        return FLOAT_PRODUCT
     fit_int8 = packed.layout.fit_int8 if isinstance(packed.layout, CentredTaps) else packed.offset is None
-    return isa.byte_product if isa.byte_product and fit_int8 else isa.short_product
+    return isa.byte_product if isa.byte_product and fit_int8 and dtype in dtypes.BYTES else isa.short_product

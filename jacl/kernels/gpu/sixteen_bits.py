@@ -6,14 +6,11 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.tree_util import Partial
 
-from jacl.arithmetic.parameters import Wide
-from jacl.arithmetic.rules.output_stage import Clamped
-from jacl.arithmetic.values import Value
 from jacl.core import dtypes
 from jacl.kernels.bundle import whole
 from jacl.kernels.call import AnyCall
+from jacl.kernels.epilogue import with_wide_bias
 from jacl.kernels.formats import Integers
 from jacl.kernels.gpu.launch import Grid, launch
 from jacl.kernels.gpu.operands import OverBytePlanes
@@ -22,18 +19,6 @@ from jacl.kernels.gpu.registers import Buffer
 from jacl.kernels.gpu.threads import Threads
 
 _LOW_ZERO = np.array(-128, np.int32)
-
-
-def with_wide_bias(call: AnyCall) -> AnyCall:
-    """Return the call whose epilogue first widens the sums to int64, and adds the bias."""
-    packed, bias = call.packed, call.packed.bias
-    bias = Wide(bias, dtypes.INT64) if bias is not None and len(bias.shape) == 2 else bias
-    rules = Clamped(Partial(_add_in_int64, bias), dtypes.INT64), *packed.epilogue
-    return call.replace(packed=packed.replace(bias=None, folded_bias=None, x_zero_point=None, epilogue=rules))
-
-
-def _add_in_int64(bias: Any, sums: Value) -> Value:
-    return sums.astype(np.int64) if bias is None else sums.astype(np.int64) + bias.astype(np.int64)
 
 
 def over_byte_planes(call: AnyCall) -> AnyCall:

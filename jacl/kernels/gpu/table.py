@@ -10,6 +10,7 @@ from jacl.core.sharding import batch_split
 from jacl.kernels import conditions as common
 from jacl.kernels.bundle import whole
 from jacl.kernels.call import AnyCall, Condition, as_nhwc, on_nhwc
+from jacl.kernels.epilogue import with_wide_bias
 from jacl.kernels.gpu import conditions, operands
 from jacl.kernels.gpu.argmax import arg_extreme
 from jacl.kernels.gpu.block_products import block_product
@@ -29,7 +30,7 @@ from jacl.kernels.gpu.resize import bilinear
 from jacl.kernels.gpu.row_product import row_product
 from jacl.kernels.gpu.running_sum import running_sum
 from jacl.kernels.gpu.scalar_convolution import scalar_convolution
-from jacl.kernels.gpu.sixteen_bits import over_byte_planes, with_wide_bias
+from jacl.kernels.gpu.sixteen_bits import over_byte_planes
 from jacl.kernels.gpu.softmax import softmax
 from jacl.kernels.gpu.sorted_suppression import suppress_sorted
 from jacl.kernels.gpu.staged_convolution import staged_convolution

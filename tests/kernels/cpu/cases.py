@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import jacl
+from jacl.arithmetic.steps.multipliers import split_words
 from jacl.core.explanation import Target
 from jacl.core.spec import values_of
 from jacl.kernels.bundle import opened
@@ -48,6 +49,7 @@ class Case:
         packed = self.plan.kernel.packed
         if isinstance(self.operator, jacl.WeightedOperator):
             w, bias = (*(values_of(array) for array in self.arguments[1:]), None)[:2]
+            bias = split_words(bias) if bias is not None and bias.dtype == np.int64 else bias
             order = "OI" if w.ndim == 2 else self.config.weight_layout or "OHWI"
             fields = opened(self.plan.operands[0]) if self.plan.operands else {}
             packed = Parameters(Weights(w, Plain.of(w.shape, order)), bias, **fields)
@@ -176,6 +178,17 @@ class Maker:
         channels = self.pick(*CHANNELS[1:])
         return self.convolution(numbers, channels, channels, channels)
 
+    def int16_depthwise(self, numbers):
+        """The values and the weights reach both ends, and the bias may need 64 bits."""
+        channels, size = self.pick(*CHANNELS[1:]), self.pick((3, 3), (5, 5), (2, 7), (16, 16))
+        x = arrays.quantized(self.random, (1, size[0] + 5, size[1] + 9, channels), np.int16)
+        w = arrays.integers(self.random, (channels, *size, 1), np.int8)
+        w = jacl.QuantizedArray(w, jacl.Quantization(self.random.uniform(0.005, 0.01, channels), axis=0))
+        fields = {"groups": channels, "stride": self.pick(1, 2), "padding": self.pick("same", "valid")}
+        fields |= {"output": arrays.layer_output(self.random, x, w, np.prod(size)), "activation": self.activation()}
+        bias = self.pick(None, *[arrays.layer_bias(self.random, channels, x.dtype)] * 3)
+        return self.arranged(jacl.conv2d, x, w, bias, profile=self.profile, **fields)
+
     def product(self, numbers):
         depth, rows = self.pick(*CHANNELS, 64, 128, 192, 257), self.pick(1, 1, 2, 5, 13, 43, 70)
         return self.layer(jacl.fully_connected, (rows, depth), (self.pick(*CHANNELS), depth), numbers)
@@ -225,6 +238,7 @@ _LAYERS = ("dense", "grouped", "depthwise", "product")
 _OTHERS = ("binary", "unary", "conversion", "pad", "resize", "to_image")
 KINDS = [(name, numbers) for name in _LAYERS for numbers in ("integer", "float", "half", "fixed", "dynamic")]
 KINDS += [
+    ("int16_depthwise", "integer"),
     ("small_tiles", "float"),
     ("small_tiles", "half"),
     *(("large_weights", numbers) for numbers in ("integer", "float", "half")),
