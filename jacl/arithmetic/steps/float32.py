@@ -89,7 +89,10 @@ def rounded_quotient(a: jax.Array, b: ArrayLike) -> jax.Array:
 
 @jax.jit
 def rounded_multiply_add(a: jax.Array, b: ArrayLike, c: ArrayLike) -> jax.Array:
-    """Return `a * b + c` for float32 arrays, with one rounding. A `Formula` knows this function too."""
+    """Return `a * b + c` for float32 arrays, with one rounding. A `Formula` knows this function too.
+
+    Pass integers as they are in `a`. On a GPU, XLA would skip the rounding of a conversion in front of this.
+    """
     return Float32.of(a).multiply_add(b, c).narrow()
 
 

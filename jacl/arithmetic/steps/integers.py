@@ -65,7 +65,7 @@ def combine(a: jax.Array, b: jax.Array, *, name: str, dtype: np.dtype, saturate:
         if (1 / scale) % 2 == 0:
             product = (product + (product < 0).astype(wide) * (round(1 / scale) - 1)) >> round(-math.log2(scale))
         elif scale != 1:
-            product = rounded_multiply_add(product.astype(np.float32), np.float32(scale), np.float32(0.5)).astype(wide)
+            product = rounded_multiply_add(product, np.float32(scale), np.float32(0.5)).astype(wide)
         return narrow(product, dtype, saturate)
 
 

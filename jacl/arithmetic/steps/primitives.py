@@ -94,7 +94,7 @@ EXACT: Mapping[str, Step] = {
     "shift_right_logical": functools.partial(_shift_right, "u"),
     # These two are jitted functions of `steps/float32.py`.
     "rounded_quotient": operator.truediv,
-    "rounded_multiply_add": lambda a, b, c: a.multiply_add(b, c),
+    "rounded_multiply_add": lambda a, b, c: convert(a, dtypes.FLOAT32).multiply_add(b, c),
 }
 # For floats of up to 32 bits: each function, and about how many instructions it takes.
 ELEMENTARY: Mapping[str, tuple[Step, int]] = {
