@@ -5,6 +5,7 @@ from collections.abc import Callable
 from jacl.core.explanation import Target
 from jacl.graph.ir import Graph
 from jacl.graph.passes.absorb_padding import absorb_padding
+from jacl.graph.passes.channels_last import channels_last
 from jacl.graph.passes.drop_copies import drop_copies
 from jacl.graph.passes.drop_dead_nodes import drop_dead_nodes
 from jacl.graph.passes.fold_constants import fold_constants
@@ -16,6 +17,7 @@ from jacl.graph.passes.unpack_weights import unpack_weights
 
 # `prepare_weights` is last, because it hides the weights' values from any pass after it.
 LOAD_PASSES: tuple[Callable[[Graph], Graph], ...] = (
+    channels_last,
     fold_constants,
     drop_copies,
     absorb_padding,
