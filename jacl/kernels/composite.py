@@ -28,7 +28,7 @@ def by_bytes(run: Run, call: Call[Convolution, Parameters]) -> jax.Array:
     with jax.enable_x64(True):
         if bias is not None:
             sums += per_channel(bias.astype(np.int64) if bias.ndim == 1 else lax.bitcast_convert_type(bias, np.int64))
-    return apply_to_arrays(call.packed.epilogue, sums)
+    return apply_to_arrays(call.packed.epilogue, sums, call.inputs[1:])
 
 
 def _wide_sums(run: Run, call: Call[Convolution, Parameters]) -> jax.Array:
@@ -76,4 +76,5 @@ def around_integers(run: Run, call: Call[Convolution, Parameters]) -> jax.Array:
     def integer_sums(x: jax.Array) -> jax.Array:
         return run(_byte_call(call.replace(packed=packed), x, window=call.problem.window.unpadded))
 
-    return dynamic_range.convolution(integer_sums, call.problem, call.x, packed)
+    y = dynamic_range.convolution(integer_sums, call.problem, call.x, packed)
+    return apply_to_arrays(packed.epilogue, y, call.inputs[1:])

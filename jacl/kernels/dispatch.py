@@ -54,9 +54,13 @@ class _KernelRequest:
 
     def explain(self, operands: Sequence[Any], target: Target) -> Explanation:
         call = self._call(operands, target)
-        if self.problem.is_made_of_others and selection.select(call).generated_for is None:
-            return explain(jax.make_jaxpr(self.implementation(target))(*operands), target)
-        return selection.explain(call)
+        own = selection.explain(call)
+        if not self.problem.is_made_of_others:
+            return own
+        steps = explain(jax.make_jaxpr(self.implementation(Target()))(*operands), target)
+        if selection.select(call).generated_for is None:
+            return dataclasses.replace(steps, rejected={**own.rejected, **steps.rejected})
+        return dataclasses.replace(own, rejected={steps.kernel: f"{own.kernel} comes first", **steps.rejected})
 
     def _call(self, operands: Sequence[Any], target: Target) -> Call[Any, Any]:
         inputs, leaves = tuple(operands[: self.input_count]), operands[self.input_count :]

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from jacl.arithmetic.rules.output_stage import Stored
+from jacl.arithmetic.parameters import Rule
 from jacl.arithmetic.values import Value
 from jacl.core.pytree import pytree, static
 from jacl.kernels.operations import Operation
@@ -63,6 +63,17 @@ class Svdf(Operation):
 
 
 @pytree
+class ClampFloats:
+    """A fused activation, for floats of any width. A NaN stays."""
+
+    low: float = static()
+    high: float = static()
+
+    def __call__(self, x: Value) -> Value:
+        return (x < self.low).select(self.low, (x > self.high).select(self.high, x))
+
+
+@pytree
 class SvdfRules:
     """`remember` stores a product in the state, and `emit` gives a result. Floats have no zero points.
 
@@ -70,6 +81,6 @@ class SvdfRules:
         zero_points: Those of the input, the feature weights and the state.
     """
 
-    remember: Stored
-    emit: Stored
+    remember: Rule
+    emit: Rule
     zero_points: tuple[int, ...] = static(default=(0, 0, 0))

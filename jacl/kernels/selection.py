@@ -16,6 +16,7 @@ from jacl.kernels.conditions import method, on
 from jacl.kernels.cpu import kernel as cpu
 from jacl.kernels.cpu import products as cpu_products
 from jacl.kernels.epilogue import apply_to_arrays
+from jacl.kernels.gpu import product_table as gpu_products
 from jacl.kernels.gpu import table as gpu
 from jacl.kernels.kernel import Kernel
 from jacl.kernels.padding import Padding
@@ -115,7 +116,7 @@ TABLE: Mapping[type, tuple[Kernel, ...]] = {
             by_dots=True,
         ),
         _xla("fft", "a product of spectra", FLOAT, spectral.fft, method("fft")),
-        *gpu.CONVOLUTIONS,
+        *gpu_products.CONVOLUTIONS,
         _HALF_LIBRARIES,
         _cpu_product(
             "cpu_depthwise", "a generated kernel that runs along the rows", (BYTES, FLOAT, WIDE), cpu_products.depthwise
@@ -147,15 +148,15 @@ TABLE: Mapping[type, tuple[Kernel, ...]] = {
         *_OTHER_FORMATS,
     ),
     Matmul: (
-        gpu.STRIDED,
-        gpu.ROWS,
-        *gpu.MATRIX_PRODUCTS,
+        gpu_products.STRIDED,
+        gpu_products.ROWS,
+        *gpu_products.MATRIX_PRODUCTS,
         _HALF_LIBRARIES,
         _cpu_product("cpu_matmul", "a generated GEMM", (BYTES, FLOAT)),
         _xla("dot", "one int8 dot, padded to a safe depth", BYTES, integer.im2col),
         _xla("dot", "XLA's own dot", FLOAT, floating.im2col),
         *_OTHER_FORMATS,
-        *(dataclasses.replace(kernel, pack=_in_panels) for kernel in gpu.BLOCKS),
+        *(dataclasses.replace(kernel, pack=_in_panels) for kernel in gpu_products.BLOCKS),
         dataclasses.replace(
             _cpu("cpu_blocks", "generated int8 products that are scaled block by block"),
             arithmetic=(BLOCKS,),
@@ -197,7 +198,7 @@ TABLE: Mapping[type, tuple[Kernel, ...]] = {
     operations.Gather: (gpu.GATHER, _cpu("cpu_gather", "a generated copy of each slice"), _PORTABLE_OPERATION),
     operations.SliceAt: (_cpu("cpu_slice_at", "a generated strided copy"), _PORTABLE_OPERATION),
     operations.Overwrite: (_cpu("cpu_overwrite", "a generated copy of each update, in place"), _PORTABLE_OPERATION),
-    operations.Boxes: (gpu.BOXES, _cpu("cpu_boxes", "a generated loop over whole boxes"), _PORTABLE_OPERATION),
+    operations.Boxes: (_cpu("cpu_boxes", "a generated loop over whole boxes"), _PORTABLE_OPERATION),
     operations.Regions: (gpu.REGIONS, _cpu("cpu_regions", "a generated loop over each bin"), _PORTABLE_OPERATION),
     operations.Suppression: (
         *gpu.SUPPRESSIONS,
@@ -222,7 +223,7 @@ TABLE: Mapping[type, tuple[Kernel, ...]] = {
         _PORTABLE_OPERATION,
     ),
     operations.Softmax: (gpu.SOFTMAX, _CPU_SOFTMAX, _PORTABLE_OPERATION),
-    operations.FloatSoftmax: (_CPU_SOFTMAX, _PORTABLE_OPERATION),
+    operations.FloatSoftmax: (gpu.FLOAT64_SOFTMAX, _CPU_SOFTMAX, _PORTABLE_OPERATION),
     operations.Bilinear: (gpu.RESIZE, _cpu("cpu_resize", "a generated blend of four cells"), _PORTABLE_OPERATION),
     operations.Nearest: (_cpu("cpu_resize", "a generated copy of cells"), _PORTABLE_OPERATION),
 }

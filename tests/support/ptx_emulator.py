@@ -286,6 +286,9 @@ class _Machine:
         if kinds[-1].endswith("x2"):
             first, second, term = (self.get_bytes(source, kind=kinds[-1][:-2]) for source in sources)
             return self.set(target, (first.astype(float) * second + term).astype(term.dtype).view(np.int32)[:, 0])
+        if kinds[-1] == "f64":
+            first, second, term = (self.get(source, "f64").astype(np.longdouble) for source in sources)
+            return self.set(target, (first * second + term).astype(np.float64))
         first, second, term = (HostValue(self.get(source, "f32")) for source in sources)
         self.set(target, first.fused_multiply_add(second, term).array)
 

@@ -52,6 +52,11 @@ class Formula(Stored):
     __call__ = unclamped
 
     @property
+    def steps(self) -> set[str]:
+        """The names of its primitives."""
+        return set(map(_name, _equations(self.jaxpr)))
+
+    @property
     def suits_epilogue(self) -> bool:
         """Whether it is a short function from float32 to float32, which a layer can repeat for each register."""
         ends = {aval.dtype for aval in (*self.jaxpr.in_avals, *self.jaxpr.out_avals)}

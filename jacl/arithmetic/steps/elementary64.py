@@ -169,6 +169,11 @@ def _scaled(m: Value, n: Value) -> Value:
     return (result < _SMALLEST_NORMAL).select_rarely(subnormal, result)
 
 
+def exp(x: Value) -> Value:
+    """Return `e**x`. Only a GPU's softmax needs this: XLA has vector code for it."""
+    return _exponential(x, x.like(0))
+
+
 def sin(x: Value) -> Value:
     """Return the sine, within 0.8 ulp for arguments of any size."""
     return (abs(x) < 2**-27).select(x, _sine(x, 0))

@@ -27,6 +27,7 @@ LEAST_VALUES, LEAST_PLAIN_VALUES = 2**14, 2**20
 # The fewest half floats that are worth a table, and the fewest instructions in their function.
 LEAST_TABULATED_VALUES, LEAST_TABULATED_COST = 2**22, 40
 _ACCESS = 16
+_FEW_VALUES = 2**19  # Fewer are spread over more multiprocessors, in shorter runs and smaller blocks.
 _SMALL_TABLES, _LARGE_TABLES = 2**12, 2**17  # In bytes. The second fit the shared memory of Hopper alone.
 # A thread loads this many runs before it computes, if that leaves at least this many threads.
 _RUNS_AT_ONCE, _ENOUGH_THREADS = 2, 2**17
@@ -72,10 +73,14 @@ class Map:
         size, arrays = call.result.size, (call.result, *call.inputs)
         lengths, strides = merged_axes([*(x.shape for x in call.inputs), *shapes_of(rule)])
         run = math.gcd(size, _ACCESS // max(x.dtype.itemsize for x in arrays if x.size == size))
+        is_small = size < _FEW_VALUES
+        run = min(run, 8) if is_small else run
         at_once = _RUNS_AT_ONCE if size // run >= _RUNS_AT_ONCE * _ENOUGH_THREADS else 1
         threads, rounds = -(-size // run // at_once), 1
         table_bytes = sum(table.entries.size * table.entries.dtype.itemsize for table in _tables_of(rule))
-        grid = Grid.of(threads, 256)._replace(shared_bytes=table_bytes * (table_bytes <= _SMALL_TABLES))
+        grid = Grid.of(threads, 128 if is_small else 256)._replace(
+            shared_bytes=table_bytes * (table_bytes <= _SMALL_TABLES)
+        )
         if _SMALL_TABLES < table_bytes <= _LARGE_TABLES and threads >= _ENOUGH_THREADS and support.has_warpgroups():
             grid = Grid(MULTIPROCESSORS, 1024, shared_bytes=table_bytes)  # Each block pays for a copy of the tables.
             rounds = -(-threads // (grid.blocks * grid.block_threads))

@@ -10,11 +10,12 @@ import numpy as np
 from jacl.kernels import operations
 from jacl.kernels.call import AnyCall, Call
 from jacl.kernels.gpu.launch import Grid, launch
-from jacl.kernels.gpu.registers import Buffer
+from jacl.kernels.gpu.registers import Buffer, Word
 from jacl.kernels.gpu.threads import Threads
 from jacl.kernels.views import View, composed
 
 PIECE, MOST_ARRAYS = 16, 8
+FEW_VALUES = 2**18  # Fewer are moved sooner in narrow pieces than by XLA's tiled transposition.
 
 
 def runs_of(call: Call[operations.Join, Any]) -> tuple[int, ...]:
@@ -65,16 +66,25 @@ class Move:
         return cls(view, math.gcd(PIECE, *lengths) if run.stride == 1 else 1)
 
     @property
+    def _size(self) -> int:
+        """The bytes that a thread writes: up to four pieces."""
+        return math.gcd(PIECE, 4 * self.piece, self.view.size)
+
+    @property
     def grid(self) -> Grid:
-        return Grid.of(self.view.size // self.piece, 256)
+        return Grid.of(self.view.size // self._size, 256)
 
     def emit(self, threads: Threads, y: Buffer, x: Buffer) -> None:
-        first = threads.index() * self.piece
-        rest, offset = first, threads.constant(self.view.offset, np.int32)
+        first = threads.index() * self._size
+        sources = (x + self._position(first + at) for at in range(0, self._size, self.piece))
+        pieces = [threads.load(source, self.piece, first < y.nbytes) for source in sources]
+        threads.store(y + first, threads.join(pieces, self.piece), self._size, first < y.nbytes)
+
+    def _position(self, index: Word) -> Word:
+        position: Word = self.view.offset
         for length, stride in reversed(self.view.axes):
-            rest, offset = rest // length, rest % length * stride + offset
-        exists = first < y.nbytes
-        threads.store(y + first, threads.load(x + offset, self.piece, exists), self.piece, exists)
+            index, position = index // length, index % length * stride + position
+        return position
 
 
 def gather(call: Call[operations.Gather, Any]) -> jax.Array:

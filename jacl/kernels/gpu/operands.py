@@ -130,9 +130,12 @@ def _in_one_product(rule: Stored) -> Stored:
 
 
 def subtracts_zero_point(call: AnyCall) -> bool:
-    """Tell whether a layer's kernel multiplies its zero point too. That spares raw weights a pass to sum them."""
+    """Tell whether a layer's kernel multiplies its zero point too. That spares raw weights a pass to sum them.
+
+    Without an epilogue it may be `gemmlowp`, whose zero point need not fit a byte.
+    """
     problem, packed = call.problem, call.packed
-    if problem.arithmetic is not Arithmetic.BYTES or packed.x_zero_point is None:
+    if problem.arithmetic is not Arithmetic.BYTES or packed.x_zero_point is None or not packed.epilogue:
         return False
     is_cheap = problem.depthwise or (is_small(rows_of(problem, call.x), problem.outputs) and not call.target.mapped)
     return is_cheap and packed.sums is None and not is_known(packed.weights)

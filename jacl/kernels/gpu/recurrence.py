@@ -279,7 +279,7 @@ def _scatter_sums(threads: Threads, items: list[list[Register]], lanes: int) -> 
         is_upper = (threads.thread & lanes) > 0
         items = [
             [
-                is_upper.select(upper, lower) + threads.exchange(is_upper.select(lower, upper), lanes).view(lower.dtype)
+                is_upper.select(upper, lower) + threads.exchange_value(is_upper.select(lower, upper), lanes)
                 for lower, upper in zip(*pair, strict=True)
             ]
             for pair in zip(items[:half], items[half:], strict=True)

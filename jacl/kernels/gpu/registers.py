@@ -248,12 +248,20 @@ class Register(Value):
         return entry
 
     def minimum(self, other: Any) -> Any:
-        return self._apply("min.NaN" if self.dtype == dtypes.FLOAT32 else "min", self.like(other))
+        return super().minimum(other) if self.dtype == dtypes.FLOAT64 else self._extreme("min", other)
 
     def maximum(self, other: Any) -> Any:
-        return self._apply("max.NaN" if self.dtype == dtypes.FLOAT32 else "max", self.like(other))
+        return super().maximum(other) if self.dtype == dtypes.FLOAT64 else self._extreme("max", other)
 
-    ieee_minimum, ieee_maximum = minimum, maximum
+    def ieee_minimum(self, other: Any) -> Any:
+        return super().ieee_minimum(other) if self.dtype == dtypes.FLOAT64 else self._extreme("min", other)
+
+    def ieee_maximum(self, other: Any) -> Any:
+        return super().ieee_maximum(other) if self.dtype == dtypes.FLOAT64 else self._extreme("max", other)
+
+    def _extreme(self, name: str, other: Any) -> Any:
+        """The instructions for float64 would drop a NaN."""
+        return self._apply(f"{name}.NaN" if self.is_float else name, self.like(other))
 
     def to_integers(self, rounding: Rounding) -> Any:
         """From float32, the conversion saturates and turns NaN into 0 by itself."""

@@ -57,7 +57,6 @@ def _scan(threads: Threads, value: Register) -> tuple[Register, Register]:
     """Return the sum of the earlier lanes' values, and that of all. -0 stands for no value."""
     before, total = value.like(-0.0), value
     for bit in range(WARP.bit_length() - 1):
-        words = [threads.exchange(word, 1 << bit) for word in threads.pack([total], total.dtype)]
-        (other,) = threads.unpack(words, total.dtype)
+        other = threads.exchange_value(total, 1 << bit)
         before, total = ((threads.thread & 1 << bit) > 0).select(before + other, before), total + other
     return before, total

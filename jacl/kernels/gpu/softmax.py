@@ -24,23 +24,28 @@ from jacl.kernels.gpu.threads import WARP, Threads
 
 LONGEST_ROW = 1024
 _TABLE_ENTRIES = 256
-_VALUES_PER_LANE = 32
+_VALUES_PER_LANE, _ENOUGH_VALUES = 32, 2**19
 
 
 def softmax(call: Call[operations.Softmax, tuple[rules.Softmax]]) -> jax.Array:
     """Compute a softmax by any rule."""
     x, (rule,), length = call.x, call.packed, call.x.shape[-1]
-    if rule.order is Order.IN_LANES:
-        lanes, piece = LANES, 1
-    else:
-        lanes = min(1 << ((length - 1) // _VALUES_PER_LANE).bit_length(), WARP)
-        piece = math.gcd(length, 16 // call.result.dtype.itemsize)
 
     def run(rows: jax.Array) -> jax.Array:
+        lanes, piece = _team(rule.order, rows, call.result.dtype)
         kernel = Softmax(len(rows), length, lanes, piece, call.problem.zero_point)
         return launch(kernel, jax.ShapeDtypeStruct(rows.shape, call.result.dtype), rows, rule)
 
     return over_batch(run)(x.reshape(-1, length)).reshape(x.shape)
+
+
+def _team(order: Order, rows: jax.Array, dtype: np.dtype) -> tuple[int, int]:
+    """Return the lanes of a row, and their pieces' length. Few rows get more lanes, unless those must take turns."""
+    if order is Order.IN_LANES:
+        return LANES, 1
+    per_lane = _VALUES_PER_LANE // (4 if order is Order.ANY and rows.size < _ENOUGH_VALUES else 1)
+    lanes = min(1 << ((rows.shape[1] - 1) // per_lane).bit_length(), WARP)
+    return lanes, math.gcd(rows.shape[1], 16 // dtype.itemsize, per_lane)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,7 +109,7 @@ class Softmax:
         if whole:
             total = functools.reduce(Register.__add__, terms[:whole])
             for distance in LANE_DISTANCES:
-                total += threads.exchange(total, distance).view(total.dtype)
+                total += threads.exchange_value(total, distance)
         for start in range(whole, len(terms), self.piece):
             for lane in range(min(self.lanes, -(-(self.length - start * self.lanes) // self.piece))):
                 total = functools.reduce(Register.__add__, terms[start : start + self.piece], total)

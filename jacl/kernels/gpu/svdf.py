@@ -70,7 +70,7 @@ class SvdfStep:
 def _runs(threads: Threads, matrix: Buffer, row: Register, zero_point: int) -> list[Register]:
     """Return a lane's values of a row, less their zero point. Those past its end are zero."""
     depth, size, values = matrix.shape[1], matrix.dtype.itemsize, []
-    run = math.gcd(depth, 4)
+    run = math.gcd(depth, 4, 16 // size)
     first = threads.thread % _LANES * run
     for start in range(0, depth, _LANES * run):
         exists = start + _LANES * run <= depth or first < depth - start

@@ -119,7 +119,7 @@ class Threads(Listing):
         return self._scalars[source]
 
     def load_value(self, source: Pointer, dtype: np.dtype, where: Where = True) -> Register:
-        """Read one number of up to 32 bits, as rules see it. Threads for which `where` fails get 0."""
+        """Read one float, or integer of up to 32 bits, as rules see it. Threads for which `where` fails get 0."""
         if dtypes.is_float(dtype):
             return self.unpack(self.load(source, dtype.itemsize, where), dtype)[0]
         value = self.new_register() if where is True else self.variable(0)
@@ -272,10 +272,14 @@ class Threads(Listing):
         """Return the word of the lane whose number is this lane's XOR `distance`."""
         return self.word("shfl.sync.bfly.b32", word, distance, WARP - 1, -1)
 
+    def exchange_value(self, value: Register, distance: int) -> Register:
+        """Do the same for a number of 32 or 64 bits."""
+        return self.unpack([self.exchange(word, distance) for word in self.pack([value], value.dtype)], value.dtype)[0]
+
     def across_lanes(self, combine: Callable[[Any, Any], Any], value: Register, lanes: int = WARP) -> Register:
-        """Combine the 32-bit values of each run of `lanes` lanes, a power of two. All of them get the result."""
+        """Combine the values of each run of `lanes` lanes, a power of two. All of them get the result."""
         for bit in range(lanes.bit_length() - 1):
-            value = combine(value, self.exchange(value, 1 << bit).view(value.dtype))
+            value = combine(value, self.exchange_value(value, 1 << bit))
         return value
 
     def count_bits(self, word: Word) -> Register:

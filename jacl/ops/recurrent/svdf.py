@@ -7,11 +7,11 @@ import jax
 import numpy as np
 
 from jacl.arithmetic.rules.elementwise import Plain
-from jacl.arithmetic.rules.output_stage import AfterBias, Clamped, OutputStage, activate
+from jacl.arithmetic.rules.output_stage import AfterBias, OutputStage, activate
 from jacl.arithmetic.steps.multipliers import product_multiplier
 from jacl.core import dtypes, types
 from jacl.core.annotations import LikeInput
-from jacl.core.config import Activation, Config, Count, Flag, Output, config
+from jacl.core.config import Activation, Config, Count, Flag, Output, activation_range, config
 from jacl.core.errors import require
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
@@ -19,7 +19,7 @@ from jacl.core.sharding import reshape
 from jacl.core.spec import Spec, abstract, per_tensor, require_like, require_plain, require_shape, result_like
 from jacl.kernels.bundle import Bundle
 from jacl.kernels.dispatch import dispatch_all, formula_plan, map_plan
-from jacl.kernels.recurrence import Svdf, SvdfRules
+from jacl.kernels.recurrence import ClampFloats, Svdf, SvdfRules
 from jacl.ops.linear.matrix import FullyConnectedConfig, fully_connected
 from jacl.ops.movement.indexing import SliceConfig, strided_slice
 from jacl.ops.movement.joining import ConcatenateConfig, concatenate
@@ -102,7 +102,7 @@ def svdf(
 def _dispatch(*arguments: Any, problem: Svdf, specs: tuple[Spec, ...], activation: Activation) -> tuple[jax.Array, ...]:
     (*inputs, bias, operands), (x, feature, time, state, output) = arguments, specs
     if x.quantization is None:
-        rules = SvdfRules(Clamped.to(state, Plain()), Clamped.to(output, Plain(), activation))
+        rules = SvdfRules(Plain(), ClampFloats(*activation_range(activation)))
     else:
         zero_points = tuple(int(per_tensor("an array", spec).zero_point) for spec in (x, feature, state))
         rules = SvdfRules(*_stages(x, feature, time, state, output, activation), zero_points)

@@ -80,21 +80,6 @@ def test_a_chain_of_overlaps_keeps_every_other_box(gpu):
     assert (indices.tolist(), count) == ([*range(0, 80, 2), *[0] * 10], 40)
 
 
-@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
-def test_quantized_boxes_move_as_on_the_portable_path(dtype, gpu):
-    random = np.random.default_rng(0)
-    corners = jacl.QuantizedArray(
-        np.sort(random.integers(0, 2000, (70, 2, 2), np.uint16), 1).reshape(-1, 4), jacl.Quantization(0.125)
-    )
-    deltas = jacl.QuantizedArray(
-        arrays.integers(random, (70, 12), dtype), jacl.Quantization(0.01, 100 * (dtype == np.uint8))
-    )
-    config = jacl.BoxTransformConfig(image=(200, 300), scale=1.3, weights=(2, 3, 1, 1), correct_coordinates=True)
-    actual = jacl.bounding_box_transform(corners, deltas, config=config)
-    assert_same(actual, portable(jacl.bounding_box_transform, corners, deltas, config=config).values)
-    assert gpu.kernels == ["MoveBoxes"]
-
-
 def test_proposals_among_the_best_scores(gpu):
     random, anchors = np.random.default_rng(0), np.float32([[-8, -4, 23, 19], [0, -12, 15, 27]])
     scores = random.integers(0, 9, (1, 8, 9, 2)).astype(np.float32)

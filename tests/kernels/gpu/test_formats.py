@@ -8,7 +8,13 @@ import numpy as np
 import pytest
 
 import jacl
-from jacl.kernels.gpu import conditions, resident_convolution, scalar_convolution, warpgroup_convolution, wide_depthwise
+from jacl.kernels.gpu import (
+    product_conditions,
+    resident_convolution,
+    scalar_convolution,
+    warpgroup_convolution,
+    wide_depthwise,
+)
 from tests.kernels.gpu.layers import Chooser
 from tests.support import arrays, reference
 from tests.support.arrays import assert_same
@@ -91,7 +97,7 @@ def test_float32_takes_any_number_of_channels(seed, hopper):
 @pytest.mark.parametrize("seed", tiered(SEEDS, 0, lambda seed: seed < 2))
 def test_floats_without_tensor_cores(seed, gpu, monkeypatch):
     pick = Chooser("scalar", seed)
-    monkeypatch.setattr(conditions, "few_patches", lambda call: "too many")
+    monkeypatch.setattr(product_conditions, "few_patches", lambda call: "too many")
     monkeypatch.setattr(scalar_convolution, "_ENOUGH_BLOCKS", pick(1, 256))
     groups, dtype = pick((1, np.float32), (3, np.float32), (2, np.float16))
     outputs = pick(1, 7, 32, 70) if groups == 1 else groups * pick(4, 12, 64)
@@ -157,6 +163,13 @@ def test_a_stem_runs_over_whole_strides(seed, hopper):
     layer = pick.layer(x, shape, symmetric=True, padding=pick("same", "valid", 3), stride=2)
     assert_same(layer(), layer.expected())
     assert hopper.kernels == ["ResidentGemm"]
+
+
+def test_the_offsets_of_gemmlowp_may_exceed_a_byte(gpu):
+    a, b = (arrays.integers(np.random.default_rng(0), shape, np.int8) for shape in ((3, 7), (7, 5)))
+    actual = jacl.gemmlowp(a, b, config=jacl.GemmlowpConfig(a_offset=-128, b_offset=300))
+    assert_same(actual, (a.astype(np.int32) - 128) @ (b.astype(np.int32) + 300))
+    assert gpu.kernels == ["DirectGemm"]
 
 
 def test_integer_sums_need_no_output_stage(gpu):

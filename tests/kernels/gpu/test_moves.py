@@ -13,6 +13,8 @@ from tests.support.tiers import tiered
 
 MOVES = {
     "transpose": ({"axes": (2, 0, 1, 3)}, lambda x: x.transpose(2, 0, 1, 3)),
+    "depth_to_space": ({"block": 2}, lambda x: x.reshape(3, 5, 4, 2, 2, 6).swapaxes(2, 3).reshape(3, 10, 8, 6)),
+    "channel_shuffle": ({"groups": 3}, lambda x: x.reshape(3, 5, 4, 3, 8).swapaxes(3, 4).reshape(x.shape)),
     "reverse": ({"axis": 1}, lambda x: x[:, ::-1]),
     "tile": ({"repeats": (1, 2, 1, 3)}, lambda x: np.tile(x, (1, 2, 1, 3))),
     "strided_slice": ({"starts": (0, 1, 2, 8)}, lambda x: x[:, 1:, 2:, 8:]),

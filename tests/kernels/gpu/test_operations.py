@@ -61,6 +61,19 @@ def test_int16_softmax_equals_the_portable_path(length, gpu):
     assert gpu.kernels == ["Softmax"]
 
 
+@pytest.mark.parametrize("length", tiered(LENGTHS, 0, lambda length: length in (33, 100)))
+def test_float64_softmax(length, gpu):
+    x = np.random.default_rng(length).normal(size=(7, length)) * np.array([0, 1, 1, 1, 30, 400, 1e300])[:, None]
+    x[2, 0], x[3, -1] = -np.inf, np.nan
+    with np.errstate(invalid="ignore"):
+        shifted = 0.5 * x - 0.5 * x.max(-1, keepdims=True)
+    totals, config = np.exp(shifted).sum(-1, keepdims=True), jacl.SoftmaxConfig(beta=0.5)
+    with jax.enable_x64(True):
+        np.testing.assert_allclose(jacl.softmax(x, config=config), np.exp(shifted) / totals, rtol=4e-15, atol=1e-320)
+        np.testing.assert_allclose(jacl.log_softmax(x, config=config), shifted - np.log(totals), rtol=1e-15, atol=1e-15)
+    assert gpu.kernels == ["Float64Softmax"] * 2
+
+
 RESIZES = [
     (seed, kind, profile) for seed in range(6) for kind in ("int8", "uint8") for profile in ("litert", "xnnpack")
 ]

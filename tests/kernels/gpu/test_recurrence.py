@@ -103,14 +103,15 @@ def svdf_shapes(pick):
     return [(batch, inputs), (filters, inputs), (filters, memory), (batch, filters * memory), (units,)], rank
 
 
-@pytest.mark.parametrize("seed", tiered(SEEDS[:6], 0, lambda seed: seed < 2))
+@pytest.mark.parametrize("seed", tiered(SEEDS[:6], 0, lambda seed: seed < 3))
 def test_float_svdf(seed, gpu):
-    pick, dtype = Chooser("svdf", seed), (np.float32, np.float16)[seed % 2]
+    pick, dtype = Chooser("svdf", seed), (np.float32, np.float16, np.float64)[seed % 3]
     shapes, rank = svdf_shapes(pick)
     given = [pick.random.uniform(-0.3, 0.3, shape).astype(dtype) for shape in shapes]
     x, feature, time, state, bias = (array.astype(float) for array in given)
     memory = np.concatenate([state.reshape(len(x), *time.shape)[..., 1:], (x @ feature.T)[..., None]], -1)
-    y, last = jacl.svdf(*given, config=jacl.SvdfConfig(rank=rank, activation="relu"))
+    with jax.enable_x64(dtype == np.float64):
+        y, last = jacl.svdf(*given, config=jacl.SvdfConfig(rank=rank, activation="relu"))
     assert_near(y, np.maximum((memory * time).reshape(len(x), len(bias), -1).sum(-1) + bias, 0))
     assert_near(last, memory.reshape(state.shape))
     assert gpu.kernels == ["SvdfStep"]
