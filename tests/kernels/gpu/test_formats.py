@@ -75,7 +75,7 @@ def test_depthwise_floats(dtype, seed, gpu, monkeypatch):
 @pytest.fixture(params=tiered(BLOCKS, 0, lambda block: block[1] == 128), ids=str)
 def block(request, monkeypatch):
     kind = warpgroup_convolution.WarpgroupGemm
-    for_planes = {1: request.param, 3: (request.param[0], min(request.param[1], 128), 2 + (request.param[1] < 128))}
+    for_planes = {1: request.param, 3: (request.param[0], min(request.param[1], 128), 2 + (request.param[1] < 96))}
     monkeypatch.setattr(kind, "choose", lambda *sizes: kind(*sizes[:3], *for_planes[sizes[2]]))
     return request.param
 

@@ -103,7 +103,7 @@ def test_fused_layers_equal_the_runtime(case, gpu):
 
 
 def test_dynamic_range_layers_take_an_activation_and_a_sum_into_their_epilogues(gpu):
-    up, down, x = (np.random.default_rng(0).standard_normal(s, np.float32) for s in ((32, 64), (64, 32), (3, 5, 32)))
+    up, down, x = (np.random.default_rng(0).standard_normal(s, np.float32) for s in ((36, 68), (68, 36), (3, 5, 36)))
     floats = jacl.trace(lambda x: x + jax.nn.gelu(x @ up) @ down, x[:1])
     model = jacl.quantize_model(floats, activations="dynamic")
     actual = model(x)
