@@ -60,7 +60,7 @@ def dot(rows: jax.Array, weights: jax.Array, offset: Any) -> jax.Array:
     if depth % _SAFE_DEPTH_MULTIPLE:
         widths = [(0, 0), (0, 0), (0, -depth % _SAFE_DEPTH_MULTIPLE)]
         left, right = jnp.pad(left, widths), jnp.pad(right, widths)
-    if len(left) == 1:  # On a CPU, jax 0.12 fails to compile a batch of such dots if it fuses their operands.
+    if left.shape[0] == 1:  # On a CPU, jax 0.12 fails to compile a batch of such dots if it fuses their operands.
         left, right = materialize(left), materialize(right)
     if groups == 1:
         products = lax.dot_general(left[:, 0], right[0], (((1,), (1,)), ((), ())), preferred_element_type=np.int32)
