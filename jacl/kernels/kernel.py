@@ -31,4 +31,7 @@ class Kernel:
     pack: Callable[[AnyCall], Parameters] | None = None
 
     def refusal(self, call: AnyCall) -> str | None:
-        return next(filter(None, (condition(call) for condition in self.conditions)), None)
+        try:
+            return next(filter(None, (condition(call) for condition in self.conditions)), None)
+        except jax.errors.InconclusiveDimensionOperation:
+            return "its choice depends on a size that is symbolic"

@@ -69,7 +69,13 @@ def _in_panels(call: Call[Contraction, Parameters]) -> Parameters:
 
 
 def _cpu(name: str, description: str, *others: Condition) -> Kernel:
-    return Kernel(name, description, cpu.run, (on("cpu"), *others, cpu.refusal), generated_for="cpu")
+    return Kernel(
+        name,
+        description,
+        cpu.run,
+        (on("cpu"), lambda call: cpu.refuse_target(call.target), *others, cpu.refusal),
+        generated_for="cpu",
+    )
 
 
 def _cpu_product(name: str, description: str, arithmetic: tuple[Arithmetic, ...], *others: Condition) -> Kernel:

@@ -27,7 +27,7 @@ SPECIAL = np.concatenate([SPECIAL, -SPECIAL])
 # These lie very near to multiples of pi / 2. No float64 number lies nearer than the first.
 HARD_ANGLES = [6381956970095103 * 2.0**797, 6381956970095103 * 2.0**798, *(np.pi / 2 * np.array([1, 2, 29, 204551]))]
 
-OF_ONE = {"sin": np.sin, "cos": np.cos, "log": np.log}
+OF_ONE = {"sin": np.sin, "cos": np.cos, "log": np.log, "exp": np.exp}
 OF_TWO = {"atan2": np.arctan2, "power": np.power, "remainder": np.fmod}
 
 
@@ -53,6 +53,8 @@ def arguments(name, count):
     random = np.random.default_rng(0)
     specials = np.meshgrid(SPECIAL, SPECIAL) if name in OF_TWO else [np.concatenate([SPECIAL, HARD_ANGLES])]
     arrays = [np.concatenate([special.ravel(), numbers(random, count)])[:count] for special in specials]
+    if name == "exp":
+        arrays[0][count // 2 :] = random.uniform(-750, 715, count - count // 2)
     if name == "power":
         bases = abs(arrays[0][count // 2 :])
         arrays[0][count // 2 :], arrays[1][count // 2 :] = bases, random.uniform(-750, 715, len(bases)) / np.log(bases)

@@ -98,6 +98,22 @@ def test_an_empty_batch(key):
     assert [(y.shape, y.dtype) for y in actual] == [((0, *y.shape[1:]), y.dtype) for y in expected]
 
 
+@pytest.mark.parametrize("key", tiered(BATCHED, one_in=6, always=lambda key: key.operator in ("conv2d", "svdf")))
+def test_one_export_serves_any_batch_on_both_platforms(key):
+    if key.operator == "bitcast" and jax.__version_info__ < (0, 12):
+        pytest.skip("this JAX cannot refine the symbolic shape of a bitcast to another width")
+    case, (size,) = batched_case(key), jax.export.symbolic_shape("batch")
+    specs = map_batch(lambda array: jax.ShapeDtypeStruct((size, *array.shape[1:]), array.dtype), case.arrays)
+    leaves, structure = jax.tree.flatten(specs)
+
+    def function(*leaves):
+        return jax.tree.leaves(case.operator(*structure.unflatten(leaves), **case.keywords))
+
+    exported = jax.export.export(jax.jit(function), platforms=["cpu", "cuda"])(*leaves)
+    arrays = jax.tree.leaves(case.arrays)
+    assert_agree(exported.call(*arrays), function(*arrays))
+
+
 @pytest.mark.parametrize("key", tiered(WITH_ARRAYS, one_in=3))
 def test_jit_vmap_and_scan_equal_a_loop_of_eager_calls(key, caplog):
     case = build(key)

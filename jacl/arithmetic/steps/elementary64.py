@@ -170,7 +170,7 @@ def _scaled(m: Value, n: Value) -> Value:
 
 
 def exp(x: Value) -> Value:
-    """Return `e**x`. Only a GPU's softmax needs this: XLA has vector code for it."""
+    """Return `e**x`, within 0.9 ulp."""
     return _exponential(x, x.like(0))
 
 

@@ -106,7 +106,7 @@ ELEMENTARY: Mapping[str, tuple[Step, int]] = {
 }
 # XLA has vector code of its own for the others.
 ELEMENTARY_64: Mapping[str, tuple[Step, int]] = {
-    **{name: (getattr(elementary64, name), 200) for name in ("sin", "cos", "log", "atan2")},
+    **{name: (getattr(elementary64, name), 200) for name in ("exp", "sin", "cos", "log", "atan2")},
     "pow": (elementary64.power, 300),
     "rem": (elementary64.remainder, 100),
     "rsqrt": ELEMENTARY["rsqrt"],

@@ -156,11 +156,7 @@ def _overwrite(network: Network, call: AnyCall, sources: Sequence[Source]) -> So
 LOWERINGS[operations.Overwrite] = Lowering(_overwrite, (_whole_bytes, _many_values, _slow_in_xla), in_place=True)
 
 
-def _has_formula(call: AnyCall) -> str | None:
-    return None if call.problem.motion.formula(*(x.dtype for x in call.inputs)) else "it has no exponential in float64"
-
-
-@_one_routine(operations.Boxes, _has_formula)
+@_one_routine(operations.Boxes)
 def _boxes(isa: InstructionSet, call: AnyCall) -> Routine:
     return MoveBoxes(isa, call.problem.motion, *call.inputs, *call.packed)
 

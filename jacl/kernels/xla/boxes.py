@@ -10,7 +10,7 @@ from jacl.arithmetic.steps.float32 import Float32
 
 def move(boxes: jax.Array, deltas: jax.Array, table: jax.Array | None = None, *, motion: Motion) -> jax.Array:
     """Compute a `Boxes` problem as `[N, classes, 2, 2]`. XLA runs a broadcast to both corners faster than a join."""
-    pairs, corners = deltas.reshape(len(deltas), deltas.shape[1] // 4, 2, 2), boxes.reshape(len(boxes), 1, 2, 2)
+    pairs, corners = deltas.reshape(deltas.shape[0], deltas.shape[1] // 4, 2, 2), boxes.reshape(boxes.shape[0], 1, 2, 2)
     with jax.enable_x64(table is not None or deltas.dtype == np.float64):
         if table is not None:
             entries = pairs.view(np.uint8).astype(np.int32) * 4 + np.arange(4, dtype=np.int32).reshape(1, 1, 2, 2)

@@ -21,8 +21,8 @@ from jacl.kernels.bundle import Bundle
 from jacl.kernels.dispatch import dispatch_all, formula_plan, map_plan
 from jacl.kernels.recurrence import ClampFloats, Svdf, SvdfRules
 from jacl.ops.linear.matrix import FullyConnectedConfig, fully_connected
-from jacl.ops.movement.indexing import SliceConfig, strided_slice
 from jacl.ops.movement.joining import ConcatenateConfig, concatenate
+from jacl.ops.movement.moves import Moves
 from jacl.ops.quantization.conversion import dequantize
 from jacl.ops.reduction.reduce import ReduceConfig, reduce_sum
 
@@ -155,7 +155,8 @@ def _svdf(
         newest = remember(newest, *operands[0])
     elif specs[2].quantization is not None:
         time = dequantize(specs[2].wrap(time))
-    older = strided_slice(state.reshape(batch, *time.shape), config=SliceConfig(starts=(0, 0, 1)))
+    memories = state.reshape(batch, *time.shape)
+    older = Moves.of(Spec(memories.shape, state.dtype)).take(2, range(1, time.shape[1])).plan().compute(memories)
     memory = concatenate([older, newest[..., None]], config=ConcatenateConfig(axis=2))
     products = reshape(weigh(memory, time[None], *operands[1]), (batch, len(time) // rank, rank * time.shape[1]))
     sums = reduce_sum(products, config=ReduceConfig(axis=2))

@@ -91,10 +91,10 @@ def test_suppression_equals_a_greedy_loop(seed):
             assert result.view(np.int32).tolist() == expected
 
 
-@pytest.mark.parametrize("seed", seeds(10, plain=5))
+@pytest.mark.parametrize("seed", seeds(12, plain=6))
 def test_moved_boxes_equal_the_formula_in_float64(seed):
-    make, dtype = Maker(seed), np.dtype((np.float32, np.int8, np.float16, np.uint8, jnp.bfloat16)[seed % 5])
-    count, classes, weights = make.pick(1, 3, 21), (1, 2, 7)[seed % 3], (10.0, 9.0, 5.0, 4.0)
+    make, dtype = Maker(seed), np.dtype((np.float32, np.int8, np.float16, np.uint8, jnp.bfloat16, np.float64)[seed % 6])
+    count, classes, weights = make.pick(1, 3, 21), (1, 2, 7)[(seed + seed // 6) % 3], (10.0, 9.0, 5.0, 4.0)
     motion, is_quantized = Motion(2.0, seed % 2 == 0, seed % 4 < 2, (79.0, 59.0), weights, 0.5), dtype.itemsize == 1
     corners = np.sort(make.random.uniform(0, 150, (count, 2, 2)), 1).reshape(count, 4)
     corners = corners.astype(np.float32 if is_quantized else dtype)
