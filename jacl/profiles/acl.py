@@ -10,6 +10,7 @@ from jacl.arithmetic.rules.binary import Operands
 from jacl.arithmetic.rules.interpolation import Interpolation, Resizing, interpolate_real_values
 from jacl.arithmetic.rules.lstm import Cell, CellFormat
 from jacl.arithmetic.rules.output_stage import OutputStage
+from jacl.arithmetic.rules.quotient import NewtonQuotient
 from jacl.arithmetic.rules.reduction import AxisByAxisMean, RealProduct, Reduction, Terms
 from jacl.arithmetic.rules.requantize import AffineRequantization, Conversion, Requantization
 from jacl.arithmetic.rules.rescale import Q18Rounding
@@ -69,7 +70,7 @@ def q18_product(operands: Operands) -> Rule:
 @named("newton")
 def newton_quotient(operands: Operands) -> Rule:
     """This is LiteRT's rule without its wrapping shift."""
-    return binary.NewtonQuotient.of(operands, wraps=False)
+    return NewtonQuotient.of(operands, wraps=False)
 
 
 @named("real")

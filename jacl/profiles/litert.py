@@ -15,6 +15,7 @@ from jacl.arithmetic.rules.dynamic_range import SampleQuantizer
 from jacl.arithmetic.rules.interpolation import FixedPointBlend, Interpolation, Resizing, StoredValueBlend
 from jacl.arithmetic.rules.lstm import Cell, CellFormat
 from jacl.arithmetic.rules.output_stage import OutputStage
+from jacl.arithmetic.rules.quotient import NewtonQuotient
 from jacl.arithmetic.rules.reduction import Q15Product, Reduction, RescaledTotal, Terms
 from jacl.arithmetic.rules.requantize import (
     BiasedRequantization,
@@ -96,7 +97,7 @@ def double_product(operands: Operands) -> Rule:
 
 @named("newton mod 32")
 def wrapping_quotient(operands: Operands) -> Rule:
-    return binary.NewtonQuotient.of(operands, wraps=True)
+    return NewtonQuotient.of(operands, wraps=True)
 
 
 @named("shifted")
