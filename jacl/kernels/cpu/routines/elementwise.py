@@ -57,7 +57,9 @@ class Elementwise(Routine):
         has_short_rows = self.columns <= _SHORT_ROW
         self.is_flat = len(self.lengths) == 1 or (has_short_rows and all(map(self._suits_flat, self.arguments)))
         length = self.size if self.is_flat else self.columns
-        self.width = min(length, (4 if length >= 8 * isa.lanes or length % (4 * isa.lanes) == 0 else 2) * isa.lanes)
+        registers = 4 if length >= 8 * isa.lanes or length % (4 * isa.lanes) == 0 else 2
+        # Wide tiles of 64-bit values stream more slowly from memory.
+        self.width = min(length, (1 if inputs[0].dtype.itemsize == 8 else registers) * isa.lanes)
         self.lanes = max(isa.lanes, 1 << (self.width - 1).bit_length())
         self.row_values = 1 if self.is_flat else self.columns
         self.rows = self.size // self.row_values
