@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 from jacl.arithmetic.parameters import Rule
+from jacl.arithmetic.rules.elementwise import Plain
 from jacl.arithmetic.values import Value
 from jacl.core.pytree import pytree, static
 from jacl.kernels.operations import Operation
@@ -22,14 +23,6 @@ class Recurrence(Operation):
 
 
 @pytree
-class Sum:
-    """The `gate_rule` of floats."""
-
-    def __call__(self, product: Value, term: Value) -> Value:
-        return product + term
-
-
-@pytree
 class RecurrentLayer:
     """A layer whose units meet only in the products of its hidden state.
 
@@ -45,7 +38,7 @@ class RecurrentLayer:
     matrices: tuple[Any, ...]
     state: tuple[Any, ...]
     step: Any
-    gate_rule: Any = Sum()
+    gate_rule: Any = Plain("add")
     zero_point: int = static(default=0)
     weight_zero_points: tuple[int, ...] = static(default=())
 

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from collections.abc import Callable
 
 import jax
 import numpy as np
@@ -34,11 +35,17 @@ IN_FLOAT32 = [name for name in OF_ONE if name not in ("sin", "cos")]
 
 
 @pytree
-class Named:
-    name: str = static()
+class Step:
+    function: Callable = static()
 
     def __call__(self, *values):
-        return getattr(elementary, self.name)(*values)
+        return self.function(*values)
+
+
+def run_in_vectors(function, arrays, isa):
+    network, dtype = Network(isa), arrays[0].dtype
+    network.add(Elementwise(isa, arrays, [Clamped(Step(function), dtype)]), [Input(at) for at in range(len(arrays))])
+    return run_in_pieces(network, arrays, np.random.default_rng(0), at_start=True).view(dtype)
 
 
 def arguments(name, count):
@@ -76,10 +83,8 @@ def stated_error(name):
 @pytest.mark.aarch64
 @np.errstate(all="ignore")
 def test_in_vectors(name, isa):
-    arrays, network = arguments(name, SAMPLES), Network(isa)
-    routine = Elementwise(isa, arrays, [Clamped(Named(name), arrays[0].dtype)])
-    network.add(routine, [Input(at) for at in range(len(arrays))])
-    actual = run_in_pieces(network, arrays, np.random.default_rng(0), at_start=True).view(np.float32)
+    arrays = arguments(name, SAMPLES)
+    actual = run_in_vectors(getattr(elementary, name), arrays, isa)
     assert errors_in_ulp(name, arrays, actual).max() <= stated_error(name)
 
 
@@ -87,5 +92,6 @@ def test_in_vectors(name, isa):
 @np.errstate(all="ignore")
 def test_in_registers(name, gpu):  # noqa: F811
     (x,) = arguments(name, COUNT)
-    actual = jax.jit(lambda x: launch(StepOnGpu(Named(name)), jax.ShapeDtypeStruct(x.shape, x.dtype), x))(x)
+    kernel = StepOnGpu(Step(getattr(elementary, name)))
+    actual = jax.jit(lambda x: launch(kernel, jax.ShapeDtypeStruct(x.shape, x.dtype), x))(x)
     assert errors_in_ulp(name, [x], np.asarray(actual)).max() <= stated_error(name)

@@ -7,14 +7,9 @@ import numpy as np
 import pytest
 
 import jacl
-from jacl.arithmetic.rules.output_stage import Clamped
 from jacl.arithmetic.steps import elementary64
-from jacl.core.pytree import pytree, static
-from jacl.kernels.cpu.program.network import Input, Network
-from jacl.kernels.cpu.routines.elementwise import Elementwise
-from tests.arithmetic.test_elementary import SAMPLES
+from tests.arithmetic.test_elementary import SAMPLES, run_in_vectors
 from tests.kernels.cpu.back_ends import NATIVE
-from tests.kernels.cpu.guarded import run_in_pieces
 
 pytestmark = pytest.mark.skipif(
     np.finfo(np.longdouble).nmant < 63 or not NATIVE, reason="needs long double and a kernel"
@@ -29,14 +24,6 @@ HARD_ANGLES = [6381956970095103 * 2.0**797, 6381956970095103 * 2.0**798, *(np.pi
 
 OF_ONE = {"sin": np.sin, "cos": np.cos, "log": np.log, "exp": np.exp}
 OF_TWO = {"atan2": np.arctan2, "power": np.power, "remainder": np.fmod}
-
-
-@pytree
-class Named:
-    name: str = static()
-
-    def __call__(self, *values):
-        return getattr(elementary64, self.name)(*values)
 
 
 def numbers(random, count):
@@ -83,10 +70,8 @@ def stated_error(name):
 @pytest.mark.aarch64
 @np.errstate(all="ignore")
 def test_in_vectors(name, isa):
-    arrays, network = arguments(name, SAMPLES), Network(isa)
-    routine = Elementwise(isa, arrays, [Clamped(Named(name), arrays[0].dtype)])
-    network.add(routine, [Input(at) for at in range(len(arrays))])
-    actual = run_in_pieces(network, arrays, np.random.default_rng(0), at_start=True).view(np.float64)
+    arrays = arguments(name, SAMPLES)
+    actual = run_in_vectors(getattr(elementary64, name), arrays, isa)
     assert largest_error(name, arrays, actual) <= stated_error(name)
 
 

@@ -1,4 +1,4 @@
-"""The elementary functions of float64 `Value`s that XLA leaves to scalar calls of the C library.
+"""The elementary functions of float64 `Value`s, for kernels that compute on vectors.
 
 Each states its largest error in units in the last place (ulp). Infinities, NaNs and signed zeros follow C. Subnormal
 numbers are read and written through their bits, so they are right in threads that flush them to zero, as XLA's do.

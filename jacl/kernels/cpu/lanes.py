@@ -69,6 +69,11 @@ def fill_bytes(isa: InstructionSet, value: Pointer, itemsize: int, target: Point
         (target + at).store(value.load(np.uint8, itemsize).shuffle([lane % itemsize for lane in range(count)]))
 
 
+def zero_bytes(isa: InstructionSet, target: Pointer, size: int) -> None:
+    for at, count in spans(target.function, size, isa.vector_bytes):
+        (target + at).store(target.function.constant(0, np.uint8, count))
+
+
 def fold_spans(
     function: Function,
     length: int,
@@ -88,9 +93,3 @@ def sum_each(vectors: list[Vector]) -> Vector:
         pairs = zip(vectors[::2], vectors[1::2], strict=True)
         vectors = [a.shuffle(range(0, 2 * lanes, 2), b) + a.shuffle(range(1, 2 * lanes, 2), b) for a, b in pairs]
     return vectors[0]
-
-
-def split(values: Sequence[Vector], parts: int) -> list[list[Vector]]:
-    """Cut a list into equal parts."""
-    size = len(values) // parts
-    return [list(values[start : start + size]) for start in range(0, len(values), size)]

@@ -25,10 +25,10 @@ from jacl.kernels.gpu.operands import Operands
 from jacl.kernels.gpu.patches import Patches
 from jacl.kernels.gpu.registers import Buffer, Where, Word
 from jacl.kernels.gpu.threads import WARP, Threads
-from jacl.kernels.gpu.tiles import multiply, split
+from jacl.kernels.gpu.tiles import multiply
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Convolution
-from jacl.kernels.shares import even_share
+from jacl.kernels.shares import even_share, split
 
 # The first layer's weights stay in registers: one for every four terms of its sums.
 MOST_DEPTH = 160

@@ -23,9 +23,9 @@ from jacl.kernels.gpu.operands import Operands
 from jacl.kernels.gpu.registers import Buffer, Pointer, Register, Where, Word
 from jacl.kernels.gpu.scalar_terms import STEP_TERMS, terms_of
 from jacl.kernels.gpu.threads import Threads
-from jacl.kernels.gpu.tiles import split
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Convolution
+from jacl.kernels.shares import split
 
 LEAST_CHANNELS = 4  # Those of a thread's tile.
 _UNROLLED_TERMS, _THREADS = 4, 128

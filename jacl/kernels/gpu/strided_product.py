@@ -25,9 +25,10 @@ from jacl.kernels.gpu.operands import Operands
 from jacl.kernels.gpu.patches import SIGN_BITS
 from jacl.kernels.gpu.registers import Buffer, Where, Word
 from jacl.kernels.gpu.threads import WARP, Threads
-from jacl.kernels.gpu.tiles import multiply, split
+from jacl.kernels.gpu.tiles import multiply
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Matmul
+from jacl.kernels.shares import split
 
 _SIDE, _ONES = 32, 0x01010101
 # Where a lane's sums have each of its eight consecutive columns.

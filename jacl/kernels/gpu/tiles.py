@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -11,10 +10,10 @@ from jacl.kernels.gpu.epilogue import PixelSums, finish
 from jacl.kernels.gpu.operands import Operands
 from jacl.kernels.gpu.registers import Buffer, Word
 from jacl.kernels.gpu.threads import WARP, Threads
+from jacl.kernels.shares import split
 
 # A warpgroup's rows and threads, and the bytes of each row that one of its steps takes.
 GROUP_ROWS, GROUP_THREADS, STEP_BYTES = 64, 4 * WARP, 128
-_Item = TypeVar("_Item")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -102,9 +101,3 @@ def multiply(
                 totals = threads.multiply_tiles(a, column[start : start + 2], totals, dtype, column_dtype)
                 by_row[upper][own], by_row[upper + 1][own] = totals[:2], totals[2:]
     return [word for row in by_row for word in row]
-
-
-def split(words: Sequence[_Item], parts: int) -> list[list[_Item]]:
-    """Cut a list into equal parts."""
-    size = len(words) // parts
-    return [list(words[start : start + size]) for start in range(0, len(words), size)]

@@ -19,11 +19,19 @@ from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, leaves_of, require_like, values_of, wrap
 from jacl.kernels.recurrence import RecurrentLayer
 from jacl.ops.elementwise.unary import activation
-from jacl.ops.linear.matrix import FullyConnectedConfig, fully_connected
+from jacl.ops.linear.matrix import fully_connected
 from jacl.ops.normalization.norms import mean_stddev_norm
 from jacl.ops.quantization.conversion import dequantize
 from jacl.ops.recurrent.integer_lstm import plan_integer_lstm
-from jacl.ops.recurrent.sequences import CellActivation, batch_size, float32_formula, in_one_kernel, over_time, widened
+from jacl.ops.recurrent.sequences import (
+    CellActivation,
+    batch_size,
+    float32_formula,
+    in_one_kernel,
+    over_time,
+    product_config,
+    widened,
+)
 from jacl.ops.recurrent.weights import (
     LstmState,
     LstmWeights,
@@ -105,7 +113,9 @@ def _run_floats(
 ) -> tuple[jax.Array, LstmState]:
     wide = widened(weights)
     bias = stacked_bias(wide, dtypes.accumulator(x.dtype))
-    terms = fully_connected(widened(x), stacked(specs, wide, "input"), bias, config=_products(config))
+    terms = fully_connected(
+        widened(x), stacked(specs, wide, "input"), bias, config=product_config(config.asymmetric_inputs)
+    )
     scan, matrices = compiled(_scan, specs=specs, config=config), recurrent_matrices(weights)
     formulas = float32_formula(_next_cell, len(matrices), config=config), float32_formula(_hidden, 2, config=config)
     if all(formulas) and has_only_gates(specs) and matrices[0].dtype == x.dtype != dtypes.FLOAT64:
@@ -116,15 +126,10 @@ def _run_floats(
     return y, LstmState(*last)
 
 
-def _products(config: LstmConfig) -> FullyConnectedConfig:
-    """XNNPACK has no LSTM, so all profiles quantize float values as LiteRT does."""
-    return FullyConnectedConfig(asymmetric_inputs=config.asymmetric_inputs, profile="litert")
-
-
 def _scan(
     terms: jax.Array, first: tuple[jax.Array, ...], weights: LstmWeights, *, specs: LstmWeights, config: LstmConfig
 ) -> Any:
-    weights, options = widened(weights), _products(config)
+    weights, options = widened(weights), product_config(config.asymmetric_inputs)
     recurrent, wrapped = stacked(specs, weights, "recurrent"), wrap(specs, weights)
 
     def step(state: tuple[jax.Array, ...], from_input: jax.Array) -> tuple[tuple[jax.Array, ...], jax.Array]:

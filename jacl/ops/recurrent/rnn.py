@@ -17,8 +17,16 @@ from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, require_plain, require_shape
 from jacl.kernels.recurrence import RecurrentLayer
 from jacl.ops.elementwise.unary import activation
-from jacl.ops.linear.matrix import FullyConnectedConfig, fully_connected
-from jacl.ops.recurrent.sequences import CellActivation, batch_size, float32_formula, in_one_kernel, over_time, widened
+from jacl.ops.linear.matrix import fully_connected
+from jacl.ops.recurrent.sequences import (
+    CellActivation,
+    batch_size,
+    float32_formula,
+    in_one_kernel,
+    over_time,
+    product_config,
+    widened,
+)
 
 
 @config
@@ -64,7 +72,9 @@ def rnn(
 
 def _rnn(*arrays: jax.Array, specs: tuple[Spec, Spec], config: RnnConfig) -> tuple[jax.Array, jax.Array]:
     x, w, recurrent, state, bias = arrays
-    terms = fully_connected(widened(x), specs[0].wrap(widened(w)), widened(bias), config=_products(config))
+    terms = fully_connected(
+        widened(x), specs[0].wrap(widened(w)), widened(bias), config=product_config(config.asymmetric_inputs)
+    )
     scan, formula = compiled(_scan, spec=specs[1], config=config), float32_formula(_activate, 1, config=config)
     if formula is None or recurrent.dtype != x.dtype or x.dtype == dtypes.FLOAT64:
         y, (state,) = scan(terms, (state,), recurrent)
@@ -72,10 +82,6 @@ def _rnn(*arrays: jax.Array, specs: tuple[Spec, Spec], config: RnnConfig) -> tup
         layer = RecurrentLayer((recurrent,), (state,), Partial(_step, formula))
         y, (state,) = in_one_kernel(scan, terms, layer, config.time_major, recurrent)
     return y, state
-
-
-def _products(config: RnnConfig) -> FullyConnectedConfig:
-    return FullyConnectedConfig(asymmetric_inputs=config.asymmetric_inputs, profile="litert")
 
 
 def _activate(total: jax.Array, *, config: RnnConfig) -> jax.Array:
@@ -90,7 +96,10 @@ def _scan(terms: jax.Array, first: tuple[jax.Array], recurrent: jax.Array, *, sp
     matrix = spec.wrap(widened(recurrent))
 
     def step(state: tuple[jax.Array], from_input: jax.Array) -> tuple[tuple[jax.Array], jax.Array]:
-        hidden = _activate(from_input + fully_connected(state[0], matrix, config=_products(config)), config=config)
+        hidden = _activate(
+            from_input + fully_connected(state[0], matrix, config=product_config(config.asymmetric_inputs)),
+            config=config,
+        )
         return (hidden,), hidden
 
     results = over_time(step, widened(first), terms, config.time_major)

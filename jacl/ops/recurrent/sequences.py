@@ -15,6 +15,7 @@ from jacl.kernels.bundle import Bundle
 from jacl.kernels.dispatch import dispatch_all
 from jacl.kernels.recurrence import Recurrence, RecurrentLayer
 from jacl.ops.elementwise.unary import ActivationConfig, ActivationKind
+from jacl.ops.linear.matrix import FullyConnectedConfig
 
 _State = TypeVar("_State")
 
@@ -25,6 +26,11 @@ def _read_function(name: str, value: Any) -> ActivationConfig:
 
 
 CellActivation = Annotated[ActivationKind | ActivationConfig, _read_function]
+
+
+def product_config(asymmetric_inputs: bool) -> FullyConnectedConfig:
+    """XNNPACK has no recurrent layers, so all profiles quantize float values as LiteRT does."""
+    return FullyConnectedConfig(asymmetric_inputs=asymmetric_inputs, profile="litert")
 
 
 def batch_size(x: Spec, time_major: bool) -> int:

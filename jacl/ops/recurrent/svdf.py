@@ -24,6 +24,7 @@ from jacl.ops.linear.matrix import FullyConnectedConfig, fully_connected
 from jacl.ops.movement.joining import ConcatenateConfig, concatenate
 from jacl.ops.movement.moves import Moves
 from jacl.ops.quantization.conversion import dequantize
+from jacl.ops.recurrent.sequences import product_config
 from jacl.ops.reduction.reduce import ReduceConfig, reduce_sum
 
 
@@ -61,7 +62,7 @@ def svdf(
     [[[23.0]], [[2.0, 3.0]]]
     """
     require(x.ndim == 2, "x", x, "it must be [batch, inputs]")
-    options = FullyConnectedConfig(asymmetric_inputs=config.asymmetric_inputs, profile="litert")
+    options = product_config(config.asymmetric_inputs)
     batch, filters = fully_connected.validate(abstract(x), abstract(feature), config=options).shape
     require(
         time.ndim == 2 and time.shape[0] == filters and time.shape[1] != 0,

@@ -14,7 +14,7 @@ from jacl.core.pytree import pytree
 from jacl.core.window import Window
 from jacl.kernels.blocks import DEPTH_STEP, PANEL, BlockPanels
 from jacl.kernels.cpu.instruction_sets.base import InstructionSet, Product
-from jacl.kernels.cpu.lanes import fold_spans, load_lanes, split
+from jacl.kernels.cpu.lanes import fold_spans, load_lanes
 from jacl.kernels.cpu.panels import Panels
 from jacl.kernels.cpu.routines.block_records import RECORD_BYTES, SCALE_OFFSET, START_OFFSET, Records
 from jacl.kernels.cpu.routines.dense import Block, Dense, Factors, Work
@@ -25,7 +25,7 @@ from jacl.kernels.cpu.routines.routine import Array, Step
 from jacl.kernels.cpu.shuffles import transpose_square
 from jacl.kernels.cpu.vectors import Index, Pointer, Vector
 from jacl.kernels.layouts import Weights
-from jacl.kernels.shares import even_share
+from jacl.kernels.shares import even_share, split
 
 _WORD_BYTES = 4 * PANEL
 _AHEAD = 8192  # The bytes by which the weights are prefetched.

@@ -10,6 +10,7 @@ import numpy as np
 
 from jacl.arithmetic.parameters import Table
 from jacl.arithmetic.rules import rescale
+from jacl.arithmetic.rules.binary import centered
 from jacl.arithmetic.rules.dynamic_range import ScaleSums
 from jacl.arithmetic.rules.elementwise import LookUp
 from jacl.arithmetic.rules.formula import Formula
@@ -36,7 +37,7 @@ class _RoundingDown:
     zero_point: Any
 
     def __call__(self, sums: Any) -> Vector:
-        sums = sums if self.zero_point is None else sums - self.zero_point
+        sums = centered(sums, self.zero_point)
         parts, floats = self.parts, sums.astype(np.float32)
         offset = (
             parts.offset if parts.negative_offset is None else (sums < 0).select(parts.negative_offset, parts.offset)

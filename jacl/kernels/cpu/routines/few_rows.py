@@ -8,13 +8,13 @@ import dataclasses
 import numpy as np
 
 from jacl.arithmetic.values import smaller
-from jacl.kernels.cpu.lanes import fold_spans, split, sum_each
+from jacl.kernels.cpu.lanes import fold_spans, sum_each
 from jacl.kernels.cpu.routines.dense import Block, Dense, Work
 from jacl.kernels.cpu.routines.packing import as_stored
 from jacl.kernels.cpu.routines.register_tile import RegisterTile
 from jacl.kernels.cpu.routines.routine import Step
 from jacl.kernels.cpu.vectors import Index, Pointer, Vector
-from jacl.kernels.shares import even_share
+from jacl.kernels.shares import even_share, split
 
 _MOST_ROWS = 4
 

@@ -14,13 +14,14 @@ import numpy as np
 from jacl.arithmetic.steps.fixed_point import accumulate, rounded_product, terms_without_saturation
 from jacl.core import dtypes
 from jacl.kernels.cpu.instruction_sets.base import InstructionSet, Product
-from jacl.kernels.cpu.lanes import fold_spans, split
+from jacl.kernels.cpu.lanes import fold_spans
 from jacl.kernels.cpu.panels import Panels
 from jacl.kernels.cpu.routines.dense import Dense, Work
 from jacl.kernels.cpu.routines.geometry import Geometry, Runs
 from jacl.kernels.cpu.routines.staging import Conversion
 from jacl.kernels.cpu.vectors import Index, Pointer, Vector
 from jacl.kernels.formats import FixedPoint
+from jacl.kernels.shares import split
 
 # Takes the sums, a word of values in each lane, and a register of weights.
 AddTerm = Callable[[Vector, Vector, Vector], Vector]

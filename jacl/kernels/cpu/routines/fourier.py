@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from jacl.arithmetic.rules.formula import part_dtype
 from jacl.arithmetic.values import smaller
 from jacl.core import dtypes
 from jacl.kernels.cpu.instruction_sets.base import InstructionSet
@@ -28,7 +29,7 @@ class Transform(Routine):
     def __init__(self, isa: InstructionSet, shape: tuple[int, int, int], dtype: np.dtype, inverse: bool) -> None:
         self.isa, (self.outer, self.length, self.inner), self.sign = isa, shape, 1 if inverse else -1
         self.parts = 2 if dtype.kind == "c" else 1
-        self.stored = np.finfo(dtype).dtype if dtype.kind == "c" else dtype
+        self.stored = part_dtype(dtype)
         self.real = dtypes.accumulator(self.stored)
         self.lanes, self.radices = isa.vector_bytes // self.real.itemsize, radices(self.length)
         self.lines = min(self.lanes, self.inner if self.inner > 1 else self.outer)

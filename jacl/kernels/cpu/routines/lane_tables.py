@@ -11,7 +11,7 @@ import numpy as np
 
 from jacl.core import dtypes
 from jacl.kernels.cpu.instruction_sets.base import InstructionSet
-from jacl.kernels.cpu.lanes import spans
+from jacl.kernels.cpu.lanes import spans, zero_bytes
 from jacl.kernels.cpu.routines.routine import Constant, Routine, Step, round_up
 from jacl.kernels.cpu.vectors import Index, Pointer, Vector
 
@@ -126,8 +126,7 @@ class WriteTables(Routine):
     def _repeat_rows(self, table: LaneTable, source: Pointer, scratch: Pointer) -> None:
         """Write a row of zeros, and then each row repeated until a block can start at any channel."""
         function, channels, pitch = source.function, self.blocks.channels, self._pitch(table)
-        for at, count in spans(function, pitch, self.isa.vector_bytes):
-            (scratch + at).store(function.constant(0, np.uint8, count))
+        zero_bytes(self.isa, scratch, pitch)
         for row in function.range(0, int(table.rows.max()) + 1):
             for at, count in spans(function, channels, self.isa.lanes):
                 values = (source + (row * channels + at) * table.stored.itemsize).load(table.stored, count)

@@ -5,8 +5,8 @@ import dataclasses
 import numpy as np
 
 from jacl.kernels.cpu.instruction_sets.base import InstructionSet, Product
-from jacl.kernels.cpu.lanes import split
 from jacl.kernels.cpu.vectors import Pointer, Vector
+from jacl.kernels.shares import split
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from jacl.core import dtypes
 from jacl.core.window import Window
 from jacl.kernels.cpu.instruction_sets.base import InstructionSet
-from jacl.kernels.cpu.lanes import load_lanes, spans
+from jacl.kernels.cpu.lanes import load_lanes, zero_bytes
 from jacl.kernels.cpu.routines.epilogues import Epilogue
 from jacl.kernels.cpu.routines.routine import Array, Routine, Step, load_parameters, scaled
 from jacl.kernels.cpu.vectors import Index, Pointer
@@ -53,8 +53,7 @@ class StridedDepthwise(Routine):
 
     def emit(self, step: Step) -> None:
         function, (height, width) = step.function, self.window.size
-        for at, count in spans(function, self.pixel_bytes, self.isa.vector_bytes):
-            (step.scratch + at).store(function.constant(0, np.uint8, count))
+        zero_bytes(self.isa, step.scratch, self.pixel_bytes)
         for row in function.range(step.start, step.stop):
             for column in function.range(0, self.window.output[1]):
                 taps = np.ndindex(width, height)

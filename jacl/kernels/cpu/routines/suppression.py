@@ -10,7 +10,7 @@ from jacl.arithmetic.steps.order import rank
 from jacl.arithmetic.values import INT32_MIN
 from jacl.kernels import operations
 from jacl.kernels.cpu.instruction_sets.base import InstructionSet
-from jacl.kernels.cpu.lanes import spans
+from jacl.kernels.cpu.lanes import spans, zero_bytes
 from jacl.kernels.cpu.routines.routine import Routine, Step, round_up
 from jacl.kernels.cpu.vectors import Pointer, Vector
 
@@ -74,8 +74,7 @@ class Suppress(Routine):
         *fields, rest = (step.scratch + at * self.field_bytes for at in range(len(Box._fields) + 1))
         tree, counters = _Tree(rest, self.sizes, self.isa.lanes), function.stack(16)
         tree.fill(step.inputs[1], self.boxes)
-        for at, width in spans(function, len(fields) * self.field_bytes, self.isa.vector_bytes):
-            (step.scratch + at).store(function.constant(0, np.uint8, width))
+        zero_bytes(self.isa, step.scratch, len(fields) * self.field_bytes)
         counters.store(function.constant(0, np.int64, 2))
         with function.forever() as leave_if:
             seen, kept, key = counters.load(np.int64), (counters + 8).load(np.int64), tree.largest()

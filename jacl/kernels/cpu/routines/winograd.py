@@ -14,13 +14,14 @@ import numpy as np
 from jacl.core import dtypes
 from jacl.core.window import Window
 from jacl.kernels.cpu.instruction_sets.base import InstructionSet
-from jacl.kernels.cpu.lanes import spans, split
+from jacl.kernels.cpu.lanes import spans
 from jacl.kernels.cpu.routines.dense import CACHED_BYTES, Dense, Work
 from jacl.kernels.cpu.routines.geometry import Geometry
 from jacl.kernels.cpu.routines.register_tile import RegisterTile
 from jacl.kernels.cpu.routines.routine import Routine, Step, round_up, scaled
 from jacl.kernels.cpu.routines.winograd_terms import RESULTS, Combination, Term, combine, terms
 from jacl.kernels.cpu.vectors import Index, Pointer, Vector
+from jacl.kernels.shares import split
 
 # The fewest tiles for which a block's weights are transformed, if there are so many.
 _LEAST_TILES = 128
