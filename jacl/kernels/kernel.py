@@ -1,7 +1,7 @@
 """A row of the selection table."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import jax
 
@@ -31,7 +31,12 @@ class Kernel:
     pack: Callable[[AnyCall], Parameters] | None = None
 
     def refusal(self, call: AnyCall) -> str | None:
-        try:
-            return next(filter(None, (condition(call) for condition in self.conditions)), None)
-        except jax.errors.InconclusiveDimensionOperation:
-            return "its choice depends on a size that is symbolic"
+        return first_refusal(self.conditions, call)
+
+
+def first_refusal(conditions: Iterable[Condition], call: AnyCall) -> str | None:
+    """Return the reason of the first condition that does not hold, or None."""
+    try:
+        return next(filter(None, (condition(call) for condition in conditions)), None)
+    except jax.errors.InconclusiveDimensionOperation:
+        return "its choice depends on a size that is symbolic"

@@ -4,7 +4,7 @@ Their portable kernel is their plan's own function, so a problem carries it alon
 """
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import jax
@@ -56,6 +56,10 @@ class Join(Operation):
     """
 
     rows: int
+
+    def runs(self, arrays: Sequence[Any]) -> tuple[int, ...]:
+        """Return the bytes that each array gives to a row of the result."""
+        return tuple(x.size // self.rows * x.dtype.itemsize for x in arrays)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -83,7 +83,7 @@ class Parameters:
         with np.errstate(over="ignore"):  # Sums wrap, as they do in the runtimes.
             sums = ohwi.sum((1, 2, 3), dtype=np.int32)
             sums = sums if offset is None else sums + offset * np.int32(self.layout.depth)
-            folded = sums * (0 if zero_point is None else -_zero_as_read(zero_point, problem.x.dtype, is_depthwise))
+            folded = sums * (0 if zero_point is None else -zero_as_read(zero_point, problem.x.dtype, is_depthwise))
             folded = folded + bias if bias is not None and problem.arithmetic is Arithmetic.BYTES else folded
         if not is_depthwise:
             return self.replace(weights=Weights.in_order(ohwi), sums=sums, folded_bias=folded)
@@ -125,7 +125,8 @@ class Unprepared:
         return Parameters(self.weights, self.bias, **opened(self.fields or {}))
 
 
-def _zero_as_read(zero_point: Any, dtype: np.dtype, is_depthwise: bool) -> Any:
+def zero_as_read(zero_point: Any, dtype: np.dtype, is_depthwise: bool) -> Any:
+    """Return the zero point of the values as kernels read them: dense ones read uint8 as int8."""
     return zero_point if is_depthwise else signed_zero_point(zero_point, dtype)
 
 

@@ -13,6 +13,7 @@ from jacl.kernels.cpu.instruction_sets.host import host_instruction_set, why_no_
 from jacl.kernels.cpu.lowering import LOWERINGS
 from jacl.kernels.cpu.program.launch import Program
 from jacl.kernels.cpu.program.network import Input, Network, Stage
+from jacl.kernels.kernel import first_refusal
 from jacl.kernels.operations import Map, Operation
 from jacl.kernels.parameters import Parameters
 
@@ -34,7 +35,7 @@ def refusal(call: Call[Any, Any]) -> str | None:
         return reason
     if any(0 in x.shape for x in call.inputs) or _has_empty_result(call):
         return "it needs arrays that are not empty"
-    return next(filter(None, (refuse(call) for refuse in LOWERINGS[type(call.problem)].refusals)), None)
+    return first_refusal(LOWERINGS[type(call.problem)].refusals, call)
 
 
 def _has_empty_result(call: Call[Any, Any]) -> bool:

@@ -125,8 +125,7 @@ def _join(network: Network, call: AnyCall, sources: Sequence[Source]) -> Source:
         source if rule is None else network.add(elementwise.Elementwise(network.isa, [x], [rule]), [source])
         for x, source, rule in zip(call.inputs, sources, call.packed[0], strict=True)
     ]
-    runs = [x.size // call.problem.rows * x.dtype.itemsize for x in call.inputs]
-    return network.add(copying.Join(network.isa, call.problem.rows, runs), parts)
+    return network.add(copying.Join(network.isa, call.problem.rows, call.problem.runs(call.inputs)), parts)
 
 
 @_one_routine(operations.Gather, _whole_bytes)

@@ -12,6 +12,7 @@ from jacl.kernels.backend import current_backend
 from jacl.kernels.call import AnyCall
 from jacl.kernels.gpu import (
     argmax,
+    columns,
     elementwise,
     moves,
     pooling,
@@ -134,6 +135,20 @@ def maxima_of_bytes(call: AnyCall) -> str | None:
     return _of_bytes(call) or reachable(call.x.size, call.result.size)
 
 
+def long_columns(call: AnyCall) -> str | None:
+    axes, size = sorted(call.problem.axes), call.x.dtype.itemsize
+    if call.problem.kind == "prod" or not dtypes.is_float(call.x.dtype) or size > 4:
+        return "it takes sums, means and extremes of floats of up to 32 bits"
+    if not axes or axes[-1] == -1 or axes[-1] - axes[0] >= len(axes):
+        return "it reduces consecutive axes before the last"
+    kernel = columns.Columns.of(call)
+    if not columns.SHORTEST <= kernel.rows <= columns.LONGEST:
+        return f"it takes {columns.SHORTEST} to {columns.LONGEST} values for each result"
+    if kernel.grid.blocks > columns.MOST_BLOCKS or (call.x.size >= columns.FEW_VALUES and kernel.run < 8):
+        return "XLA is as fast on so many values, and fuses them"
+    return reachable(call.x.size * size)
+
+
 def extremes_of_floats(call: AnyCall) -> str | None:
     is_extreme = call.problem.kind in ("min", "max") and dtypes.is_float(call.x.dtype)
     return None if is_extreme else "it takes the smallest or the largest floats"
@@ -212,7 +227,7 @@ def narrow_aligned_rows(call: AnyCall) -> str | None:
         *(x.size for x in call.inputs), call.result.size * call.x.dtype.itemsize
     ):
         return reason
-    is_aligned = all(run % moves.PIECE == 0 for run in moves.runs_of(call))
+    is_aligned = all(run % moves.PIECE == 0 for run in call.problem.runs(call.inputs))
     return None if is_aligned else f"each array must give a row a multiple of {moves.PIECE} bytes"
 
 

@@ -9,20 +9,16 @@ import jax
 import numpy as np
 
 from jacl.arithmetic.steps import elementary64
-from jacl.core.batching import over_batch
 from jacl.kernels import operations
 from jacl.kernels.call import Call
-from jacl.kernels.gpu.launch import Grid, launch
+from jacl.kernels.gpu.launch import Grid, launch_on_rows
 from jacl.kernels.gpu.registers import Buffer, Register
 from jacl.kernels.gpu.threads import WARP, Threads
 
 
 def float64_softmax(call: Call[operations.FloatSoftmax, Any]) -> jax.Array:
-    def run(rows: jax.Array) -> jax.Array:
-        kernel = Float64Softmax(len(rows), rows.shape[1], call.problem.beta, call.problem.logarithmic)
-        return launch(kernel, jax.ShapeDtypeStruct(rows.shape, rows.dtype), rows)
-
-    return over_batch(run)(call.x.reshape(-1, call.x.shape[-1])).reshape(call.x.shape)
+    beta, logarithmic = call.problem.beta, call.problem.logarithmic
+    return launch_on_rows(lambda rows, length: Float64Softmax(rows, length, beta, logarithmic), call.x)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,7 +13,7 @@ import numpy as np
 from jax.extend.core import Primitive
 from jax.interpreters import mlir
 
-from jacl.core.batching import Mapped, over_copies
+from jacl.core.batching import Mapped, over_batch, over_copies
 from jacl.core.primitives import embed
 from jacl.kernels.bundle import Slice
 from jacl.kernels.gpu import custom_call
@@ -104,6 +104,15 @@ def launch(routine: Routine, result: Any, *operands: object) -> Any:
         return _launch_p.bind(*arrays, launch=_Launch(own, structure, tuple(places), results, copies, tuple(strides)))
 
     return jax.tree.unflatten(jax.tree.structure(result), over_copies(run)(*arrays))
+
+
+def launch_on_rows(routine_for: Callable[[int, int], Routine], x: jax.Array) -> jax.Array:
+    """Run `routine_for(rows, length)`, whose result is like `x`, along the last axis. `vmap` adds rows."""
+
+    def run(rows: jax.Array) -> jax.Array:
+        return launch(routine_for(*rows.shape), jax.ShapeDtypeStruct(rows.shape, rows.dtype), rows)
+
+    return over_batch(run)(x.reshape(-1, x.shape[-1])).reshape(x.shape)
 
 
 def _place(leaves: Sequence[Any]) -> tuple[list[jax.Array], list[_Place]]:

@@ -18,13 +18,8 @@ PIECE, MOST_ARRAYS = 16, 8
 FEW_VALUES = 2**18  # Fewer are moved sooner in narrow pieces than by XLA's tiled transposition.
 
 
-def runs_of(call: Call[operations.Join, Any]) -> tuple[int, ...]:
-    """Return the bytes that each array gives to a row."""
-    return tuple(x.size // call.problem.rows * x.dtype.itemsize for x in call.inputs)
-
-
 def join(call: Call[operations.Join, Any]) -> jax.Array:
-    return launch(Join(call.problem.rows, runs_of(call)), call.result, *call.inputs)
+    return launch(Join(call.problem.rows, call.problem.runs(call.inputs)), call.result, *call.inputs)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -20,8 +20,7 @@ from jacl.kernels.call import AnyCall
 from jacl.kernels.epilogue import full_epilogue
 from jacl.kernels.gpu.sizes import is_small
 from jacl.kernels.layouts import CentredTaps, is_known
-from jacl.kernels.offsets import signed_zero_point
-from jacl.kernels.parameters import Parameters, centred
+from jacl.kernels.parameters import Parameters, centred, zero_as_read
 from jacl.kernels.problems import Arithmetic, Contraction, Convolution, rows_of
 
 
@@ -167,7 +166,7 @@ def _folded_in_one_pass(problem: Contraction, raw: Parameters) -> Any:
     offset, bias, zero_point = whole((raw.offset, raw.bias, raw.x_zero_point))
     if zero_point is None:
         return bias
-    zero_point = zero_point if getattr(problem, "depthwise", False) else signed_zero_point(zero_point, problem.x.dtype)
+    zero_point = zero_as_read(zero_point, problem.x.dtype, getattr(problem, "depthwise", False))
     terms = centred(raw.ohwi, offset).reshape(problem.outputs, -1) * -zero_point
     if bias is not None:
         terms += jnp.where(jnp.arange(raw.layout.depth)[None] == 0, bias[:, None], 0)

@@ -25,7 +25,7 @@ from jacl.kernels.gpu.stem import by_strides
 from jacl.kernels.gpu.strided_product import matrix_product
 from jacl.kernels.gpu.warpgroup_convolution import warpgroup_convolution
 from jacl.kernels.gpu.wide_depthwise import wide_depthwise
-from jacl.kernels.kernel import Kernel
+from jacl.kernels.kernel import Kernel, first_refusal
 from jacl.kernels.parameters import Parameters
 from jacl.kernels.problems import Arithmetic
 
@@ -46,9 +46,7 @@ class _Layer(NamedTuple):
     conditions: tuple[Condition, ...]
 
     def refusal(self, call: AnyCall) -> str | None:
-        return next(
-            filter(None, (condition(call) for condition in (*self.conditions, product_conditions.fusable_layer))), None
-        )
+        return first_refusal((*self.conditions, product_conditions.fusable_layer), call)
 
     def as_row(self) -> Kernel:
         """Return the row that takes any product."""

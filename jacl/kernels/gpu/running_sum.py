@@ -8,10 +8,9 @@ from typing import Any
 import jax
 
 from jacl.core import dtypes
-from jacl.core.batching import over_batch
 from jacl.kernels import operations
 from jacl.kernels.call import Call
-from jacl.kernels.gpu.launch import Grid, launch
+from jacl.kernels.gpu.launch import Grid, launch_on_rows
 from jacl.kernels.gpu.registers import Buffer, Register
 from jacl.kernels.gpu.threads import WARP, Threads
 
@@ -19,10 +18,7 @@ LONGEST_ROW = 2048
 
 
 def running_sum(call: Call[operations.RunningSum, Any]) -> jax.Array:
-    def run(rows: jax.Array) -> jax.Array:
-        return launch(RunningSum(len(rows), rows.shape[1]), jax.ShapeDtypeStruct(rows.shape, rows.dtype), rows)
-
-    return over_batch(run)(call.x.reshape(-1, call.x.shape[-1])).reshape(call.x.shape)
+    return launch_on_rows(RunningSum, call.x)
 
 
 @dataclasses.dataclass(frozen=True)

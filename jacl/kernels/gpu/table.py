@@ -3,6 +3,7 @@
 from jacl.kernels import conditions as common
 from jacl.kernels.gpu import conditions
 from jacl.kernels.gpu.argmax import arg_extreme
+from jacl.kernels.gpu.columns import reduce_columns
 from jacl.kernels.gpu.elementwise import apply_map, look_up_halves
 from jacl.kernels.gpu.float64_softmax import float64_softmax
 from jacl.kernels.gpu.moves import gather, join, move
@@ -31,6 +32,9 @@ FLOAT64_SOFTMAX = row(
 )
 POOL = row(
     "gpu_max_pool", "a thread for 16 channels of a window", max_pool, conditions.one_device, conditions.maxima_of_bytes
+)
+COLUMNS = row(
+    "gpu_columns", "a block for a few columns", reduce_columns, conditions.one_device, conditions.long_columns
 )
 EXTREMES = Kernel(
     "gpu_extremes",

@@ -74,6 +74,36 @@ def test_float64_softmax(length, gpu):
     assert gpu.kernels == ["Float64Softmax"] * 2
 
 
+COLUMNS = [((2, 9, 8, 24), (1, 2)), ((700, 5), 0), ((1, 3, 65, 2, 7), 2), ((70, 130, 64), 1), ((8192, 1), 0)]
+
+
+@pytest.mark.parametrize("case", tiered(COLUMNS, 0, lambda case: len(case[0]) > 3))
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, jnp.bfloat16])
+def test_sums_down_columns(dtype, case, gpu):
+    shape, axis = case
+    x, config = np.random.default_rng(0).uniform(-1, 2, shape).astype(dtype), jacl.ReduceConfig(axis=axis)
+    wide, tolerance = x.astype(np.float64), max(float(jnp.finfo(dtype).eps), 1e-6)
+    sums = {
+        jacl.reduce_sum: wide.sum(axis),
+        jacl.mean: wide.mean(axis),
+        jacl.reduce_sum_of_squares: (wide**2).sum(axis),
+    }
+    for operator, expected in sums.items():
+        np.testing.assert_allclose(np.asarray(operator(x, config=config), np.float64), expected, rtol=tolerance)
+    assert gpu.kernels == ["Columns"] * 3
+
+
+@pytest.mark.parametrize("case", tiered(COLUMNS, 0, lambda case: len(case[0]) > 3))
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_extremes_down_columns(dtype, case, gpu):
+    shape, axis = case
+    x, config = np.random.default_rng(0).normal(size=shape).astype(dtype), jacl.ReduceConfig(axis=axis, keepdims=True)
+    x.flat[-1] = np.nan
+    np.testing.assert_array_equal(jacl.reduce_min(x, config=config), x.min(axis, keepdims=True), strict=True)
+    np.testing.assert_array_equal(jacl.reduce_max(x, config=config), x.max(axis, keepdims=True), strict=True)
+    assert gpu.kernels == ["Columns"] * 2
+
+
 RESIZES = [
     (seed, kind, profile) for seed in range(6) for kind in ("int8", "uint8") for profile in ("litert", "xnnpack")
 ]
