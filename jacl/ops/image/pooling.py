@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +15,7 @@ from jacl.arithmetic.array_values import evaluate
 from jacl.arithmetic.arrays import Operand
 from jacl.arithmetic.rules.output_stage import Clamped, activate
 from jacl.arithmetic.rules.pooling import pooling_rule
+from jacl.arithmetic.values import INT32_MIN
 from jacl.core import dtypes, types
 from jacl.core.config import (
     Activation,
@@ -334,8 +335,11 @@ def max_unpool2d(x: Spec, indices: Spec, *, config: UnpoolConfig) -> Plan:
 def _unpool(x: jax.Array, indices: jax.Array, zero: jax.Array, *, shape: tuple[int, ...]) -> jax.Array:
     if x.ndim == 4:
         return jax.vmap(functools.partial(_unpool, zero=zero, shape=shape))(x, indices)
-    where, size = {"mode": "drop", "wrap_negative_indices": False}, math.prod(shape)
-    # Equal indices write equal values here, so a GPU needs no atomic stores.
-    places = jnp.full(size, zero, x.dtype).at[indices.ravel()]
-    cleared = places.set(lowest(x.dtype), unique_indices=True, **where)  # type: ignore[arg-type]
-    return cleared.at[indices.ravel()].max(x.ravel(), **where).reshape(shape)  # type: ignore[arg-type]
+    where: dict[str, Any] = {"mode": "drop", "wrap_negative_indices": False}
+    places, values, size = indices.ravel(), x.ravel(), math.prod(shape)
+    if dtypes.is_float(x.dtype):
+        cleared = jnp.full(size, zero, x.dtype).at[places].set(lowest(x.dtype), **where)
+        return cleared.at[places].max(values, **where).reshape(shape)
+    # A GPU has an atomic maximum of int32, which also has room for a mark of the empty cells.
+    largest = jnp.full(size, INT32_MIN, np.int32).at[places].max(values.astype(np.int32), **where)
+    return jnp.where(largest == INT32_MIN, zero, largest.astype(x.dtype)).reshape(shape)

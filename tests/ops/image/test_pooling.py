@@ -2,6 +2,7 @@
 
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -59,3 +60,20 @@ def test_float_pool(random, pool, dtype):
 def test_pooling_is_global_by_default():
     x = np.arange(24, dtype=np.float32).reshape(3, 4, 2)
     assert_same(jacl.pool2d(x), x.max((0, 1), keepdims=True))
+
+
+@pytest.mark.parametrize("backend", ["auto", "xla"])
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.float32, np.float16])
+def test_unpooling_keeps_the_largest_of_a_repeated_index(dtype, backend):
+    """The lowest value is kept too, although it lies below the zero that fills the other cells."""
+    is_float = np.dtype(dtype).kind == "f"
+    lowest, zero = (-np.inf, 0) if is_float else (np.iinfo(dtype).min, 100 * (dtype != np.int16))
+    values, indices = np.array([lowest, lowest, 3, 9, 5, 7, 7], dtype), np.int32([1, 1, 2, 2, 2, -1, 4])
+    x = (
+        values.reshape(1, 7, 1)
+        if is_float
+        else jacl.QuantizedArray(values.reshape(1, 7, 1), jacl.Quantization(1, zero))
+    )
+    with jacl.use_backend(backend):
+        y = jacl.max_unpool2d(x, indices.reshape(1, 7, 1), config=jacl.UnpoolConfig(size=(1, 4)))
+    assert_same(y, np.array([zero, lowest, 9, zero], dtype).reshape(1, 4, 1))
