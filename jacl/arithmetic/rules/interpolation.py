@@ -88,7 +88,7 @@ class FloatBlend:
 class FixedPointBlend:
     """Interpolates with weights of `bits` fraction bits, and rounds once. Ties go away from zero, or else up.
 
-    int16 values need the 64-bit sums of `is_wide`.
+    The sums of 16-bit values pass 32 bits. With `is_wide`, their whole parts and their fractions go down apart.
     """
 
     down: Parameter
@@ -98,12 +98,19 @@ class FixedPointBlend:
     is_wide: bool = static(default=False)
 
     def __call__(self, *corners: Value) -> Value:
-        bits, wide = self.bits, np.int64 if self.is_wide else np.int32
-        down, across, *values = (value.astype(wide) for value in (self.down, self.across, *corners))
-        top, bottom = ((left << bits) + (right - left) * across for left, right in (values[:2], values[2:]))
-        total = (top << bits) + (bottom - top) * down
-        nudged = total + (total >> (8 * total.dtype.itemsize - 1)) if self.ties_away else total
-        return ((nudged + (1 << (2 * bits - 1))) >> 2 * bits).astype(np.int32)
+        bits = self.bits
+        top, bottom = (self._between(left, right, self.across) for left, right in (corners[:2], corners[2:]))
+        if not self.is_wide:
+            total = self._between(top, bottom, self.down)
+            nudged = total + (total >> 31) if self.ties_away else total
+            return (nudged + (1 << (2 * bits - 1))) >> 2 * bits
+        whole = self._between(top >> bits, bottom >> bits, self.down)
+        fraction = self._between(top & (2**bits - 1), bottom & (2**bits - 1), self.down)
+        nudged = fraction + ((whole + (fraction >> bits)) >> 31) if self.ties_away else fraction
+        return (whole + (nudged >> bits) + (1 << (bits - 1))) >> bits
+
+    def _between(self, first: Value, second: Value, weight: Value) -> Value:
+        return (first << self.bits) + (second - first) * weight
 
 
 def _corner_weights(down: Value, across: Value) -> list[tuple[Value, Value]]:
