@@ -1,5 +1,6 @@
 """Normalizations that compute their statistics from the input: instance, layer, L2 and local response norm."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import jax
@@ -17,7 +18,7 @@ from jacl.core.quantization import Quantization
 from jacl.core.spec import Spec, axis_of, per_tensor
 from jacl.core.window import ImageLayout
 from jacl.kernels import operations as problems
-from jacl.kernels.dispatch import dispatch_along
+from jacl.kernels.dispatch import dispatch_along, formula_plan
 
 Epsilon = Annotated[float, real(0)]
 
@@ -164,10 +165,15 @@ def local_response_norm(x: Spec, *, config: LocalResponseNormConfig = LocalRespo
     spanned = {"cross_map": "C", "in_map_1d": "W", "in_map_2d": "HW"}[config.kind]
     window = tuple(config.size if axis in spanned else 1 for axis in config.layout[not layout.batched :])
     alpha = config.alpha / (config.size ** len(spanned) if config.scaled else 1)
-    return Plan(x, compiled(_local_response, window=window, alpha=alpha, beta=config.beta, kappa=config.kappa))
+    sums = Spec(x.shape, dtypes.accumulator(x.dtype))
+    divide = formula_plan(x, _divide_by_response, [x, sums], alpha=alpha, beta=config.beta, kappa=config.kappa)
+    return Plan(x, compiled(_local_response, window=window, divide=divide.compute))
 
 
-def _local_response(x: jax.Array, *, window: tuple[int, ...], alpha: float, beta: float, kappa: float) -> jax.Array:
+def _local_response(x: jax.Array, *, window: tuple[int, ...], divide: Callable[..., jax.Array]) -> jax.Array:
     wide = x.astype(dtypes.accumulator(x.dtype))
-    sums = lax.reduce_window(wide * wide, np.zeros((), wide.dtype), lax.add, window, (1,) * x.ndim, "SAME")
-    return (wide * (kappa + alpha * sums) ** -beta).astype(x.dtype)
+    return divide(x, lax.reduce_window(wide * wide, np.zeros((), wide.dtype), lax.add, window, (1,) * x.ndim, "SAME"))
+
+
+def _divide_by_response(x: jax.Array, sums: jax.Array, *, alpha: float, beta: float, kappa: float) -> jax.Array:
+    return (x.astype(sums.dtype) * (kappa + alpha * sums) ** -beta).astype(x.dtype)
