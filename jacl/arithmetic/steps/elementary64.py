@@ -320,3 +320,18 @@ def _long_remainder(size: Value, divisor: Value) -> Value:
     steps = [_QUOTIENT_BITS] * math.ceil((1024 + 1074) / _QUOTIENT_BITS)
     rest = size.fold(steps, bring_down, [mantissa, exponent - last_exponent])[0]
     return rest.equals(0).select(0, _scaled(rest, last_exponent))
+
+
+def refined_root(x: Value, estimate: Value) -> tuple[Value, Value]:
+    """Return the square root, from 14 bits of its reciprocal, and where that is known to be correctly rounded.
+
+    Goldschmidt's steps and a last Newton step give the root. Tuckerman's test then proves it, whatever the estimate.
+    For a zero, the estimate must be positive and finite.
+    """
+    root, half = x * estimate, estimate * 0.5
+    for _ in range(2):
+        error = root.negated().multiply_add(half, 0.5)
+        root, half = root.multiply_add(error, root), half.multiply_add(error, half)
+    root = root.negated().multiply_add(root, x).multiply_add(half, root)
+    gap_below = ((root.bits - 1) & -_EXPONENT_UNIT).view(np.float64) * 2.0**-52
+    return root, (abs(root.negated().multiply_add(root, x)) < root * gap_below) | x.equals(0)

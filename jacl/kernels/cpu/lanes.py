@@ -60,13 +60,15 @@ def spans(function: Function, length: int, width: int) -> Iterator[tuple[Index, 
 
 def copy_bytes(isa: InstructionSet, source: Pointer, target: Pointer, size: int) -> None:
     for at, count in spans(source.function, size, 2 * isa.vector_bytes):
-        (target + at).store((source + at).load(np.uint8, count))
+        (target + at).store_in_stream((source + at).load(np.uint8, count))
 
 
 def fill_bytes(isa: InstructionSet, value: Pointer, itemsize: int, target: Pointer, size: int) -> None:
     """Fill `size` bytes with copies of a value."""
     for at, count in spans(target.function, size, isa.vector_bytes):
-        (target + at).store(value.load(np.uint8, itemsize).shuffle([lane % itemsize for lane in range(count)]))
+        (target + at).store_in_stream(
+            value.load(np.uint8, itemsize).shuffle([lane % itemsize for lane in range(count)])
+        )
 
 
 def zero_bytes(isa: InstructionSet, target: Pointer, size: int) -> None:

@@ -94,4 +94,4 @@ class BlockShuffle:
         unit = self.dtype.itemsize
         for start, loads, lanes in self.stores:
             vectors = [(sources[own] + first * unit).load(self.dtype, count) for own, first, count in loads]
-            (target + start * unit).store(pick([vector.part(0, len(lanes)) for vector in vectors], lanes))
+            (target + start * unit).store_in_stream(pick([vector.part(0, len(lanes)) for vector in vectors], lanes))

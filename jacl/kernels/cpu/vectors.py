@@ -107,12 +107,22 @@ class Vector(Value):
 
     def combine(self, operation: Arithmetic, other: Vector) -> Any:
         own = other.like(self)
-        if operation == "divide" and own.lanes and not own.is_float and own.dtype.itemsize <= 4:
-            # No CPU divides vectors of integers, and in wider floats the quotient is exact.
-            wide = np.float64 if own.dtype.itemsize == 4 else np.float32
-            return (own.astype(wide) / other.astype(wide)).astype(own.dtype)
+        if operation == "divide" and own.lanes and not own.is_float:
+            return own._quotient(own.like(other))
+        return own._instruction(operation, other)
+
+    def _quotient(self, divisor: Vector) -> Vector:
+        """No CPU divides vectors of integers. In floats that hold both operands, the truncated quotient is exact."""
+        wide = np.float32 if self.dtype.itemsize < 4 else np.float64
+        quotient = (self.astype(wide) / divisor.astype(wide)).astype(self.dtype)
+        if self.dtype.itemsize < 8:
+            return quotient
+        is_long = abs(self.astype(wide)).maximum(abs(divisor.astype(wide))) >= 2.0**52
+        return is_long.select_rarely(lambda: self._instruction("divide", divisor), quotient)
+
+    def _instruction(self, operation: Arithmetic, other: Vector) -> Vector:
         instruction = _INSTRUCTIONS[operation][{"u": 1, "f": 2}.get(self.dtype.kind, 0)]
-        return self.function.value(f"{instruction} {own}, {other.name}", self.dtype, own.lanes)
+        return self.function.value(f"{instruction} {self}, {other.name}", self.dtype, self.lanes)
 
     def compare(self, relation: Relation, other: Vector) -> Any:
         own, order = other.like(self), "" if relation == "eq" else "s" if self.dtype.kind == "i" else "u"
@@ -185,11 +195,15 @@ class Vector(Value):
         return self.function.call(f"llvm.ctlz.{self.suffix}", arguments, self.dtype, self.lanes)
 
     def look_up(self, table: Table) -> Any:
-        if table.segments is not None and self.lanes and self.function.isa.permutes_shorts:
+        isa = self.function.isa
+        if table.segments is not None and self.lanes and isa.permutes_shorts and not isa.gathers:
             return self._interpolate(table.segments.pointer)
+        return self.gather(table).astype(lane_dtype(table.entries.dtype))
+
+    def gather(self, table: Table) -> Vector:
+        """Return each lane's entry in the table's own dtype."""
         dtype = table.entries.dtype
-        origin = table.entries.pointer + -table.first * dtype.itemsize
-        return origin.gather(dtype, self).astype(lane_dtype(dtype))
+        return (table.entries.pointer + -table.first * dtype.itemsize).gather(dtype, self)
 
     def _interpolate(self, segments: Pointer) -> Vector:
         """Do as `steps.segments.interpolate`, with tables of 512 knots and of 512 slopes."""
@@ -314,6 +328,14 @@ class Pointer:
 
     def store(self, value: Vector | Pointer) -> None:
         self.function.emit(f"store {value}, {self}, align 1")
+
+    def store_in_stream(self, values: Vector, one_of_many: bool = False) -> None:
+        """Store part of a long run, and prefetch a later part: a nearer one if many runs share the cache."""
+        size, ahead = values.size * values.dtype.itemsize, 128 if one_of_many else 1024
+        if self.function.isa.prefetches_stores and size >= 32:
+            for line in range(0, size, 64):
+                (self + (ahead + line)).prefetch()
+        self.store(values)
 
     def load_first(self, dtype: DTypeLike, count: int, lanes: int) -> Vector:
         """Read exactly `count` values into a vector whose other lanes are zero."""

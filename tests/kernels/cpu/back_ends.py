@@ -10,7 +10,7 @@ from jacl.kernels.cpu.routines import amx
 
 NATIVE = available_instruction_sets()
 _TRAITS = ("lanes", "registers", "loaded_words", "short_product", "byte_product", "matrix_product", "has_tiles")
-_TRAITS += ("bfloat16_product", "has_saturating_words")
+_TRAITS += ("bfloat16_product", "has_saturating_words", "prefetches_stores")
 
 
 class Emulated(InstructionSet):

@@ -67,6 +67,9 @@ class InstructionSet:
         permutes_bytes: Whether `look_up` takes only a few instructions.
         permutes_shorts: Whether it has `look_up_shorts`.
         has_saturating_words: Whether it adds int32 values with saturation in one instruction.
+        gathers: Whether its gather instruction is faster than a load for each lane.
+        refines_roots: Whether refining an estimate is faster than its square root of float64.
+        prefetches_stores: Whether it waits for a result's cache lines one by one, unless they are prefetched.
         has_tiles: Whether it has AMX's tile registers.
         requantizes_in_floats: Whether `SplitMultiplier` is cheaper than a high word. It then has `rounding_down`.
     """
@@ -87,6 +90,9 @@ class InstructionSet:
     permutes_bytes: ClassVar[bool] = False
     permutes_shorts: ClassVar[bool] = False
     has_saturating_words: ClassVar[bool] = False
+    gathers: ClassVar[bool] = False
+    refines_roots: ClassVar[bool] = False
+    prefetches_stores: ClassVar[bool] = False
     has_tiles: ClassVar[bool] = False
     requantizes_in_floats: ClassVar[bool] = False
 

@@ -10,10 +10,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from jacl.arithmetic.parameters import Table
+from jacl.arithmetic.steps.elementary64 import refined_root
+from jacl.arithmetic.values import ExactFunction
 from jacl.core import dtypes
 from jacl.kernels.cpu.function import Function
 from jacl.kernels.cpu.instruction_sets.base import FLOAT_PRODUCT, SEGMENT_BYTES, InstructionSet, Product
-from jacl.kernels.cpu.vectors import Pointer, Vector, by_register
+from jacl.kernels.cpu.vectors import Pointer, Vector, by_register, concatenate
 
 _PACKS = {dtypes.INT16: "packssdw", dtypes.INT8: "packsswb", dtypes.UINT8: "packuswb"}
 _AVX2_NAMES = {"pmaddw.d": "pmadd.wd", "pmaddubs.w": "pmadd.ub.sw"}
@@ -93,6 +96,27 @@ class X86Vector(Vector):
             return super().times_power_of_two(exponent)
         arguments = [self, exponent, self, *_every_lane_in_current_mode(self.function)]
         return self.function.call("llvm.x86.avx512.mask.scalef.ps.512", arguments, self.dtype, self.lanes)
+
+    def apply(self, function: ExactFunction) -> Any:
+        if (function, self.dtype) != ("sqrt", dtypes.FLOAT64) or not self.function.isa.refines_roots or self.size % 8:
+            return super().apply(function)
+        normal, every_lane = self.maximum(2.0**-1022), self.function.constant(-1, np.int8)
+        parts = (normal.part(at, 8) for at in range(0, self.size, 8))
+        name = "llvm.x86.avx512.rsqrt14.pd.512"
+        estimates = [self.function.call(name, [part, part, every_lane], self.dtype, 8) for part in parts]
+        root, is_proven = refined_root(self, concatenate(estimates))
+        return (~is_proven).select_rarely(lambda: self.intrinsic("sqrt"), root)
+
+    @by_register
+    def gather(self, table: Table) -> Vector:
+        """The instruction reads words. Each is the aligned one that holds an entry, so none lies past the table."""
+        entries, size = table.entries, table.entries.dtype.itemsize
+        if not (self.function.isa.gathers and self._is_wide_register) or size > 4 or entries.size * size % 4:
+            return super().gather(table)
+        offsets, options = (self - table.first) * size, [(-1, np.int16), (1, np.int32)]
+        arguments = [self.like(0), entries.pointer, offsets & -4, *(self.function.constant(*each) for each in options)]
+        words = self.function.call("llvm.x86.avx512.gather.dpi.512", arguments, np.int32, self.lanes)
+        return (words >> (offsets << 3 & 24)).astype(f"i{size}").view(entries.dtype)
 
     @by_register
     def to_bfloat16(self) -> Vector:
@@ -229,4 +253,4 @@ class Avx512Bfloat16(Avx512Vnni):
 class Amx(Avx512Bfloat16):
     name = "amx"
     features = (*Avx512Bfloat16.features, "amx-tile", "amx-int8", "amx-bf16")
-    has_tiles = True
+    has_tiles = gathers = refines_roots = prefetches_stores = True

@@ -21,6 +21,7 @@ from jacl.kernels.cpu.vectors import Index, Pointer, Vector
 
 # Up to this many columns, a vector along them is repeated in memory, so that registers can run across the rows.
 _SHORT_ROW = 256
+_LONG_FUNCTION = 100  # With this many instructions, a wider tile spills and a narrower one waits for its latency.
 _MOST_STEPS = 1024  # Each is an entry of the tape, which Python writes.
 
 
@@ -57,15 +58,21 @@ class Elementwise(Routine):
         has_short_rows = self.columns <= _SHORT_ROW
         self.is_flat = len(self.lengths) == 1 or (has_short_rows and all(map(self._suits_flat, self.arguments)))
         length = self.size if self.is_flat else self.columns
-        registers = 4 if length >= 8 * isa.lanes or length % (4 * isa.lanes) == 0 else 2
-        # Wide tiles of 64-bit values stream more slowly from memory.
-        self.width = min(length, (1 if inputs[0].dtype.itemsize == 8 else registers) * isa.lanes)
+        self.width = min(length, self._registers(length, inputs[0].dtype) * isa.lanes)
         self.lanes = max(isa.lanes, 1 << (self.width - 1).bit_length())
         self.row_values = 1 if self.is_flat else self.columns
         self.rows = self.size // self.row_values
         self.row_bytes = self.row_values * part_dtype(self.epilogue.dtype).itemsize
         self.tile_rows = self.width if self.is_flat else 1
         self.row_cost = self.row_values * (self.epilogue.cost + len(inputs)) / isa.lanes
+
+    def _registers(self, length: int, dtype: np.dtype) -> int:
+        """Return a tile's width, in registers of 32-bit lanes. Wide tiles of 64-bit values stream more slowly."""
+        if self.epilogue.cost >= _LONG_FUNCTION:
+            return 2
+        if dtype.itemsize == 8:
+            return 1
+        return 4 if length >= 8 * self.isa.lanes or length % (4 * self.isa.lanes) == 0 else 2
 
     def _is_whole(self, argument: _Argument) -> bool:
         return all(argument.strides)
@@ -151,7 +158,7 @@ class Elementwise(Routine):
         ]
         results: Any = self.formula.on_stored(*loaded) if self.formula else self._apply(step.constants, loaded)
         stored = results.astype(np.uint8) if results.dtype == dtypes.BOOL else results
-        (step.output + position * stored.dtype.itemsize).store(stored.part(0, self.width))
+        (step.output + position * stored.dtype.itemsize).store_in_stream(stored.part(0, self.width))
 
     def _apply(self, constants: Any, loaded: list[Vector]) -> Vector:
         parameters, late = constants

@@ -107,7 +107,8 @@ class Transform(Routine):
             columns = [part for at in range(count) for part in self._result(step, start + at)]
             rows = transpose_square(columns + columns[:1] * (self.lanes - len(columns)))
             for line, row in enumerate(rows[: self.lines]):
-                (target + (line * self.length + start) * (2 * self.real.itemsize)).store(row.part(0, 2 * count))
+                first = target + (line * self.length + start) * (2 * self.real.itemsize)
+                first.store_in_stream(row.part(0, 2 * count), one_of_many=True)
             return []
 
         fold_spans(step.function, self.length, self.lanes // 2, move, [])
@@ -124,4 +125,5 @@ class Transform(Routine):
         alternating = [line + part * self.lanes for line in range(self.lines) for part in (0, 1)]
         for at in step.function.range(0, self.length):
             real, imaginary = self._result(step, at)
-            (target + at * (self.inner * 2 * self.real.itemsize)).store(real.shuffle(alternating, imaginary))
+            row = target + at * (self.inner * 2 * self.real.itemsize)
+            row.store_in_stream(real.shuffle(alternating, imaginary), one_of_many=True)

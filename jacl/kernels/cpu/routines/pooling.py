@@ -271,7 +271,7 @@ class Unpool(Routine):
 
         for row in function.range(step.start, step.stop):
             for at, count in spans(function, self.size, 2 * self.isa.vector_bytes // self.dtype.itemsize):
-                (step.output + (row * self.size + at) * self.dtype.itemsize).store(zero.broadcast(count))
+                (step.output + (row * self.size + at) * self.dtype.itemsize).store_in_stream(zero.broadcast(count))
             self._scatter(step, row, Pointer.store)
             self._scatter(step, row, keep_larger)
 

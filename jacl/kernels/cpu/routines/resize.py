@@ -82,4 +82,4 @@ class Bilinear(_Resize):
         for channel in target.function.tiles(0, self.channels, block):
             offset = channel * self.dtype.itemsize
             values = (load_lanes(self.isa, corner + offset, self.dtype, block)[0] for corner in corners)
-            (target + offset).store(narrow(self.isa, [rule(*values)], self.dtype).part(0, block))
+            (target + offset).store_in_stream(narrow(self.isa, [rule(*values)], self.dtype).part(0, block))

@@ -81,12 +81,14 @@ class Transpose(Routine):
             rows = [(source + row * self.width * self.cell).load(dtype, width) for row in range(height)]
             for at in range(height):
                 positions = (divmod(position, height) for position in range(at * width, (at + 1) * width))
-                (target + at * width * self.cell).store(pick(rows, [(row, column) for column, row in positions]))
+                (target + at * width * self.cell).store_in_stream(
+                    pick(rows, [(row, column) for column, row in positions])
+                )
         elif width < side:  # The block is one run of the source.
             parts = [(source + at * height * self.cell).load(dtype, height) for at in range(width)]
             for column in range(width):
                 picked = pick(parts, [divmod(row * width + column, height) for row in range(height)])
-                (target + column * self.height * self.cell).store(picked)
+                (target + column * self.height * self.cell).store_in_stream(picked, one_of_many=True)
         else:
             # Each segment of a register is a row of a square. The squares lie below each other, or side by side.
             starts = ((source + row * self.width * self.cell for row in range(at, height, side)) for at in range(side))
@@ -94,4 +96,4 @@ class Transpose(Routine):
             columns = transpose_segments(rows)
             for column in range(width):
                 values = columns[column % side].part(column // side * side, height)
-                (target + column * self.height * self.cell).store(values)
+                (target + column * self.height * self.cell).store_in_stream(values, one_of_many=True)
