@@ -215,7 +215,7 @@ TABLE: Mapping[type, tuple[Kernel, ...]] = {
     operations.Unpool: (_cpu("cpu_unpool", "a generated scatter"), _PORTABLE_OPERATION),
     operations.Reduce: (gpu.COLUMNS, gpu.EXTREMES, _cpu("cpu_reduce", "a generated reduction"), _PORTABLE_OPERATION),
     operations.RunningSum: (gpu.RUNNING_SUM, _cpu("cpu_cumsum", "a generated prefix sum"), _PORTABLE_OPERATION),
-    operations.Standardize: (_CPU_NORM, _PORTABLE_OPERATION),
+    operations.Standardize: (gpu.STANDARDIZE, _CPU_NORM, _PORTABLE_OPERATION),
     operations.L2Normalize: (_CPU_NORM, _PORTABLE_OPERATION),
     operations.ArgExtreme: (gpu.ARG_EXTREME, _cpu("cpu_argmax", "a generated search"), _PORTABLE_OPERATION),
     operations.TopK: (

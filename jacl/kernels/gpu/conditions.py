@@ -137,14 +137,14 @@ def maxima_of_bytes(call: AnyCall) -> str | None:
 
 def long_columns(call: AnyCall) -> str | None:
     axes, size = sorted(call.problem.axes), call.x.dtype.itemsize
-    if call.problem.kind == "prod" or not dtypes.is_float(call.x.dtype) or size > 4:
-        return "it takes sums, means and extremes of floats of up to 32 bits"
+    if getattr(call.problem, "kind", None) == "prod" or not dtypes.is_float(call.x.dtype):
+        return "it takes floats, and no products"
     if not axes or axes[-1] == -1 or axes[-1] - axes[0] >= len(axes):
-        return "it reduces consecutive axes before the last"
-    kernel = columns.Columns.of(call)
-    if not columns.SHORTEST <= kernel.rows <= columns.LONGEST:
-        return f"it takes {columns.SHORTEST} to {columns.LONGEST} values for each result"
-    if kernel.grid.blocks > columns.MOST_BLOCKS or (call.x.size >= columns.FEW_VALUES and kernel.run < 8):
+        return "it works along consecutive axes before the last"
+    strips = columns.Strips.of(call)
+    if not columns.SHORTEST <= strips.rows <= columns.LONGEST:
+        return f"it takes {columns.SHORTEST} to {columns.LONGEST} values in each column"
+    if strips.grid.blocks > columns.MOST_BLOCKS or (call.x.size >= columns.FEW_VALUES and strips.run < 8):
         return "XLA is as fast on so many values, and fuses them"
     return reachable(call.x.size * size)
 

@@ -1,9 +1,11 @@
 """The GPU's rows of the selection table for operations without weights, and for recurrent layers."""
 
+import dataclasses
+
 from jacl.kernels import conditions as common
 from jacl.kernels.gpu import conditions
 from jacl.kernels.gpu.argmax import arg_extreme
-from jacl.kernels.gpu.columns import reduce_columns
+from jacl.kernels.gpu.columns import reduce_columns, standardize_columns
 from jacl.kernels.gpu.elementwise import apply_map, look_up_halves
 from jacl.kernels.gpu.float64_softmax import float64_softmax
 from jacl.kernels.gpu.moves import gather, join, move
@@ -36,6 +38,7 @@ POOL = row(
 COLUMNS = row(
     "gpu_columns", "a block for a few columns", reduce_columns, conditions.one_device, conditions.long_columns
 )
+STANDARDIZE = dataclasses.replace(COLUMNS, run=standardize_columns)
 EXTREMES = Kernel(
     "gpu_extremes",
     "XLA's reduction alone, which keeps a NaN on a GPU",

@@ -78,30 +78,58 @@ COLUMNS = [((2, 9, 8, 24), (1, 2)), ((700, 5), 0), ((1, 3, 65, 2, 7), 2), ((70, 
 
 
 @pytest.mark.parametrize("case", tiered(COLUMNS, 0, lambda case: len(case[0]) > 3))
-@pytest.mark.parametrize("dtype", [np.float32, np.float16, jnp.bfloat16])
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, jnp.bfloat16, np.float64])
 def test_sums_down_columns(dtype, case, gpu):
     shape, axis = case
     x, config = np.random.default_rng(0).uniform(-1, 2, shape).astype(dtype), jacl.ReduceConfig(axis=axis)
-    wide, tolerance = x.astype(np.float64), max(float(jnp.finfo(dtype).eps), 1e-6)
+    wide, tolerance = x.astype(np.longdouble), float(jnp.finfo(dtype).eps) * (1 if x.itemsize == 2 else 8)
     sums = {
         jacl.reduce_sum: wide.sum(axis),
         jacl.mean: wide.mean(axis),
         jacl.reduce_sum_of_squares: (wide**2).sum(axis),
     }
     for operator, expected in sums.items():
-        np.testing.assert_allclose(np.asarray(operator(x, config=config), np.float64), expected, rtol=tolerance)
-    assert gpu.kernels == ["Columns"] * 3
+        with jax.enable_x64(dtype == np.float64):
+            np.testing.assert_allclose(np.asarray(operator(x, config=config), np.float64), expected, rtol=tolerance)
+    assert gpu.kernels == ["ReduceColumns"] * 3
 
 
 @pytest.mark.parametrize("case", tiered(COLUMNS, 0, lambda case: len(case[0]) > 3))
-@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.float64])
 def test_extremes_down_columns(dtype, case, gpu):
     shape, axis = case
     x, config = np.random.default_rng(0).normal(size=shape).astype(dtype), jacl.ReduceConfig(axis=axis, keepdims=True)
     x.flat[-1] = np.nan
-    np.testing.assert_array_equal(jacl.reduce_min(x, config=config), x.min(axis, keepdims=True), strict=True)
-    np.testing.assert_array_equal(jacl.reduce_max(x, config=config), x.max(axis, keepdims=True), strict=True)
-    assert gpu.kernels == ["Columns"] * 2
+    with jax.enable_x64(dtype == np.float64):
+        np.testing.assert_array_equal(jacl.reduce_min(x, config=config), x.min(axis, keepdims=True), strict=True)
+        np.testing.assert_array_equal(jacl.reduce_max(x, config=config), x.max(axis, keepdims=True), strict=True)
+    assert gpu.kernels == ["ReduceColumns"] * 2
+
+
+IMAGES = [(2, 9, 8, 24), (35, 20, 5), (70, 13, 10, 64), (1, 64, 128, 1)]
+
+
+@pytest.mark.parametrize("shape", tiered(IMAGES, 0, lambda shape: shape == IMAGES[0]))
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, jnp.bfloat16, np.float64])
+def test_instance_norm(dtype, shape, gpu):
+    """The values lie far from zero, and a NaN stays in its own channel of its own image."""
+    x = np.random.default_rng(0).normal(20, 2, shape).astype(dtype)
+    x.flat[-1] = np.nan
+    centred = x.astype(np.longdouble) - x.astype(np.longdouble).mean((-3, -2), keepdims=True)
+    expected = 1.5 * centred / np.sqrt((centred**2).mean((-3, -2), keepdims=True) + 0.125) - 0.25
+    with jax.enable_x64(dtype == np.float64):
+        actual = jacl.instance_norm(x, config=jacl.InstanceNormConfig(gamma=1.5, beta=-0.25, epsilon=0.125))
+    epsilon = float(jnp.finfo(dtype).eps)
+    rounding_of_mean = 64 * min(epsilon, 2**-23)
+    np.testing.assert_allclose(np.asarray(actual, np.float64), expected, rtol=epsilon, atol=rounding_of_mean)
+    assert gpu.kernels == ["StandardizeColumns"]
+
+
+def test_columns_under_vmap(gpu):
+    x = np.random.default_rng(0).normal(size=(3, 2, 100, 6)).astype(np.float32)
+    means = jax.vmap(lambda x: jacl.mean(x, config=jacl.ReduceConfig(axis=1)))(x)
+    np.testing.assert_allclose(means, x.mean(2, np.float64), atol=1e-7)
+    assert gpu.kernels == ["ReduceColumns"]
 
 
 RESIZES = [
