@@ -19,8 +19,7 @@ from jacl.kernels.gpu.sizes import MULTIPROCESSORS
 from jacl.kernels.gpu.threads import WARP, Threads
 
 SHORTEST, LONGEST = 64, 8192
-# XLA is as fast with more blocks than these, and on more values than these unless they are half floats.
-MOST_BLOCKS, FEW_VALUES = 4 * MULTIPROCESSORS, 2**20
+MOST_BLOCKS, FEW_VALUES = 4 * MULTIPROCESSORS, 2**20  # XLA is as fast with more of either.
 _BLOCK_THREADS, _WARPS = 512, 512 // WARP
 _WIDTHS = (8, 4, 2)
 _EXTREMES = {"min": Register.ieee_minimum, "max": Register.ieee_maximum}

@@ -136,7 +136,7 @@ def maxima_of_bytes(call: AnyCall) -> str | None:
 
 
 def long_columns(call: AnyCall) -> str | None:
-    axes, size = sorted(call.problem.axes), call.x.dtype.itemsize
+    axes = sorted(call.problem.axes)
     if getattr(call.problem, "kind", None) == "prod" or not dtypes.is_float(call.x.dtype):
         return "it takes floats, and no products"
     if not axes or axes[-1] == -1 or axes[-1] - axes[0] >= len(axes):
@@ -144,9 +144,9 @@ def long_columns(call: AnyCall) -> str | None:
     strips = columns.Strips.of(call)
     if not columns.SHORTEST <= strips.rows <= columns.LONGEST:
         return f"it takes {columns.SHORTEST} to {columns.LONGEST} values in each column"
-    if strips.grid.blocks > columns.MOST_BLOCKS or (call.x.size >= columns.FEW_VALUES and strips.run < 8):
+    if strips.grid.blocks > columns.MOST_BLOCKS or call.x.size >= columns.FEW_VALUES:
         return "XLA is as fast on so many values, and fuses them"
-    return reachable(call.x.size * size)
+    return reachable(call.x.size)
 
 
 def extremes_of_floats(call: AnyCall) -> str | None:
@@ -175,7 +175,7 @@ def suits_map(call: AnyCall) -> str | None:
             return (
                 "of the operators on plain arrays, it takes only those on bools and narrow integers, and narrow fills"
             )
-        if rule.steps & {"div", "rem"}:
+        if "div" in rule.steps:
             return "XLA divides as fast"
         least = elementwise.LEAST_PLAIN_VALUES if is_fill or rule.dtypes == {dtypes.BOOL} else least
     elif any(dtypes.is_float(x.dtype) or x.dtype == dtypes.INT4 for x in arrays):

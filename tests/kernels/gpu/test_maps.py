@@ -22,7 +22,7 @@ TAKEN = [
     for key in KEYS + WRAPPED_KEYS
     if key.split()[1].startswith(("q", "bool", "int8", "uint8", "int16", "uint16")) and "select" not in key
 ]
-TAKEN = [key for key in TAKEN if not re.match(r"fill|(divide|floor_divide|floor_mod) u?int", key)] + FILLS
+TAKEN = [key for key in TAKEN if not re.match(r"fill|(divide|floor_divide) u?int", key)] + FILLS
 
 
 @pytest.fixture

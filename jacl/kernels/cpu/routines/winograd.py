@@ -129,7 +129,7 @@ class TransformImage(Routine):
         _transform(
             [(down.cells, across.cells) for down, across in self.tiles.positions],
             lambda row, column: (source + (row * width + column) * cell).load(np.float32, count),
-            lambda position, values: (target + position * cell).store(values),
+            lambda position, values: (target + position * cell).store_in_stream(values, one_of_many=True),
         )
 
 
@@ -214,7 +214,11 @@ class WinogradDense(Dense):
             return tap.load(panels.dtype, panels.lanes).astype(np.float32)
 
         pairs = [(down.taps, across.taps) for down, across in self.tiles.positions]
-        _transform(pairs, load, lambda position, values: (target + position * channels * width).store(values))
+        _transform(
+            pairs,
+            load,
+            lambda position, values: (target + position * channels * width).store_in_stream(values, one_of_many=True),
+        )
 
     def _multiply_tiles(
         self, tile: RegisterTile, values: Pointer, weights: Pointer, products: Pointer, prefetch: Any
