@@ -42,10 +42,12 @@ class Map(Operation):
 class Move(Operation):
     """The bytes of these `views` of the input's values, each of the result of the one before.
 
-    `packed` is empty, or has a `Formula` that then converts each value.
+    `packed` is empty, or has a `Formula` that then converts each value. With two `parts`, the views count the real
+    and imaginary parts of complex values.
     """
 
     views: tuple[View, ...]
+    parts: int = 1
 
 
 @dataclasses.dataclass(frozen=True)

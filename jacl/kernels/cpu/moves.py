@@ -16,8 +16,8 @@ from jacl.kernels.views import Axis, View, composed
 
 def add(network: Network, call: AnyCall, sources: Sequence[Source]) -> Source:
     """Append the routines of a `Move`. It takes none if every value stays in its place, and keeps its dtype."""
-    (result,), itemsize = sources, call.x.dtype.itemsize
-    size = call.x.size * itemsize
+    (result,), itemsize = sources, call.x.dtype.itemsize // call.problem.parts
+    size = call.x.size * call.x.dtype.itemsize
     for view in composed(view.in_bytes(itemsize) for view in call.problem.views):
         result, size = _add_view(network, view, result, size), view.size
     if call.packed:

@@ -93,7 +93,7 @@ def long_runs(call: AnyCall) -> str | None:
     if reason := _moved_one_by_one(call):
         return reason
     views = composed(call.problem.views)
-    if call.packed or len(views) != 1 or views[0].is_whole(call.x.size):
+    if call.packed or call.problem.parts > 1 or len(views) != 1 or views[0].is_whole(call.x.size):
         return "it takes one strided view that moves the values, and changes none"
     return None if call.result.size < moves.FEW_VALUES else _in_pieces(moves.Move.of(call).piece)
 

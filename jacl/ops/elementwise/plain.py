@@ -1,5 +1,8 @@
 """Elementwise functions that have no quantized form: remainders, angles, signs, shifts and complex parts."""
 
+import math
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,7 +12,9 @@ from jacl.core.config import EmptyConfig
 from jacl.core.operator import operator
 from jacl.core.plan import Plan, compiled
 from jacl.core.spec import Spec, broadcast_shapes, require_like
-from jacl.kernels.dispatch import formula_plan
+from jacl.kernels.dispatch import dispatch_plan, formula_plan
+from jacl.kernels.operations import Move
+from jacl.kernels.views import Axis, View
 
 _PLAIN = (*types.FLOATS, *types.INTEGERS)
 _COMPLEX = ("complex64", "complex128")
@@ -100,6 +105,11 @@ def _real_spec(x: Spec) -> Spec:
     return x._replace(dtype=np.finfo(x.dtype).dtype)
 
 
+def _plan_part(x: Spec, take: Callable[[jax.Array], jax.Array], position: int) -> Plan:
+    every_other = View((Axis(math.prod(x.shape), 2),), position)
+    return dispatch_plan(Plan(_real_spec(x), compiled(take)), Move, [x], views=(every_other,), parts=2)
+
+
 @operator(_COMPLEX)
 def real_part(x: Spec, *, config: EmptyConfig = EmptyConfig()) -> Plan:
     """Return the real part of each complex value.
@@ -108,7 +118,7 @@ def real_part(x: Spec, *, config: EmptyConfig = EmptyConfig()) -> Plan:
     >>> jacl.real_part(jnp.array([3 + 4j])).tolist()
     [3.0]
     """
-    return Plan(_real_spec(x), compiled(jax.lax.real))
+    return _plan_part(x, jax.lax.real, 0)
 
 
 @operator(_COMPLEX)
@@ -119,7 +129,7 @@ def imaginary_part(x: Spec, *, config: EmptyConfig = EmptyConfig()) -> Plan:
     >>> jacl.imaginary_part(jnp.array([3 + 4j])).tolist()
     [4.0]
     """
-    return Plan(_real_spec(x), compiled(jax.lax.imag))
+    return _plan_part(x, jax.lax.imag, 1)
 
 
 @operator(_COMPLEX)

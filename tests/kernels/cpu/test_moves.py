@@ -46,6 +46,10 @@ class Cases(Maker):
         axes = self.random.permutation(x.ndim).tolist()
         return jacl.transpose, (x,), {"axes": axes}, x.transpose(axes)
 
+    def complex_part(self):
+        x = self.array(self.shape(), np.complex64)
+        return self.pick((jacl.real_part, (x,), {}, x.real), (jacl.imaginary_part, (x,), {}, x.imag))
+
     def slices(self, shape):
         steps = [self.pick(1, 1, 1, -1, -1, 2, 3, -2) for _ in shape]
         ends = [(self.pick(0, length // 3), length - 1 - self.pick(0, length // 3)) for length in shape]
