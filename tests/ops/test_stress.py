@@ -29,7 +29,8 @@ def test_an_area_resize_keeps_a_nan_in_its_own_cell():
 
 def test_an_area_resize_reads_each_cell_a_few_times():
     resize = jax.jit(lambda x: jacl.resize(x, config=jacl.ResizeConfig(size=1000, kind="area")))
-    assert resize.lower(np.zeros((2000, 2000, 1), np.float32)).cost_analysis()["flops"] < 50 * 2000**2
+    on_cpu = jax.device_put(np.zeros((2000, 2000, 1), np.float32), jax.devices("cpu")[0])
+    assert resize.lower(on_cpu).cost_analysis()["flops"] < 50 * 2000**2
 
 
 @pytest.mark.parametrize("profile", tiered(["acl", "litert", "xnnpack"], 0, lambda profile: profile == "litert"))
