@@ -1,7 +1,6 @@
 """Which routines compute the operations that work along axes: reductions, norms, softmax and pools."""
 
 import functools
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
@@ -14,6 +13,7 @@ from jacl.arithmetic.rules.output_stage import Clamped
 from jacl.arithmetic.rules.reduction import Product
 from jacl.core import dtypes
 from jacl.kernels import operations
+from jacl.kernels.axes import around, lines_of, runs_of
 from jacl.kernels.call import AnyCall
 from jacl.kernels.cpu.program.network import Network, Source
 from jacl.kernels.cpu.routines import norms, pooling, reduction, softmax
@@ -27,26 +27,6 @@ from jacl.kernels.cpu.vectors import Vector
 _LONGEST_SHORT_ROW = 8
 _FEWEST_TRANSPOSED_ROWS = 16
 _FEWEST_TERMS_IN_A_CHUNK = 32
-
-
-def runs_of(axes: Sequence[int], rank: int) -> list[range]:
-    """Cut axes into runs of consecutive ones.
-
-    >>> runs_of((-1, 0, 2), 4), runs_of((), 4)
-    ([range(0, 1), range(2, 4)], [range(0, 0)])
-    """
-    groups = itertools.groupby(enumerate(sorted(axis % rank for axis in axes)), lambda pair: pair[1] - pair[0])
-    runs = ([axis for _, axis in group] for _, group in groups)
-    return [range(run[0], run[-1] + 1) for run in runs] or [range(0)]
-
-
-def _around(shape: Sequence[int], run: range) -> Shape:
-    return math.prod(shape[: run.start]), math.prod(shape[run.start : run.stop]), math.prod(shape[run.stop :])
-
-
-def _lines_of(call: AnyCall) -> Shape:
-    (run,) = runs_of(call.problem.axes, len(call.x.shape))
-    return _around(call.x.shape, run)
 
 
 def _divisor(number: int, least: int, most: int) -> int:
@@ -89,7 +69,7 @@ def _add_reduction(
     """Add a pass for each run of consecutive axes of an array like `x`. The last applies the rule."""
     shape, dtype, passes = list(x.shape), _stored(x.dtype), []
     for run in runs_of(axes, len(shape)):
-        passes += _in_chunks(_around(shape, run), dtype)
+        passes += _in_chunks(around(shape, run), dtype)
         shape[run.start : run.stop] = [1] * len(run)
     for number, lines in enumerate(passes, 1):
         own = rule if number == len(passes) else None
@@ -116,7 +96,7 @@ def reduce(network: Network, call: AnyCall, sources: Sequence[Source]) -> Source
         return _add_reduction(network, result, call.x, problem.axes, *_plain(problem.kind, dtype, count))
     if isinstance(rule := call.packed[0], Product):
         make = functools.partial(reduction.QuantizedProduct, network.isa, dtype=dtype, rule=rule)
-        return _add_lines(network, result, _lines_of(call), dtype, make, "columns")
+        return _add_lines(network, result, lines_of(call), dtype, make, "columns")
     x = call.x
     for axes, stage in rule.passes(tuple(axis % len(x.shape) for axis in problem.axes), dtype):
         result = _add_reduction(network, result, x, axes, Reducer("sum", dtypes.INT32), stage)
@@ -154,7 +134,7 @@ def over_lines(network: Network, call: AnyCall, sources: Sequence[Source]) -> So
         return RunningSum(isa, shape, dtype, problem)
 
     lines: Any = "rows" if isinstance(problem, operations.Softmax) else "any"
-    return _add_lines(network, sources[0], _lines_of(call), dtype, make, lines)
+    return _add_lines(network, sources[0], lines_of(call), dtype, make, lines)
 
 
 def pool(network: Network, call: AnyCall, sources: Sequence[Source]) -> Source:

@@ -12,6 +12,7 @@ from jacl.arithmetic.rules.elementwise import LookUp
 from jacl.arithmetic.rules.reduction import Product
 from jacl.core import dtypes
 from jacl.kernels import operations
+from jacl.kernels.axes import runs_of
 from jacl.kernels.call import AnyCall, Condition
 from jacl.kernels.conditions import FEW_VALUES
 from jacl.kernels.cpu import along_axes, fourier, moves, products
@@ -172,7 +173,7 @@ def _suppression(isa: InstructionSet, call: AnyCall) -> Routine:
 
 def _ordered_axes(call: AnyCall) -> str | None:
     is_ordered = call.packed and isinstance(call.packed[0], Product)
-    has_gaps = len(along_axes.runs_of(call.problem.axes, len(call.x.shape))) > 1
+    has_gaps = len(runs_of(call.problem.axes, len(call.x.shape))) > 1
     return "the axes of a quantized product must be consecutive" if is_ordered and has_gaps else None
 
 

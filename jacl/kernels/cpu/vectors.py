@@ -114,10 +114,11 @@ class Vector(Value):
     def _quotient(self, divisor: Vector) -> Vector:
         """No CPU divides vectors of integers. In floats that hold both operands, the truncated quotient is exact."""
         wide = np.float32 if self.dtype.itemsize < 4 else np.float64
-        quotient = (self.astype(wide) / divisor.astype(wide)).astype(self.dtype)
+        above, below = self.astype(wide), divisor.astype(wide)
+        quotient = (above / below).astype(self.dtype)
         if self.dtype.itemsize < 8:
             return quotient
-        is_long = abs(self.astype(wide)).maximum(abs(divisor.astype(wide))) >= 2.0**52
+        is_long = abs(above).maximum(abs(below)) >= 2.0**52
         return is_long.select_rarely(lambda: self._instruction("divide", divisor), quotient)
 
     def _instruction(self, operation: Arithmetic, other: Vector) -> Vector:

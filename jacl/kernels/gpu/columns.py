@@ -12,6 +12,7 @@ from jacl.arithmetic.steps.elementary import rsqrt
 from jacl.arithmetic.values import smaller
 from jacl.core.batching import over_batch
 from jacl.kernels import operations
+from jacl.kernels.axes import lines_of
 from jacl.kernels.call import AnyCall, Call
 from jacl.kernels.gpu.launch import Grid, Routine, launch
 from jacl.kernels.gpu.registers import Buffer, Register, Word
@@ -20,26 +21,26 @@ from jacl.kernels.gpu.threads import WARP, Threads
 
 SHORTEST, LONGEST = 64, 8192
 MOST_BLOCKS, FEW_VALUES = 4 * MULTIPROCESSORS, 2**20  # XLA is as fast with more of either.
-_BLOCK_THREADS, _WARPS = 512, 512 // WARP
+_WARPS = 16
+_BLOCK_THREADS = _WARPS * WARP
 _WIDTHS = (8, 4, 2)
 _EXTREMES = {"min": Register.ieee_minimum, "max": Register.ieee_maximum}
 
 
 def reduce_columns(call: Call[operations.Reduce, Any]) -> jax.Array:
-    return _launch(lambda strips: ReduceColumns(strips, call.problem.kind), call, rows=1)
+    return _launch(lambda strips: ReduceColumns(strips, call.problem.kind), call)
 
 
 def standardize_columns(call: Call[operations.Standardize, Any]) -> jax.Array:
     epsilon, gamma, beta = call.problem.epsilon, call.problem.gamma, call.problem.beta
-    return _launch(lambda strips: StandardizeColumns(strips, epsilon, gamma, beta), call, Strips.of(call).rows)
+    return _launch(lambda strips: StandardizeColumns(strips, epsilon, gamma, beta), call)
 
 
-def _launch(routine_for: Callable[["Strips"], Routine], call: AnyCall, rows: int) -> jax.Array:
-    """Run a routine whose result has this many `rows` for each matrix."""
+def _launch(routine_for: Callable[["Strips"], Routine], call: AnyCall) -> jax.Array:
     strips = Strips.of(call)
 
     def run(matrices: jax.Array) -> jax.Array:
-        result = jax.ShapeDtypeStruct((len(matrices), rows, strips.columns), call.x.dtype)
+        result = jax.ShapeDtypeStruct((len(matrices), call.result.size // strips.count), call.x.dtype)
         return launch(routine_for(dataclasses.replace(strips, count=len(matrices))), result, matrices)
 
     return over_batch(run)(call.x.reshape(strips.count, strips.rows, strips.columns)).reshape(call.result.shape)
@@ -56,9 +57,7 @@ class Strips:
 
     @classmethod
     def of(cls, call: AnyCall) -> "Strips":
-        """The call's axes must be consecutive, and lie before the last."""
-        shape, first, end = call.x.shape, min(call.problem.axes), max(call.problem.axes) + 1
-        count, rows, columns = map(math.prod, (shape[:first], shape[first:end], shape[end:]))
+        count, rows, columns = lines_of(call)
         return cls(count, rows, columns, math.gcd(columns, 16 // call.x.dtype.itemsize))
 
     def across(self, width: int) -> int:
@@ -142,7 +141,10 @@ class ReduceColumns:
 
     def emit(self, threads: Threads, y: Buffer, x: Buffer) -> None:
         strip, size = _Strip(threads, self.strips), y.dtype.itemsize
-        words, position = threads.pack(self._totals(strip, x), y.dtype), strip.matrix * y.shape[-1] + strip.column
+        words, position = (
+            threads.pack(self._totals(strip, x), y.dtype),
+            strip.matrix * self.strips.columns + strip.column,
+        )
         threads.store(
             y + position * size, words, self.strips.run * size, strip.exists & (threads.thread < self.strips.width)
         )

@@ -8,6 +8,7 @@ from jacl.arithmetic.rules.formula import Formula
 from jacl.core import dtypes
 from jacl.core.explanation import Target
 from jacl.core.sharding import batch_split
+from jacl.kernels.axes import runs_of
 from jacl.kernels.backend import current_backend
 from jacl.kernels.call import AnyCall
 from jacl.kernels.gpu import (
@@ -136,10 +137,9 @@ def maxima_of_bytes(call: AnyCall) -> str | None:
 
 
 def long_columns(call: AnyCall) -> str | None:
-    axes = sorted(call.problem.axes)
     if getattr(call.problem, "kind", None) == "prod" or not dtypes.is_float(call.x.dtype):
         return "it takes floats, and no products"
-    if not axes or axes[-1] == -1 or axes[-1] - axes[0] >= len(axes):
+    if -1 in call.problem.axes or len(runs_of(call.problem.axes, len(call.x.shape))) > 1:
         return "it works along consecutive axes before the last"
     strips = columns.Strips.of(call)
     if not columns.SHORTEST <= strips.rows <= columns.LONGEST:

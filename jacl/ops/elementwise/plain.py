@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
+from jacl.arithmetic.rules.formula import part_dtype
 from jacl.core import dtypes, types
 from jacl.core.config import EmptyConfig
 from jacl.core.operator import operator
@@ -102,7 +102,7 @@ def _shift(a: jax.Array, b: jax.Array, *, left: bool) -> jax.Array:
 
 
 def _real_spec(x: Spec) -> Spec:
-    return x._replace(dtype=np.finfo(x.dtype).dtype)
+    return x._replace(dtype=part_dtype(x.dtype))
 
 
 def _plan_part(x: Spec, take: Callable[[jax.Array], jax.Array], position: int) -> Plan:

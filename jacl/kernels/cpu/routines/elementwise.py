@@ -21,7 +21,7 @@ from jacl.kernels.cpu.vectors import Index, Pointer, Vector
 
 # Up to this many columns, a vector along them is repeated in memory, so that registers can run across the rows.
 _SHORT_ROW = 256
-_LONG_FUNCTION = 100  # With this many instructions, a wider tile spills and a narrower one waits for its latency.
+_LONG_FUNCTION = 100  # From this many instructions on, a tile of two registers is the fastest.
 _MOST_STEPS = 1024  # Each is an entry of the tape, which Python writes.
 
 
